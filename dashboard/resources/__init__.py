@@ -1,0 +1,1 @@
+"""Pure functions over Kubernetes objects. No I/O and no Django."""

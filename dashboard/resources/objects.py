@@ -1,0 +1,180 @@
+"""A typed view of a Kubernetes object.
+
+Objects come from other people's controllers and from files, so every accessor tolerates any shape
+and answers with an empty value instead of raising.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+
+class Key(NamedTuple):
+    """Where an object lives. The namespace is empty for a cluster-scoped one."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+def mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def integer(value: object) -> int | None:
+    """An integer, also when a controller wrote it as a string of digits."""
+    if type(value) is int:
+        return value
+    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 20:
+        return int(value)
+    return None
+
+
+def dig(value: object, *path: str) -> Any:
+    for step in path:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(step)
+    return value
+
+
+def parse_time(value: object) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(text(value))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def format_time(moment: datetime) -> str:
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def shorten(value: str, limit: int) -> str:
+    return value if len(value) <= limit else value[: limit - 1] + "…"
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    type: str
+    status: str
+    reason: str
+    message: str
+    since: datetime | None
+    observed_generation: int | None
+
+    @classmethod
+    def parse(cls, raw: Json) -> "Condition":
+        status = raw.get("status")
+        return cls(
+            type=text(raw.get("type")),
+            status=str(status) if isinstance(status, bool) else text(status).capitalize(),
+            reason=text(raw.get("reason")),
+            message=text(raw.get("message")),
+            since=parse_time(raw.get("lastTransitionTime")),
+            observed_generation=integer(raw.get("observedGeneration")),
+        )
+
+
+class Resource:
+    """One object as the API server sent it. `raw` is shared, so nobody changes it."""
+
+    __slots__ = ("metadata", "raw")
+
+    def __init__(self, raw: Json) -> None:
+        self.raw = raw
+        self.metadata = mapping(raw.get("metadata"))
+
+    @property
+    def api_version(self) -> str:
+        return text(self.raw.get("apiVersion"))
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def kind(self) -> str:
+        return text(self.raw.get("kind"))
+
+    @property
+    def name(self) -> str:
+        return text(self.metadata.get("name"))
+
+    @property
+    def namespace(self) -> str:
+        return text(self.metadata.get("namespace"))
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.name)
+
+    @property
+    def uid(self) -> str:
+        return text(self.metadata.get("uid"))
+
+    @property
+    def version(self) -> int:
+        """The resourceVersion, which orders the states of one object."""
+        return integer(self.metadata.get("resourceVersion")) or 0
+
+    @property
+    def generation(self) -> int | None:
+        return integer(self.metadata.get("generation"))
+
+    @property
+    def created(self) -> datetime | None:
+        return parse_time(self.metadata.get("creationTimestamp"))
+
+    @property
+    def deleting(self) -> bool:
+        return bool(self.metadata.get("deletionTimestamp"))
+
+    @property
+    def finalizers(self) -> list[str]:
+        found = self.metadata.get("finalizers")
+        return [item for item in found if isinstance(item, str)] if isinstance(found, list) else []
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {key: text(value) for key, value in mapping(self.metadata.get("labels")).items()}
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return {key: text(value) for key, value in mapping(self.metadata.get("annotations")).items()}
+
+    @property
+    def owners(self) -> list[Json]:
+        return mappings(self.metadata.get("ownerReferences"))
+
+    @property
+    def managed_fields(self) -> list[Json]:
+        return mappings(self.metadata.get("managedFields"))
+
+    @property
+    def spec(self) -> Json:
+        return mapping(self.raw.get("spec"))
+
+    @property
+    def status(self) -> Json:
+        return mapping(self.raw.get("status"))
+
+    @property
+    def observed_generation(self) -> int | None:
+        return integer(self.status.get("observedGeneration"))
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [Condition.parse(raw) for raw in mappings(self.status.get("conditions"))]
