@@ -1,0 +1,177 @@
+"""The rules in order. The first that applies decides."""
+
+from collections.abc import Iterator
+
+from dashboard.resources.health.conditions import SUMMARIES, is_busy, is_explained, read_condition
+from dashboard.resources.health.fields import DETAILS, parts, phases, read_error, read_replicas
+from dashboard.resources.health.overrides import Override
+from dashboard.resources.health.states import Health, State, because, worst
+from dashboard.resources.health.words import meaning
+from dashboard.resources.health.workloads import WORKLOADS
+from dashboard.resources.objects import Condition, Json, Resource, mapping, mappings, text
+
+_NO_STATUS = Health(State.UNKNOWN, "Nothing has written status yet.")
+_NO_REASON = Health(State.PROGRESSING, "Status says not ready and gives no reason.")
+_NO_SIGN = Health(State.UNKNOWN, "Status has no condition, phase or replica count that tells its health.")
+
+
+def assess(resource: Resource, override: Override | None = None, warning: str = "") -> Health:
+    """`warning` is the message of the object's newest Event, if that is a Warning."""
+    if intent := _deletion(resource) or _suspension(resource):
+        return intent
+    conditions = _conditions(resource.status)
+    if lag := _lag(resource, conditions):
+        return lag
+    if override:
+        health = override.read(resource)
+    elif not resource.status:
+        return _NO_STATUS
+    elif rule := WORKLOADS.get((resource.api_version, resource.kind)):
+        health = rule(resource)
+    else:
+        health = _conventions(resource, conditions)
+    if health is _NO_REASON and warning.strip():
+        return because(State.FAILED, warning)
+    return (health.state is State.READY and _from_elsewhere(resource, conditions)) or health
+
+
+def lacks_reason(resource: Resource) -> bool:
+    """Whether a Warning Event would change the answer of `assess`."""
+    return assess(resource) is _NO_REASON
+
+
+def _conditions(part: Json) -> list[Condition]:
+    """Ready comes first, because its message is the best reason among equally grave ones."""
+    found = [Condition.parse(raw) for raw in mappings(part.get("conditions"))]
+    return sorted(found, key=lambda condition: condition.type != "Ready")
+
+
+def _deletion(resource: Resource) -> Health | None:
+    if not resource.deleting:
+        return None
+    if finalizers := resource.finalizers:
+        noun = "finalizer" if len(finalizers) == 1 else "finalizers"
+        return because(State.TERMINATING, f"Being deleted; waiting for the {noun} {', '.join(finalizers)}.")
+    return Health(State.TERMINATING, "Being deleted.")
+
+
+def _suspension(resource: Resource) -> Health | None:
+    spec = resource.spec
+    for flag in ("suspend", "suspended", "pause", "paused"):
+        if spec.get(flag) is True:
+            return Health(State.SUSPENDED, f"spec.{flag} is true.")
+    for name, value in mapping(resource.metadata.get("annotations")).items():
+        if value == "true" and text(name).endswith("/paused"):
+            return because(State.SUSPENDED, f"Paused by the annotation {name}.")
+    return None
+
+
+def _observed(resource: Resource, conditions: list[Condition]) -> list[int]:
+    """The generations that status as a whole claims to describe."""
+    claims = [resource.observed_generation, *(c.observed_generation for c in conditions if c.type == "Ready")]
+    return [claim for claim in claims if claim is not None]
+
+
+def _behind(observed: int, generation: int) -> Health:
+    return because(
+        State.PROGRESSING,
+        f"Waiting for the controller: status describes generation {observed}, "
+        f"and the spec is at generation {generation}.",
+    )
+
+
+def _lag(resource: Resource, conditions: list[Condition]) -> Health | None:
+    generation = resource.generation
+    if not generation or (oldest := min(_observed(resource, conditions), default=generation)) >= generation:
+        return None
+    # Some controllers advance status.observedGeneration only on success. Their failures must not hide here.
+    if any(c.observed_generation == generation and is_busy(c) for c in conditions):
+        return None
+    return _behind(oldest, generation)
+
+
+def _from_elsewhere(resource: Resource, conditions: list[Condition]) -> Health | None:
+    generation = resource.generation
+    if not generation or (newest := max(_observed(resource, conditions), default=0)) <= generation:
+        return None
+    return because(
+        State.UNKNOWN,
+        f"Status claims generation {newest}, but the spec is only at generation {generation}. "
+        "It may have been copied or written by hand.",
+    )
+
+
+def _conventions(resource: Resource, conditions: list[Condition]) -> Health:
+    status = resource.status
+    ready = conditions[0] if conditions and conditions[0].type == "Ready" else None
+    named = phases(status, "status")
+    own = [because(state, sentence) for state, sentence in named if state]
+    busy = any(sign.state is State.PROGRESSING for sign in own)
+    signs = [
+        *_read_conditions(conditions, resource.generation, busy),
+        read_error(status),
+        *own,
+        read_replicas(resource),
+    ]
+    # The parts of an object matter only when the object does not sum itself up.
+    if not ready and not any(sign.state is State.READY for sign in own) and "ready" not in status:
+        nested = _read_parts(resource)
+        signs += [sign for sign in nested if not named or sign.state is not State.READY]
+    health = worst(signs)
+    if health and health.state in (State.FAILED, State.SUSPENDED):
+        return health
+    if ready and ready.status == "False" and not is_explained(ready) and len(list(filter(None, signs))) == 1:
+        return _unexplained(status)
+    if flag := _read_flag(resource, ready, health):
+        return flag
+    return health or (because(State.UNKNOWN, named[0][1]) if named else _NO_SIGN)
+
+
+def _read_conditions(conditions: list[Condition], generation: int | None, busy: bool) -> Iterator[Health]:
+    vouched = any(c.status == "True" and c.type in SUMMARIES for c in conditions)
+    busy = busy or any(map(is_busy, conditions))
+    for condition in conditions:
+        sign = read_condition(condition, vouched=vouched, busy=busy)
+        observed = condition.observed_generation
+        if generation and observed is not None and observed < generation:
+            # Beside a current Ready condition, an older one is a record of the past.
+            if sign and (condition.type == "Ready" or conditions[0].type != "Ready"):
+                yield _behind(observed, generation)
+        elif sign:
+            yield sign
+
+
+def _read_parts(resource: Resource) -> Iterator[Health]:
+    for path, part in parts(resource.status):
+        yield from _read_conditions(_conditions(part), resource.generation, busy=False)
+        for state, sentence in phases(part, path):
+            if state:
+                yield because(state, sentence)
+
+
+def _read_flag(resource: Resource, ready: Condition | None, health: Health | None) -> Health | None:
+    """What `status.ready` adds to the other signs."""
+    flag = resource.status.get("ready")
+    if not isinstance(flag, bool):
+        return None
+    if ready and ready.status == str(not flag):
+        return Health(
+            State.UNKNOWN,
+            f"Status contradicts itself: status.ready is {str(flag).lower()}, "
+            f"but the Ready condition is {ready.status}.",
+        )
+    if not flag:
+        return _unexplained(resource.status) if not health or health.state is State.READY else None
+    if health:
+        return None
+    if resource.observed_generation is None:
+        return Health(State.READY, "status.ready is true. Its freshness is unknown: it names no generation.")
+    return because(State.READY, f"status.ready is true for generation {resource.observed_generation}.")
+
+
+def _unexplained(status: Json) -> Health:
+    """Not ready, and no condition or phase says why."""
+    for name in DETAILS:
+        if detail := text(status.get(name)).strip():
+            return because(State.FAILED if meaning(detail) is State.FAILED else State.PROGRESSING, detail)
+    return _NO_REASON
