@@ -6,6 +6,8 @@ from dashboard.resources.objects import Condition
 
 # Conditions that speak for the whole object, so they count even beside Ready=True.
 SUMMARIES = frozenset({"Ready", "Available", "Healthy", "Synced", "Succeeded"})
+# False on one of these is a refusal, even without a reason.
+VERDICTS = frozenset({"Accepted", "Admitted", "Valid", "Succeeded"})
 
 
 def describe(condition: Condition) -> str:
@@ -20,7 +22,7 @@ def is_explained(condition: Condition) -> bool:
 
 
 def read_condition(condition: Condition, *, vouched: bool, busy: bool) -> Health | None:
-    """`vouched`: the object has a summary that is True. `busy`: it says that work is under way."""
+    """`vouched`: the object is Ready or Available. `busy`: it says that work is under way."""
     state = _state(condition, vouched, busy)
     return because(state, describe(condition)) if state else None
 
@@ -43,15 +45,19 @@ def _state(condition: Condition, vouched: bool, busy: bool) -> State | None:
             return State.FAILED if condition.reason.endswith("Failed") else State.READY
         if kind is Polarity.RESTING:
             return State.SUSPENDED
+        if kind is Polarity.NEUTRAL:
+            return State.FAILED if cause is State.FAILED else None
         return State.PROGRESSING if is_busy(condition) else None
     if kind in (Polarity.BAD, Polarity.RESTING):
         return None
     if condition.status == "False" and cause is State.FAILED:
         return State.FAILED
+    if kind is Polarity.BUSY and condition.status == "Unknown":
+        return State.PROGRESSING
     if kind is not Polarity.GOOD or (vouched and condition.type not in SUMMARIES):
         return None
     if cause is State.SUSPENDED:
         return cause
-    if condition.status != "False" or cause is State.PROGRESSING or busy or not is_explained(condition):
+    if condition.status != "False" or cause is State.PROGRESSING or busy:
         return State.PROGRESSING
-    return State.FAILED
+    return State.FAILED if is_explained(condition) or condition.type in VERDICTS else State.PROGRESSING

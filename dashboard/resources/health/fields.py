@@ -7,6 +7,7 @@ from dashboard.resources.health.states import Health, State, because
 from dashboard.resources.health.words import meaning
 from dashboard.resources.objects import Json, Resource, integer, mapping, text
 
+PHASES = ("phase", "state", "status", "health")
 ERRORS = ("failureMessage", "failureReason", "errorMessage", "error")
 DETAILS = ("message", "reason", "errorMessage", "errorDescription", "description")
 MAX_DEPTH = 3
@@ -16,16 +17,19 @@ MAX_PARTS = 200
 @lru_cache(maxsize=2048)
 def _names_phase(name: str) -> bool:
     name = name.lower()
-    return name.endswith(("phase", "state", "status", "health")) and not name.startswith(
-        ("desired", "previous", "target")
-    )
+    return name.endswith(PHASES) and not name.startswith(("desired", "previous", "target"))
 
 
-def phases(part: Json, path: str) -> list[tuple[State | None, str]]:
-    """Every field named like a phase: its meaning, if it has one, and a sentence about it."""
+def phases(part: Json, path: str, *, main_only: bool = False) -> list[tuple[State | None, str]]:
+    """Every field named like a phase: its meaning, if it has one, and a sentence about it.
+
+    `main_only` leaves out those that describe one aspect, such as `backupStatus`.
+    """
     found = []
     for name, value in part.items():
-        if type(value) in (str, int) and value != "" and _names_phase(str(name)[-40:]):
+        if type(value) not in (str, int) or value == "":
+            continue
+        if name in PHASES or (not main_only and _names_phase(str(name)[-40:])):
             detail = next((said for key in DETAILS if (said := text(part.get(key)).strip())), "")
             sentence = f"{path}.{name} is {value}" + (f": {detail}" if detail else ".")
             found.append((meaning(text(value)), sentence))

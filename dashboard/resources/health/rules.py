@@ -20,7 +20,8 @@ def assess(resource: Resource, override: Override | None = None, warning: str = 
     if intent := _deletion(resource) or _suspension(resource):
         return intent
     conditions = _conditions(resource.status)
-    if lag := _lag(resource, conditions):
+    lag = _lag(resource, conditions)
+    if lag and not _is_retrying(resource, conditions):
         return lag
     if override:
         health = override.read(resource)
@@ -32,7 +33,9 @@ def assess(resource: Resource, override: Override | None = None, warning: str = 
         health = _conventions(resource, conditions)
     if health is _NO_REASON and warning.strip():
         return because(State.FAILED, warning)
-    return (health.state is State.READY and _from_elsewhere(resource, conditions)) or health
+    if health.state is State.READY:
+        return lag or _from_elsewhere(resource, conditions) or health
+    return health
 
 
 def lacks_reason(resource: Resource) -> bool:
@@ -41,9 +44,9 @@ def lacks_reason(resource: Resource) -> bool:
 
 
 def _conditions(part: Json) -> list[Condition]:
-    """Ready comes first, because its message is the best reason among equally grave ones."""
+    """The most telling come first: among equally grave signs, the first gives the reason."""
     found = [Condition.parse(raw) for raw in mappings(part.get("conditions"))]
-    return sorted(found, key=lambda condition: condition.type != "Ready")
+    return sorted(found, key=lambda c: (c.type != "Stalled", c.type != "Ready", c.type not in SUMMARIES))
 
 
 def _deletion(resource: Resource) -> Health | None:
@@ -84,10 +87,12 @@ def _lag(resource: Resource, conditions: list[Condition]) -> Health | None:
     generation = resource.generation
     if not generation or (oldest := min(_observed(resource, conditions), default=generation)) >= generation:
         return None
-    # Some controllers advance status.observedGeneration only on success. Their failures must not hide here.
-    if any(c.observed_generation == generation and is_busy(c) for c in conditions):
-        return None
     return _behind(oldest, generation)
+
+
+def _is_retrying(resource: Resource, conditions: list[Condition]) -> bool:
+    """Some controllers advance status.observedGeneration only on success. The lag must not hide a failure."""
+    return any(c.observed_generation == resource.generation and is_busy(c) for c in conditions)
 
 
 def _from_elsewhere(resource: Resource, conditions: list[Condition]) -> Health | None:
@@ -103,42 +108,43 @@ def _from_elsewhere(resource: Resource, conditions: list[Condition]) -> Health |
 
 def _conventions(resource: Resource, conditions: list[Condition]) -> Health:
     status = resource.status
-    ready = conditions[0] if conditions and conditions[0].type == "Ready" else None
-    named = phases(status, "status")
+    ready = next((condition for condition in conditions if condition.type == "Ready"), None)
+    named = phases(status, "status", main_only=bool(ready and ready.status == "True"))
     own = [because(state, sentence) for state, sentence in named if state]
     busy = any(sign.state is State.PROGRESSING for sign in own)
-    signs = [
-        *_read_conditions(conditions, resource.generation, busy),
-        read_error(status),
-        *own,
-        read_replicas(resource),
-    ]
+    signs = _read_conditions(conditions, resource.generation, busy) + own
+    signs += filter(None, (read_error(status), read_replicas(resource)))
     # The parts of an object matter only when the object does not sum itself up.
-    if not ready and not any(sign.state is State.READY for sign in own) and "ready" not in status:
-        nested = _read_parts(resource)
-        signs += [sign for sign in nested if not named or sign.state is not State.READY]
+    if not ready and not isinstance(status.get("ready"), bool):
+        counted = {State.FAILED}
+        if not any(sign.state is State.READY for sign in own):
+            counted |= {State.PROGRESSING, State.UNKNOWN} | (set() if named else {State.READY})
+        signs += (sign for sign in _read_parts(resource) if sign.state in counted)
     health = worst(signs)
     if health and health.state in (State.FAILED, State.SUSPENDED):
         return health
-    if ready and ready.status == "False" and not is_explained(ready) and len(list(filter(None, signs))) == 1:
-        return _unexplained(status)
     if flag := _read_flag(resource, ready, health):
         return flag
+    is_bare = ready and ready.status == "False" and not is_explained(ready)
+    if is_bare and sum(sign.state is not State.READY for sign in signs) == 1:
+        return _unexplained(status)
     return health or (because(State.UNKNOWN, named[0][1]) if named else _NO_SIGN)
 
 
-def _read_conditions(conditions: list[Condition], generation: int | None, busy: bool) -> Iterator[Health]:
-    vouched = any(c.status == "True" and c.type in SUMMARIES for c in conditions)
+def _read_conditions(conditions: list[Condition], generation: int | None, busy: bool) -> list[Health]:
+    vouched = any(c.status == "True" and c.type in ("Ready", "Available") for c in conditions)
     busy = busy or any(map(is_busy, conditions))
+    signs = []
     for condition in conditions:
-        sign = read_condition(condition, vouched=vouched, busy=busy)
+        if not (sign := read_condition(condition, vouched=vouched, busy=busy)):
+            continue
         observed = condition.observed_generation
-        if generation and observed is not None and observed < generation:
-            # Beside a current Ready condition, an older one is a record of the past.
-            if sign and (condition.type == "Ready" or conditions[0].type != "Ready"):
-                yield _behind(observed, generation)
-        elif sign:
-            yield sign
+        if not generation or observed is None or observed >= generation:
+            signs.append(sign)
+        # Beside a current Ready condition, an older one is a record of the past.
+        elif condition.type == "Ready" or all(other.type != "Ready" for other in conditions):
+            signs.append(_behind(observed, generation))
+    return signs
 
 
 def _read_parts(resource: Resource) -> Iterator[Health]:

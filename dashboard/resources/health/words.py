@@ -3,6 +3,7 @@
 import re
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import pairwise
 
 from dashboard.resources.health.states import State
 
@@ -18,7 +19,7 @@ FAILURE = _vocabulary("""
     unreachable unschedulable misconfigured orphan orphaned violation violations pressure warn warning red
 """)
 REST = _vocabulary("paused suspended stopped hibernated hibernating halted disabled cancelled canceled")
-WORK = _vocabulary("pending progress init new queued scheduled submitted wait rollout yellow")
+WORK = _vocabulary("pending progress inprogress init queued submitted wait yellow")
 SUCCESS = _vocabulary("""
     ready available healthy synced synchronized succeeded success successful successfully complete
     completed established accepted admitted programmed reconciled deployed applied valid installed
@@ -27,14 +28,28 @@ SUCCESS = _vocabulary("""
 # As a phase these mean "in service". As a condition type they mark only a step on the way.
 IN_SERVICE = _vocabulary("""
     running serving working operational online up ok green exists created initialized configured
-    connected enabled finished done deployed issued current stable
+    connected enabled finished done issued current stable
 """)
 NEGATION = _vocabulary("not no non cannot unable unavailable unready inactive")
 # Words in -ing name work under way, except these.
-_NOT_WORK = IN_SERVICE | FAILURE | REST | _vocabulary("binding mapping routing setting string existing")
+_NOT_WORK = (
+    IN_SERVICE
+    | FAILURE
+    | REST
+    | _vocabulary("""
+    binding mapping routing setting string existing succeeding passing listening monitoring logging
+""")
+)
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PHRASES = {"up to date": "uptodate", "back off": "backoff", "timed out": "timeout", "not found": "missing"}
+_PHRASES = {
+    "up to date": "uptodate",
+    "back off": "backoff",
+    "timed out": "timeout",
+    "not found": "missing",
+    "not allowed": "forbidden",
+    "not yet": "pending",
+}
 # Bounds both the work per value and the memory of the caches.
 MAX_LENGTH = 120
 
@@ -57,6 +72,11 @@ def _split(value: str) -> list[str]:
     return line.split()
 
 
+def _names_failure(words: list[str]) -> bool:
+    """`NoErrors` names none."""
+    return any(word in FAILURE and before not in ("no", "not") for before, word in pairwise(["", *words]))
+
+
 def _is_work(word: str) -> bool:
     return word in WORK or (word.endswith("ing") and len(word) > 5 and word not in _NOT_WORK)
 
@@ -69,7 +89,7 @@ def meaning(value: str) -> State | None:
 @lru_cache(maxsize=2048)
 def _meaning(value: str) -> State | None:
     words = _split(value)
-    if not FAILURE.isdisjoint(words):
+    if _names_failure(words):
         return State.FAILED
     if not REST.isdisjoint(words):
         return State.SUSPENDED
@@ -77,7 +97,8 @@ def _meaning(value: str) -> State | None:
         return State.PROGRESSING
     if "unknown" in words or not NEGATION.isdisjoint(words):
         return State.UNKNOWN
-    if not SUCCESS.isdisjoint(words) or not IN_SERVICE.isdisjoint(words):
+    # In a whole sentence one good word proves nothing: "another one already exists in the namespace".
+    if len(words) <= 4 and any(word in SUCCESS or word in IN_SERVICE for word in words):
         return State.READY
     return None
 
@@ -101,4 +122,4 @@ def _polarity(condition_type: str) -> Polarity:
         return Polarity.BAD
     if last in ("paused", "suspended"):
         return Polarity.RESTING
-    return Polarity.BUSY if _is_work(last) and last != "scheduled" else Polarity.NEUTRAL
+    return Polarity.BUSY if _is_work(last) else Polarity.NEUTRAL
