@@ -1,0 +1,2 @@
+class SandboxError(Exception):
+    """One sentence for a person: what went wrong and what to do next."""
