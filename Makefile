@@ -1,0 +1,51 @@
+# A fresh machine needs only Python 3.11 or newer and make.
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+BIN := .venv/bin
+PYTEST_ARGS ?=
+# Most tests wait on a server, so there are more workers than a small machine has cores.
+WORKERS ?= 4
+
+PIP_INSTALL = $(BIN)/python -m pip install --disable-pip-version-check --quiet
+PIP_FAILED = { echo "Could not install the Python packages; check the network and try again." >&2; exit 1; }
+COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: run test setup lint lock
+
+run: .venv/.runtime
+	@exec $(BIN)/python manage.py demo $(if $(BIND),--bind '$(BIND)')
+
+test: setup lint
+	@$(BIN)/python -m tests.support.browser
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(PYTEST_ARGS)
+
+setup: .venv/.test
+	@$(BIN)/python -m dashboard.sandbox
+
+lint: .venv/.test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins that still fit pyproject.toml are kept; LOCK_ARGS=--upgrade moves them.
+lock: | $(BIN)/pip
+	@$(PIP_INSTALL) uv || $(PIP_FAILED)
+	$(COMPILE) $(LOCK_ARGS) --output-file requirements.txt
+	@grep -v '^-r' requirements-test.txt > .venv/all-pins.txt || true
+	$(COMPILE) $(LOCK_ARGS) --extra test --constraints requirements.txt --output-file .venv/all-pins.txt
+	@{ echo '-r requirements.txt'; grep -vxFf requirements.txt .venv/all-pins.txt; } > requirements-test.txt
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed; install it, or name it with PYTHON=." >&2; exit 1; }
+	@$(PYTHON) -m venv .venv || { echo "Could not make .venv; on Debian or Ubuntu, install python3-venv." >&2; exit 1; }
+
+.venv/.runtime: requirements.txt | $(BIN)/pip
+	@echo "Installing Python packages into .venv…"
+	@$(PIP_INSTALL) -r requirements.txt || $(PIP_FAILED)
+	@touch $@
+
+.venv/.test: requirements.txt requirements-test.txt | $(BIN)/pip
+	@echo "Installing Python packages and test tools into .venv…"
+	@$(PIP_INSTALL) -r requirements-test.txt || $(PIP_FAILED)
+	@touch $@ .venv/.runtime
