@@ -122,6 +122,11 @@ def _values(tokens: deque[str]) -> frozenset[str]:
     values = {_value(tokens)}
     while not _accept(tokens, ")"):
         _expect(tokens, ",", "a comma or a closing parenthesis")
+        # The API server reads two commas as one empty value, and then wants the list to go on.
+        if _accept(tokens, ","):
+            values.add("")
+            if tokens and tokens[0] == ")":
+                raise _unexpected(tokens, "a value after two commas")
         values.add(_value(tokens))
     return frozenset(values)
 

@@ -1,8 +1,11 @@
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dashboard.resources.selectors import MAX_LENGTH, SelectorError, parse
+from tests.support.kube import core_path
 
 OBJECTS = {
     "web": {"app": "web", "size": "10", "example.com/tier": "front"},
@@ -20,6 +23,8 @@ SELECTED = {
     "app in (web, db)": "web db",
     "app in(web,)": "web blank",
     "app in ()": "blank",
+    "app in (db,,web)": "web db blank",
+    "app in (db,,,)": "db blank",
     "app notin (web,db)": "blank bare",
     "app": "web db blank",
     "! app": "bare",
@@ -39,6 +44,7 @@ REFUSED = {
     "app in web": "a list in parentheses",
     "app in (web": "closing parenthesis",
     "app in (a b)": "closing parenthesis",
+    "app in (a,,)": "after two commas",
     "size>big": "whole number",
     "size>-1": "whole number",
     "size>=1": "whole number",
@@ -113,3 +119,31 @@ def test_any_text_is_a_selector_or_a_selector_error(text, labels):
         assert parse(text).matches(labels) in (True, False)
     except SelectorError as error:
         assert str(error).endswith(".")
+
+
+def test_it_agrees_with_the_api_server(kube, namespace):
+    path = core_path(namespace, "podtemplates")
+    template = {"spec": {"containers": [{"name": "c", "image": "none"}]}}
+    for name, labels in OBJECTS.items():
+        kube.create(path, {"metadata": {"name": name, "labels": labels}, "template": template})
+
+    def theirs(text):
+        response = kube.request("GET", path, labelSelector=text)
+        if response.status_code == 400:
+            return "refused"
+        return {item["metadata"]["name"] for item in response.json()["items"]}
+
+    def ours(text):
+        try:
+            return set(select(text))
+        except SelectorError:
+            return "refused"
+
+    dice = random.Random(1)
+    starts = ["app", "size", "!", "app=", "size>", "app in (", "app notin (web"]
+    pieces = ["app", "web", "in", "7", " ", ",", ",", ")", ")", "(", "=", "!=", "!", "<"]
+    generated = [
+        dice.choice(starts) + "".join(dice.choices(pieces, k=dice.randint(1, 3))) for _ in range(300)
+    ]
+    texts = {*SELECTED, *REFUSED, *generated}
+    assert {text: ours(text) for text in texts} == {text: theirs(text) for text in texts}
