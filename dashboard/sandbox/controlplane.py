@@ -209,7 +209,7 @@ class ControlPlane:
         port_file = self.folder / "port"
         last = port_file.read_text() if port_file.exists() else ""
         port = Port(int(last) if last.isdecimal() else 0)
-        self._cleanup.callback(port.release)
+        self._cleanup.callback(port.close)
         self.port = port.number
         write_private(port_file, str(self.port))
 

@@ -32,7 +32,8 @@ def explain(error: Exception, specs: list[str]) -> str:
             f"conda-forge has no build of {wanted} for {platform.system()} on {platform.machine()}; "
             "choose another version, or point KUBEBUILDER_ASSETS at a folder with your own programs."
         )
-    cause = str(error).strip().splitlines()[-1].strip(" .") if str(error).strip() else type(error).__name__
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    cause = lines[-1].strip(" .").removeprefix("Caused by: ")
     return (
         f"Could not download {wanted} from conda-forge ({cause}); "
         "check the network and the free disk space, then try again."

@@ -57,7 +57,7 @@ def terminate(process: subprocess.Popen[bytes], patience: float = 10) -> int:
 
 
 class Port:
-    """A free loopback port, kept for a child process until `release()`.
+    """A free loopback port, kept for a child process until `close()`.
 
     Linux gives a bound port to nobody who asks for any free one, yet lets a server with SO_REUSEADDR
     listen on it. Other systems refuse that server, so there the port is only known to have been free.
@@ -72,7 +72,7 @@ class Port:
             self._socket.bind(("127.0.0.1", 0))
         self.number: int = self._socket.getsockname()[1]
         if sys.platform != "linux":
-            self.release()
+            self.close()
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._socket.close()

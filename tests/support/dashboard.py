@@ -158,7 +158,7 @@ class Dashboard:
 
     def close(self):
         self._group.close()
-        self._port.release()
+        self._port.close()
 
     def manage(self, *args, check=True, input=None):
         """Runs another command with the same settings; returns the CompletedProcess."""

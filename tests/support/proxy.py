@@ -116,7 +116,7 @@ class FaultProxy:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
-        self._port.release()
+        self._port.close()
 
     def seen(self, **match):
         return [request for request in list(self.requests) if request.matches(**match)]

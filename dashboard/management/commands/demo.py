@@ -1,0 +1,75 @@
+import os
+import shlex
+import signal
+import socket
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from dashboard import extensions, server
+from dashboard.access import links
+from dashboard.sandbox import ControlPlane, SandboxError
+from dashboard.sandbox.samples import add_samples_once
+
+
+class Command(BaseCommand):
+    help = "Run a local Kubernetes control plane with samples, and serve the dashboard on it."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--bind", default="127.0.0.1:8000", metavar="HOST:PORT", help="default: %(default)s"
+        )
+
+    def handle(self, *args: Any, bind: str, **options: Any) -> None:
+        # Until the server takes the signals over, SIGTERM unwinds the start just as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            with server.listen(bind) as listener:
+                self._serve(listener)
+        except SandboxError as error:
+            raise CommandError(str(error)) from error
+        except KeyboardInterrupt:
+            pass
+        self._say("The demo has stopped. Its data is kept for the next start.")
+
+    def _serve(self, listener: socket.socket) -> None:
+        installed = extensions.installed()
+        folder = Path(os.environ["DASHBOARD_DATA_DIR"]) / "cluster"
+        self._say("Starting a local Kubernetes control plane…")
+        with ControlPlane(folder, name="demo", crds=[extension.crd for extension in installed]) as plane:
+            server.prepare_database()
+            add_samples_once(plane, [extension.samples for extension in installed])
+            _use_only(plane)
+            link = server.address(listener).rstrip("/") + links.create("admin", superuser=True)
+            server.run(listener, role="all", on_ready=lambda: self._say(_welcome(plane, link)))
+
+    def _say(self, text: str) -> None:
+        self.stdout.write(text)
+        self.stdout.flush()
+
+
+def _use_only(plane: ControlPlane) -> None:
+    """The demo's controller writes, so nothing in the environment may lead it to another cluster."""
+    os.environ["KUBECONFIG"] = str(plane.kubeconfig)
+    for name in ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"):
+        os.environ.pop(name, None)
+    for name in ("NO_PROXY", "no_proxy"):
+        os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
+
+
+def _welcome(plane: ControlPlane, link: str) -> str:
+    return f"""
+The demo is running. Sign in with this link, which works once and expires soon:
+
+    {link}
+
+Poke the cluster from another terminal:
+
+    export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}
+    export PATH={shlex.quote(str(plane.programs["kubectl"].parent))}:"$PATH"
+    kubectl get crds
+
+Press Ctrl-C to stop.
+"""

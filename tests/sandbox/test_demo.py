@@ -1,0 +1,133 @@
+"""`make run` is `manage.py demo`: a cluster, samples and a way in, from nothing."""
+
+import json
+import re
+import signal
+import socket
+import subprocess
+from contextlib import closing
+
+import psutil
+import pytest
+
+from dashboard.sandbox.processes import Port, ProcessGroup
+from tests.support import ROOT, wait_for
+from tests.support.dashboard import MANAGE, Session, environment, manage
+from tests.support.processes import living
+
+FOREIGN_KUBECONFIG = "this is the user's own kubeconfig: not to be read or written"
+
+
+class Demo:
+    def __init__(self, folder, group, port):
+        self.folder, self.group = folder, group
+        self.bind = f"127.0.0.1:{port.number}"
+        self.log = folder / "demo.log"
+        self.data = folder / "it's data"
+        (folder / "kubeconfig").write_text(FOREIGN_KUBECONFIG)
+        self.env = environment(
+            DASHBOARD_DATA_DIR=self.data,
+            KUBECONFIG=folder / "kubeconfig",
+            KUBERNETES_SERVICE_HOST="127.0.0.1",
+            KUBERNETES_SERVICE_PORT=port.number,
+            PYTHONUNBUFFERED=None,
+        )
+
+    def spawn(self):
+        self.log.unlink(missing_ok=True)
+        self.process = self.group.spawn(
+            [*MANAGE, "demo", "--bind", self.bind], self.log, env=self.env, cwd=ROOT
+        )
+
+    def start(self):
+        self.spawn()
+        wait_for(lambda: "Ctrl-C" in self.log.read_text() or self.process.poll() is not None, timeout=150)
+        output = self.log.read_text()
+        assert self.process.poll() is None, output
+        [self.link] = re.findall(r"^ +(http://\S+)$", output, re.MULTILINE)
+        self.exports = "\n".join(re.findall(r"^ +(export .*)$", output, re.MULTILINE))
+
+    def shell(self, command):
+        """Runs a command as someone would who has pasted the printed lines."""
+        script = f"{self.exports}\n{command}"
+        env = self.env | {"KUBECACHEDIR": str(self.folder / "cache")}
+        return subprocess.check_output(["sh", "-ec", script], env=env, text=True)
+
+    def greetings(self):
+        return json.loads(self.shell("kubectl get grt -A -o json"))["items"]
+
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def stop_with(self, number):
+        children = self.children()
+        self.process.send_signal(number)
+        assert self.process.wait(60) == 0, self.log.read_text()
+        assert living(children) == []
+        assert "Traceback" not in self.log.read_text()
+
+
+@pytest.fixture
+def demo(tmp_path):
+    with closing(ProcessGroup()) as group, closing(Port()) as port:
+        yield Demo(tmp_path, group, port)
+
+
+def names(greetings):
+    return [(greeting["metadata"]["namespace"], greeting["metadata"]["name"]) for greeting in greetings]
+
+
+def test_a_demo_from_its_first_start_through_ctrl_c_kill_9_and_sigterm(demo):
+    demo.start()
+
+    # The link signs in once.
+    browser, latecomer = Session(f"http://{demo.bind}"), Session(f"http://{demo.bind}")
+    assert browser.get(demo.link, allow_redirects=False).is_redirect
+    latecomer.get(demo.link)
+    assert browser.get("/", allow_redirects=False).status_code == 200
+    assert latecomer.get("/", allow_redirects=False).status_code == 302
+
+    # A dozen samples in three namespaces, of which two really fail.
+    samples = wait_for(lambda: all("status" in each for each in demo.greetings()) and demo.greetings())
+    assert len(samples) == 12
+    assert len({namespace for namespace, _ in names(samples)}) == 3
+    failing = [json.dumps(each["status"]) for each in samples if not each["status"]["ready"]]
+    assert sorted("exceeded quota" in status for status in failing) == [False, True]
+
+    # The user's own cluster and data are left alone.
+    assert (demo.folder / "kubeconfig").read_text() == FOREIGN_KUBECONFIG
+    assert [path.name for path in demo.data.iterdir()] == ["demo"]
+
+    second = manage("demo", "--bind", "127.0.0.1:0", env=demo.env, check=False)
+    assert second.returncode == 1
+    assert re.fullmatch(r".*already running.*\n", second.stderr)
+
+    # Data survives, and samples come only once.
+    (namespace, name), *others = names(samples)
+    demo.shell(f"kubectl delete grt -n {namespace} {name}")
+    demo.stop_with(signal.SIGINT)
+    demo.start()
+    assert names(demo.greetings()) == others
+    assert browser.get("/", allow_redirects=False).status_code == 200
+
+    children = demo.children()
+    demo.process.kill()
+    wait_for(lambda: not living(children))
+    demo.start()
+    assert names(demo.greetings()) == others
+    demo.stop_with(signal.SIGTERM)
+
+
+def test_a_signal_during_the_start_leaves_nothing_behind(demo):
+    demo.spawn()
+    wait_for(lambda: (demo.data / "demo" / "cluster" / "kube-apiserver.log").exists(), timeout=150)
+    demo.stop_with(signal.SIGTERM)
+
+
+def test_a_busy_port_is_one_sentence_before_anything_starts(demo):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        result = manage("demo", "--bind", f"127.0.0.1:{port}", env=demo.env, check=False)
+    assert result.returncode == 1
+    assert re.fullmatch(rf".*{port}.*\n", result.stderr)
+    assert not (demo.data / "demo" / "cluster").exists()
