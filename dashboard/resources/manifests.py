@@ -164,6 +164,8 @@ def _explain(error: yaml.YAMLError, content: str) -> ManifestError:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         lines = content.split("\n")
         line = min(error.problem_mark.line + 1, len(lines) - 1)
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first.
+            return ManifestError(_TOO_DEEP, line)
         message = f"This is not valid YAML: {error.problem}"
         if error.context and error.context_mark and error.context_mark.line + 1 < line:
             message += f" ({error.context} that starts on line {error.context_mark.line + 1})"

@@ -1,0 +1,46 @@
+"""The part of an object that people write."""
+
+from dashboard.resources.changes import LAST_APPLIED, desired_state
+from dashboard.resources.objects import Json, mapping
+
+_SERVER_METADATA = frozenset(
+    {
+        "creationTimestamp",
+        "deletionGracePeriodSeconds",
+        "deletionTimestamp",
+        "generation",
+        "managedFields",
+        "resourceVersion",
+        "selfLink",
+        "uid",
+    }
+)
+_MAPS = ("labels", "annotations")
+HEADER = ("apiVersion", "kind", "metadata")
+
+
+def editable(raw: Json) -> Json:
+    """The object without status and without what the server and kubectl keep in its metadata."""
+    metadata = {
+        key: value for key, value in mapping(raw.get("metadata")).items() if key not in _SERVER_METADATA
+    }
+    if isinstance(annotations := metadata.get("annotations"), dict):
+        metadata["annotations"] = {key: value for key, value in annotations.items() if key != LAST_APPLIED}
+    for key in _MAPS:
+        if metadata.get(key) in ({}, None):
+            metadata.pop(key, None)
+    metadata = {key: metadata[key] for key in ("name", "namespace", *_MAPS) if key in metadata} | metadata
+    return {key: raw[key] for key in HEADER if key in raw} | {"metadata": metadata} | desired_state(raw)
+
+
+def mergeable(value: Json) -> Json:
+    """With labels and annotations always there, so that removing the last one removes only that one."""
+    return value | {"metadata": {key: {} for key in _MAPS} | mapping(value.get("metadata"))}
+
+
+def reborn(raw: Json) -> Json:
+    """An earlier object as a new one. Its owners may be gone, and would take it with them at once."""
+    value = editable(raw)
+    for key in ("ownerReferences", "finalizers"):
+        value["metadata"].pop(key, None)
+    return value
