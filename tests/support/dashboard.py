@@ -166,7 +166,7 @@ class Dashboard:
 
     def signin_link(self, user="admin", superuser=True):
         output = self.manage("signinlink", user, *(["--superuser"] if superuser else [])).stdout
-        # The command cannot know the port that `serve` was given.
+        # With DASHBOARD_URL set, the link names a host that only an ingress would serve.
         link = urlsplit(output.split()[-1])
         return link._replace(scheme="http", netloc=f"127.0.0.1:{self.port}").geturl()
 

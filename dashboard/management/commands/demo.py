@@ -19,7 +19,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
-            "--bind", default="127.0.0.1:8000", metavar="HOST:PORT", help="default: %(default)s"
+            "--bind", default=server.DEFAULT_BIND, metavar="HOST:PORT", help="default: %(default)s"
         )
 
     def handle(self, *args: Any, bind: str, **options: Any) -> None:
