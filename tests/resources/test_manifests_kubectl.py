@@ -78,7 +78,8 @@ def test_keys_tags_merges_and_blocks_mean_what_they_mean_to_kubectl(kubectl_read
 
 def test_files_as_people_save_them_mean_what_they_mean_to_kubectl(kubectl_reads):
     text = f"# note\r\n---\r\n---\r\n{HEAD}spec: |\r\n  é😀\r\n  b\r\n---\r\n# nothing\r\n"
-    item = '{"apiVersion": "a/v1", "kind": "A", "metadata": {"name": "a"}, "spec": [1.0, 1e3, "\\ud83d\\ude00\\ud83d"]}'
+    spec = r'[1.0, 1e3, "\ud83d\ude00\ud83d"]'
+    item = f'{{"apiVersion": "a/v1", "kind": "A", "metadata": {{"name": "a"}}, "spec": {spec}}}'
     for source in (
         codecs.BOM_UTF8 + text.encode(),
         text.encode("utf-16"),

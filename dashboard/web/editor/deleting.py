@@ -1,0 +1,42 @@
+"""Delete, after a confirmation that holds for one object only."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods
+
+from dashboard.web import links, writes
+from dashboard.web.errors import Refusal
+from dashboard.web.visit import Visit
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+async def delete(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
+    visit, key = await Visit.of(request), links.key_of(namespace, name)
+    described = visit.watch(kind).presumed_kind
+    await visit.require("get", described, *key)
+    if obstacle := await visit.obstacle("delete", described, *key):
+        raise Refusal(403, "Not allowed", obstacle)
+    current = await visit.read(described, key)
+    if current is None:
+        raise Refusal(404, f"There is no {described.kind} {key}", "It may have been deleted already.")
+
+    list_url, detail_url = links.list_url(kind), links.detail_url(kind, key)
+    if request.method == "POST" and request.POST.get("uid") == current.uid:
+        await writes.delete(visit, described, current)
+        if current.finalizers:
+            messages.success(request, f"Deleting {described.kind} {key}: it waits for its finalizers.")
+            return redirect(detail_url)
+        messages.success(request, f"Deleted {described.kind} {key}.")
+        return redirect(list_url)
+
+    replaced = request.method == "POST"
+    context = {
+        "kind": described,
+        "resource": current,
+        "controller": next((owner for owner in current.owners if owner.get("controller")), None),
+        "replaced": replaced,
+        "list_url": list_url,
+        "detail_url": detail_url,
+    }
+    return await visit.render("editor/delete.html", context, status=409 if replaced else 200)

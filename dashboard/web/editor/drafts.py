@@ -1,0 +1,84 @@
+"""A draft lives in the page, not on the server: it survives restarts, replicas and expired sign-ins."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from django.core import signing
+
+from dashboard.resources.changes import edit_digest
+from dashboard.resources.complaints import Problem
+from dashboard.resources.editable import editable
+from dashboard.resources.manifests import Document, dump
+from dashboard.resources.objects import Json, Resource
+from dashboard.resources.paths import Path, same
+
+FORM = "form"
+YAML = "yaml"
+
+
+@dataclass(slots=True)
+class Draft:
+    base: Json
+    """What was opened."""
+    value: Json
+    """What was typed, as far as it could be read."""
+    uid: str = ""
+    """Empty while the object is yet to be created."""
+    digest: str = ""
+    view: str = FORM
+    opened: set[Path] = field(default_factory=set)
+    """The groups that show all their fields."""
+
+    # The rest describes one request, and is not sealed.
+    typed: dict[str, str] = field(default_factory=dict)
+    """Texts by control name, to show again as they were typed."""
+    document: Document | None = None
+    problems: list[Problem] = field(default_factory=list)
+    focus: Path | None = None
+    had_status: bool = False
+
+    @classmethod
+    def of(cls, resource: Resource, view: str = FORM) -> "Draft":
+        value = editable(resource.raw)
+        return cls(value, value, resource.uid, edit_digest(resource.raw), view)
+
+    def after(self, saved: Resource) -> "Draft":
+        """An untouched draft of what was saved, which looks as this one did."""
+        return replace(Draft.of(saved, self.view), opened=self.opened, had_status=self.had_status)
+
+    @property
+    def dirty(self) -> bool:
+        return bool(self.problems) or not same(self.base, self.value)
+
+    @property
+    def yaml(self) -> str:
+        return self.typed["yaml"] if "yaml" in self.typed else dump(self.value)
+
+    def seal(self, address: str) -> str:
+        """For a hidden field. Signed, so that its shape needs no checking and it fits only this address."""
+        value = None if same(self.base, self.value) else self.value
+        state = [self.base, value, self.uid, self.digest, self.view, list(self.opened)]
+        return signing.dumps(state, salt=f"editor:{address}", compress=True)
+
+    @classmethod
+    def unseal(cls, sealed: str, address: str) -> "Draft":
+        """Raises signing.BadSignature."""
+        base, value, uid, digest, view, opened = signing.loads(sealed, salt=f"editor:{address}")
+        return cls(base, value or base, uid, digest, view, {tuple(path) for path in opened})
+
+
+def encode(prefix: str, path: Path) -> str:
+    """The name of a control or the value of a button. JSON keeps any key intact, in ASCII."""
+    return f"{prefix}:{json.dumps(path, separators=(',', ':'))}"
+
+
+def decode(name: str) -> tuple[str, Path]:
+    """The reverse of `encode`. The path is empty if there is none."""
+    prefix, _, rest = name.partition(":")
+    try:
+        steps: Any = json.loads(rest)
+    except (ValueError, RecursionError):
+        return prefix, ()
+    valid = isinstance(steps, list) and len(steps) < 50 and all(type(step) in (str, int) for step in steps)
+    return prefix, tuple(steps) if valid else ()

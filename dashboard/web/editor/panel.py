@@ -1,0 +1,86 @@
+"""What templates/editor/panel.html shows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dashboard.cluster.kinds import Kind
+from dashboard.resources.changes import ABSENT, desired_state
+from dashboard.resources.complaints import Problem
+from dashboard.resources.editable import HEADER
+from dashboard.resources.manifests import dump
+from dashboard.resources.merge import MINE, THEIRS, Conflict
+from dashboard.resources.objects import Json, Key, Resource, shorten
+from dashboard.web import links
+from dashboard.web.editor import tree
+from dashboard.web.editor.drafts import FORM, Draft
+from dashboard.web.editor.saving import Outcome, schema_of
+from dashboard.web.visit import Visit
+
+STATUS_NOT_SENT = (
+    "The status that you typed is never sent: people write spec, and the controller writes status "
+    "to report what it found."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """A problem that is shown above the draft, with the line of YAML that it is about."""
+
+    message: str
+    field: str
+    line: int | None = None
+    source: str = ""
+
+
+async def context(
+    visit: Visit, kind: Kind, resource: Resource, restore: Json | None = None
+) -> dict[str, Any]:
+    """The editor of an object. With `restore`, the draft has that earlier object's spec."""
+    draft, outcome = Draft.of(resource), Outcome()
+    if restore is not None:
+        draft.value = {key: draft.base[key] for key in HEADER if key in draft.base} | desired_state(restore)
+        outcome.notice = "This draft holds an earlier spec. Nothing is written until you save it."
+    return await describe(visit, kind, resource.key, draft, outcome)
+
+
+def address(kind: Kind, key: Key | None) -> str:
+    """Where the editor posts to. Without a key it creates."""
+    return f"{links.detail_url(kind.name, key)}edit/" if key else f"{links.list_url(kind.name)}new/"
+
+
+async def describe(
+    visit: Visit, kind: Kind, key: Key | None, draft: Draft, outcome: Outcome
+) -> dict[str, Any]:
+    form = tree.build(schema_of(kind), draft, kind.namespaced) if draft.view == FORM else None
+    action = address(kind, key)
+    editor = {
+        "action": action,
+        "creating": key is None,
+        "draft": draft,
+        "state": draft.seal(action),
+        "obstacle": await visit.obstacle("patch", kind, key.namespace, key.name) if key else "",
+        "nodes": form.nodes if form else [],
+        "remarks": [_remark(draft, problem) for problem in (form.unplaced if form else draft.problems)],
+        "outcome": outcome,
+        "conflicts": [(conflict, _sides(conflict)) for conflict in outcome.conflicts],
+        "status_note": STATUS_NOT_SENT if draft.had_status else "",
+    }
+    return {"editor": editor}
+
+
+def _remark(draft: Draft, problem: Problem) -> Remark:
+    line = problem.line
+    if line is None and problem.path and draft.document:
+        line = draft.document.line_of(problem.path)
+    source = "".join(draft.yaml.split("\n")[line - 1 : line]) if line else ""
+    return Remark(problem.message, problem.field, line, shorten(source.strip(), 120))
+
+
+def _sides(conflict: Conflict) -> list[tuple[str, str, str | None]]:
+    return [
+        (choice, label, None if value is ABSENT else dump(value).removesuffix("\n"))
+        for choice, label, value in [
+            (MINE, "Keep mine", conflict.mine),
+            (THEIRS, "Take theirs", conflict.theirs),
+        ]
+    ]

@@ -1,0 +1,121 @@
+"""Create and edit. Every button posts the whole draft, and the answer is the editor again."""
+
+import asyncio
+
+from django.contrib import messages
+from django.core import signing
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods
+
+from dashboard.cluster.kinds import Kind
+from dashboard.resources.editable import reborn
+from dashboard.resources.objects import Json, Key, Resource
+from dashboard.web import detail, links
+from dashboard.web.editor import panel, posted, saving
+from dashboard.web.editor.drafts import FORM, YAML, Draft
+from dashboard.web.editor.saving import Outcome
+from dashboard.web.errors import Refusal, is_htmx
+from dashboard.web.visit import Visit
+
+_WRITES = ("save", "preview", "recreate", "adopt")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+async def create(request: HttpRequest, kind: str) -> HttpResponse:
+    visit = await Visit.of(request)
+    described = visit.watch(kind).presumed_kind
+    if request.method != "POST":
+        return await start(visit, described)
+    draft, action = await _receive(request, described, None)
+    outcome = saving.invalid() if draft.problems else Outcome()
+    if not draft.problems and action in ("save", "preview"):
+        outcome = await saving.create(visit, described, draft, dry_run=action == "preview")
+    if outcome.saved:
+        return _leave(request, described, outcome.saved, outcome.notice, draft)
+    return await _show(visit, described, None, draft, outcome)
+
+
+async def start(visit: Visit, kind: Kind, earlier: Json | None = None) -> HttpResponse:
+    """The page for a new object: blank, or with an earlier object as its draft."""
+    wanted = Resource(earlier).namespace if earlier else visit.request.GET.get("namespace", "")
+    namespace = await _namespace_for(visit, kind, wanted)
+    blank: Json = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": ""}}
+    if namespace:
+        blank["metadata"]["namespace"] = namespace
+    if "spec" in saving.schema_of(kind).properties:
+        blank["spec"] = {}
+    value = blank | reborn(earlier) | {"apiVersion": kind.api_version} if earlier else blank
+    return await _show(visit, kind, None, Draft(blank, value, focus=saving.NAME), Outcome())
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+async def edit(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
+    visit, key = await Visit.of(request), links.key_of(namespace, name)
+    described = visit.watch(kind).presumed_kind
+    await visit.require("get", described, *key)
+    if request.method != "POST":
+        resource = await visit.read(described, key)
+        if resource is None:
+            raise Refusal(404, f"There is no {described.kind} {key}", "It may have been deleted.")
+        draft = Draft.of(resource, YAML if request.GET.get("view") == YAML else FORM)
+        return await _show(visit, described, key, draft, Outcome())
+
+    draft, action = await _receive(request, described, key)
+    if draft.problems:
+        outcome = saving.invalid()
+    elif action == "recreate":
+        outcome = await saving.create(visit, described, draft, dry_run=False)
+    elif action == "adopt":
+        outcome = await saving.adopt(visit, described, key, draft)
+    elif action in ("save", "preview"):
+        fields = request.POST.dict().items()
+        choices = {name.removeprefix("choice:"): side for name, side in fields if name.startswith("choice:")}
+        outcome = await saving.update(visit, described, key, draft, choices, dry_run=action == "preview")
+    else:
+        outcome = Outcome()
+    if outcome.saved:
+        if action == "recreate" or not is_htmx(request):
+            return _leave(request, described, outcome.saved, outcome.notice, draft)
+        draft = draft.after(outcome.saved)
+    return await _show(visit, described, key, draft, outcome)
+
+
+async def _namespace_for(visit: Visit, kind: Kind, wanted: str) -> str:
+    """A namespace in which the person may create, to start with."""
+    namespace = wanted if kind.namespaced else ""
+    if kind.namespaced and not wanted:
+        namespace = min(await visit.rights.scope(kind, "create") or visit.cluster.namespaces or ["default"])
+    if obstacle := await visit.obstacle("create", kind, namespace):
+        raise Refusal(403, "Not allowed", obstacle)
+    return namespace
+
+
+async def _receive(request: HttpRequest, kind: Kind, key: Key | None) -> tuple[Draft, str]:
+    try:
+        draft = Draft.unseal(request.POST.get("state", ""), panel.address(kind, key))
+    except signing.BadSignature:
+        advice = "Nothing was written. Copy what you typed, reload the page and enter it again."
+        raise Refusal(400, "This form is not valid any more", advice) from None
+    data = {name: str(text) for name, text in request.POST.items()}
+    # Megabytes of YAML take seconds to read, and the event loop serves everyone else.
+    action = await asyncio.to_thread(posted.absorb, draft, data, saving.schema_of(kind))
+    if action in _WRITES and not draft.problems:
+        posted.settle(draft)
+    return draft, action
+
+
+async def _show(visit: Visit, kind: Kind, key: Key | None, draft: Draft, outcome: Outcome) -> HttpResponse:
+    context = await panel.describe(visit, kind, key, draft, outcome)
+    if is_htmx(visit.request):
+        return await visit.render("editor/panel.html", context, status=outcome.status)
+    if key is not None:
+        return await detail.respond(visit, kind.name, key, editor=context, status=outcome.status)
+    context |= {"kind": kind, "list_url": links.list_url(kind.name)}
+    return await visit.render("editor/create.html", context, status=outcome.status)
+
+
+def _leave(request: HttpRequest, kind: Kind, saved: Resource, notice: str, draft: Draft) -> HttpResponse:
+    messages.success(request, f"{notice} {panel.STATUS_NOT_SENT}" if draft.had_status else notice)
+    url = links.detail_url(kind.name, saved.key)
+    return HttpResponse(headers={"HX-Redirect": url}) if is_htmx(request) else redirect(url)

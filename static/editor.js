@@ -1,0 +1,118 @@
+// What the editor gains from JavaScript. Saving, previewing and rearranging all work without it.
+(() => {
+  const byId = (id) => document.getElementById(id);
+  const form = () => byId("editor-form");
+  const controls = () => [...form().querySelectorAll("textarea, select, input:not([type=hidden], [type=radio])")];
+  const ours = (event) => Boolean(event.detail.ctx?.target?.id === "editor");
+  const shown = (control) => control.defaultValue ?? control.querySelector("[selected]")?.value;
+  const dirty = () => "dirty" in form().dataset || controls().some((control) => control.value !== shown(control));
+  const inUse = () => dirty() || controls().includes(document.activeElement);
+
+  let request = null; // The one in flight, with the texts that the controls held when it left.
+  let leaving = false;
+  let behind = null; // A digest that the editor has moved past, while the page may still show it.
+
+  function compare() {
+    const now = byId("object-state")?.dataset;
+    if (!form()?.dataset.uid || !now || request) return;
+    const { uid, digest, view } = form().dataset;
+    if (now.editDigest !== behind) behind = null;
+    const changed = behind === null && (now.uid !== uid || now.editDigest !== digest);
+    if (changed && now.uid && !inUse()) {
+      htmx.ajax("GET", `${form().getAttribute("action")}?view=${view}`, {
+        source: "#editor", target: "#editor", swap: "outerHTML settle:0", refreshing: true,
+      });
+      return;
+    }
+    const note = byId("editor-meanwhile");
+    note.hidden = !changed;
+    note.textContent = !changed ? ""
+      : now.uid === uid ? "This object was changed meanwhile. Saving merges your changes with those."
+      : "This object was deleted meanwhile. Your draft is kept.";
+  }
+
+  document.addEventListener("live:update", compare);
+  document.addEventListener("focusout", (event) => {
+    if (form()?.contains(event.target) && !form().contains(event.relatedTarget)) setTimeout(compare);
+  });
+
+  document.addEventListener("htmx:before:request", (event) => {
+    if (!ours(event)) return;
+    const { ctx } = event.detail;
+    const texts = new Map(controls().map((control) => [control.name, control.value]));
+    request = { ctx, texts, late: [], digest: byId("object-state")?.dataset.editDigest, form: form() };
+    // These answers rename or replace controls, so what is typed meanwhile would have nowhere to go.
+    if (/^(remove|form$|yaml$)/.test(ctx.request.submitter?.value ?? "")) {
+      request.locked = controls().filter((control) => !control.readOnly);
+      for (const control of request.locked) control.readOnly = true;
+    }
+  });
+
+  document.addEventListener("htmx:after:request", (event) => {
+    if (!ours(event)) return;
+    const { ctx } = event.detail;
+    if (ctx.hx.redirect) leaving = true;
+    else if (ctx.refreshing && (request?.ctx !== ctx || inUse())) event.preventDefault();
+  });
+
+  document.addEventListener("htmx:before:swap", (event) => {
+    if (request?.ctx !== event.detail.ctx) return;
+    request.late = controls().filter((control) => control.value !== request.texts.get(control.name));
+    request.focused = document.activeElement;
+    request.scroll = byId("editor-yaml")?.scrollTop;
+  });
+
+  document.addEventListener("htmx:finally:request", (event) => {
+    if (!request || request.ctx !== event.detail.ctx) return;
+    const done = request;
+    request = null;
+    for (const control of done.locked ?? []) control.readOnly = false;
+    if (form() === done.form) {
+      if (!done.ctx.refreshing || inUse()) compare();
+      return;
+    }
+    for (const old of done.late) {
+      const control = form().elements[old.name];
+      if (!control) continue;
+      control.value = old.value;
+      if (old === done.focused) control.setSelectionRange?.(old.selectionStart, old.selectionEnd);
+      control.dispatchEvent(new Event("input", { bubbles: true }));
+    }
+    byId("editor-yaml")?.scrollTo(0, done.scroll ?? 0);
+    if (!form().querySelector("[autofocus]")) byId("editor-outcome")?.scrollIntoView({ block: "nearest" });
+    if (done.ctx.refreshing || form().dataset.digest !== done.form.dataset.digest) behind = done.digest;
+    compare();
+  });
+
+  document.addEventListener("input", (event) => {
+    if (!form()?.contains(event.target) || event.target.type === "radio") return;
+    form().querySelector(".editor-said").textContent = "";
+    byId("editor-diff")?.remove();
+    byId("editor-discard")?.toggleAttribute("hidden", !dirty());
+  });
+
+  document.addEventListener("keydown", (event) => {
+    const save = byId("editor-save");
+    if (!save || !(event.ctrlKey || event.metaKey) || event.altKey || event.shiftKey) return;
+    if (event.key.toLowerCase() === "s" || (event.key === "Enter" && form().contains(event.target))) {
+      event.preventDefault();
+      form().requestSubmit(save);
+    }
+  });
+
+  document.addEventListener("click", (event) => {
+    const line = event.target.closest?.("#editor [data-line]")?.dataset.line;
+    if (!line) return;
+    event.preventDefault();
+    const box = byId("editor-yaml");
+    const lines = box.value.split("\n");
+    const end = lines.slice(0, line).join("\n").length;
+    box.focus();
+    box.setSelectionRange(end - (lines[line - 1] ?? "").length, end);
+    box.scrollTop = (line - 4) * parseFloat(getComputedStyle(box).lineHeight);
+  });
+
+  addEventListener("beforeunload", (event) => {
+    if (form() && !leaving && dirty()) event.preventDefault();
+  });
+})();

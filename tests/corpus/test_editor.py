@@ -1,0 +1,68 @@
+"""The generated form, on the CRDs of real operators."""
+
+import html
+import re
+
+import pytest
+import yaml
+
+from tests.support import wait_for
+
+SPECS = {
+    "applications.argoproj.io": {"project": "p", "destination": {}, "source": {"repoURL": "r", "helm": {}}},
+    "certificates.cert-manager.io": {
+        "secretName": "no",
+        "issuerRef": {"name": "0123"},
+        "dnsNames": ["a.test"],
+    },
+    "clusterissuers.cert-manager.io": {"selfSigned": {}},
+    "httproutes.gateway.networking.k8s.io": {"rules": [{"backendRefs": [{"name": "a", "port": 80}]}]},
+    "kustomizations.kustomize.toolkit.fluxcd.io": {
+        "interval": "5m",
+        "prune": False,
+        "sourceRef": {"kind": "GitRepository", "name": "a"},
+    },
+    "prometheuses.monitoring.coreos.com": {
+        "containers": [{"name": "a", "resources": {"limits": {"cpu": "1", "memory": 1}}}],
+        "ruleSelector": {},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def served(corpus, module_kube, start_module_dashboard):
+    crds = {}
+    for file in sorted((corpus / "crds").glob("*.yaml")):
+        crd = module_kube.apply(file)
+        crds[crd["metadata"]["name"]] = crd["spec"]
+    kinds = ",".join(crds)
+    env = {"DASHBOARD_KINDS": kinds, "DASHBOARD_EDITABLE_KINDS": kinds}
+    return start_module_dashboard(module_kube, role="web", env=env), crds
+
+
+def post(session, url, page, **data):
+    state = html.unescape(re.search(r'name="state" value="([^"]*)"', page.text)[1])
+    return session.post(url, {"state": state, **data})
+
+
+@pytest.mark.parametrize("kind", SPECS)
+def test_a_real_kind_is_created_and_survives_an_untouched_save(served, module_kube, open_page, kind):
+    dashboard, crds = served
+    session, url = dashboard.session(), f"/resources/{kind}/new/"
+    wait_for(lambda: session.get(url).ok)
+    blank = session.get(url)
+    assert len(blank.content) < 40_000
+    manifest = {"metadata": {"name": "a", "namespace": "default"}, "spec": SPECS[kind]}
+    created = post(
+        session, url, post(session, url, blank, do="yaml"), do="save", yaml=yaml.safe_dump(manifest)
+    )
+    assert created.url.endswith("/a/"), created.text
+
+    mark = module_kube.mark()
+    page = open_page(dashboard, created.url)
+    for view in ("YAML", "Form"):
+        page.get_by_role("button", name="Save").click()
+        page.get_by_text("No changes.").wait_for()
+        page.get_by_role("button", name=view, exact=True).click()
+        page.get_by_role("button", name=view, exact=True, pressed=True).wait_for()
+    assert module_kube.writes(since=mark, resource=crds[kind]["names"]["plural"]) == []

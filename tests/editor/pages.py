@@ -1,0 +1,44 @@
+"""Finding things in the editor."""
+
+from playwright.sync_api import expect
+
+GADGETS = "/apis/editor.test/v1/gadgets"
+REFUSALS = ["status of (409|422)"]
+
+
+def greeting_page(namespace, name="a"):
+    return f"/resources/greetings.k8s.test.io/{namespace}/{name}/"
+
+
+def gadget_page(name):
+    return f"/resources/gadgets.editor.test/-/{name}/"
+
+
+def create_gadget(kube, name, spec, **metadata):
+    body = {
+        "apiVersion": "editor.test/v1",
+        "kind": "Gadget",
+        "metadata": {"name": name, **metadata},
+        "spec": spec,
+    }
+    return kube.create(GADGETS, body)
+
+
+def field(page, path):
+    return page.locator(f'#editor [data-field="{path}"]')
+
+
+def control(page, path):
+    return field(page, path).locator("> :is(input, textarea, select)")
+
+
+def press(page, name, path=None):
+    """Presses a button of the editor, or of one field, and waits for the answer to take its place."""
+    old = page.locator("#editor").element_handle()
+    scope = field(page, path) if path else page.locator("#editor")
+    scope.get_by_role("button", name=name).first.click()
+    old.wait_for_element_state("hidden")
+
+
+def says(page, text):
+    expect(page.locator("#editor")).to_contain_text(text)

@@ -1,0 +1,304 @@
+"""The editor in Chromium. One module, so that its promises share a server and a browser."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.editor.pages import (
+    GADGETS,
+    REFUSALS,
+    control,
+    create_gadget,
+    field,
+    gadget_page,
+    greeting_page,
+    press,
+    says,
+)
+from tests.support import wait_for
+from tests.support.kube import core_path
+
+
+@pytest.fixture
+def open_object(editor, open_page):
+    def open_object(path, **options):
+        session = editor.session()
+        wait_for(lambda: session.get(path).ok)
+        return open_page(editor, path, **{"expected_errors": REFUSALS} | options)
+
+    return open_object
+
+
+def message(kube, namespace):
+    return kube.greeting(namespace, "a")["spec"]["message"]
+
+
+def test_an_untouched_save_writes_nothing_in_either_view_and_an_edit_alters_nothing_else(
+    kube, namespace, open_object
+):
+    texts = [" a ", "a\r\nb", "\nfirst", "a\r\nb\nc\r", "no", "0123", "😀", "\0\x85", "</textarea>&amp;", ""]
+    spec = {
+        "size": 2**63 - 1,
+        "ratio": 1.2345678901234567e19,
+        "surge": "80",
+        "enabled": False,
+        "texts": texts,
+        "settings": {text: text for text in texts if text.isprintable()},
+        "extra": {"n": None, "on": [2**53 + 1, 1e-7, {}], **{text: text for text in texts}},
+    }
+    before = create_gadget(kube, namespace, spec, annotations={"a.b/c": "\n x\r\n"})
+    page = open_object(gadget_page(namespace))
+    mark = kube.mark()
+    for view in ("YAML", "Form"):
+        press(page, "Save")
+        says(page, "No changes.")
+        press(page, view)
+    assert kube.writes(since=mark, resource="gadgets") == []
+
+    control(page, "spec.size").fill("9007199254740993")
+    press(page, "YAML")
+    press(page, "Save")
+    after = kube.get(f"{GADGETS}/{namespace}")
+    assert after["spec"] == before["spec"] | {"size": 9007199254740993}
+    assert after["metadata"]["annotations"] == before["metadata"]["annotations"]
+
+
+@pytest.mark.parametrize("javascript", [True, False])
+def test_an_object_is_created_edited_and_deleted_with_the_generated_form(
+    kube, namespace, open_object, javascript
+):
+    path = f"{GADGETS}/{namespace}"
+    page = open_object("/resources/gadgets.editor.test/new/", javascript=javascript)
+
+    def click(name, path=None):
+        if javascript:
+            press(page, name, path)
+            return
+        with page.expect_navigation():
+            (field(page, path) if path else page).get_by_role("button", name=name).first.click()
+
+    page.get_by_label("Name", exact=True).fill(namespace)
+    expect(field(page, "spec.size")).to_contain_text(re.compile("required.*How big it is", re.S))
+    expect(field(page, "spec.note")).to_have_count(0)
+    click("optional fields")
+    page.get_by_label("Enabled").select_option(label="false")
+    page.get_by_label("Surge").fill("25%")
+    page.get_by_label("Extra").fill("a: [n, 0o17]")
+    click("Set empty", "spec.note")
+    click("Add", "spec.ports")
+    control(page, "spec.ports[0].port").fill("70000")
+    click("Add", "metadata.labels")
+    page.get_by_label("Key", exact=True).fill("team")
+    page.get_by_label("Value of").fill("a")
+    click("Create")
+    expect(field(page, "spec.size")).to_contain_text("Required value")
+    expect(field(page, "spec.ports[0].port")).to_contain_text("less than or equal to 65535")
+
+    page.get_by_label("Size").fill("3")
+    control(page, "spec.ports[0].port").fill("80")
+    click("Preview changes")
+    expect(page.locator("#editor-diff")).to_contain_text("Safe")
+    assert kube.get(path) is None
+    page.get_by_role("button", name="Create").click()
+    page.wait_for_url(f"**{gadget_page(namespace)}")
+    spec = {
+        "size": 3,
+        "note": "",
+        "enabled": False,
+        "mode": "Safe",
+        "surge": "25%",
+        "extra": {"a": [False, 15]},
+    }
+    assert kube.get(path)["spec"] == spec | {"ports": [{"port": 80}]}
+    assert kube.get(path)["metadata"]["labels"] == {"team": "a"}
+
+    click("Remove", "spec.ports[0]")
+    click("Remove", "metadata.labels.team")
+    click("Unset", "spec.enabled")
+    page.get_by_label("Note").fill("forbidden")
+    click("Save")
+    expect(field(page, "spec.note")).to_contain_text("That note is not allowed")
+    page.get_by_label("Note").fill(" two\nlines ")
+    click("Save")
+    del spec["enabled"]
+    assert kube.get(path)["spec"] == spec | {"ports": [], "note": " two\nlines "}
+    assert "labels" not in kube.get(path)["metadata"]
+
+    page.get_by_role("link", name="Delete").click()
+    expect(page.get_by_role("heading", name=f"Delete Gadget {namespace}?")).to_be_visible()
+    assert kube.get(path)
+    page.get_by_role("button", name="Delete").click()
+    page.wait_for_url("**/resources/gadgets.editor.test/")
+    assert kube.get(path) is None
+
+
+def test_complaints_about_yaml_name_their_line_and_a_typed_status_is_not_sent(kube, namespace, open_object):
+    create_gadget(kube, namespace, {"size": 1})
+    page = open_object(gadget_page(namespace))
+    press(page, "YAML")
+    box = page.get_by_role("textbox", name="YAML")
+    for typed, complaint in [
+        ("# mine\nspec:\n  size: 1\n  a: b: c\n", "Line 4: This is not valid YAML"),
+        ("# mine\nmetadata:\n  name: other\n", f"Line 3: metadata.name Must stay {namespace}"),
+        ("\nspec:\n  size: 0\n", "Line 3: spec.size Invalid value: 0: should be greater than or equal to 1"),
+        (
+            "spec:\n  size: 1\n  ports:\n  - port: 1\n    hots: a\n",
+            "Line 5: spec.ports[0].hots Unknown field",
+        ),
+    ]:
+        box.fill(typed)
+        press(page, "Save")
+        says(page, complaint)
+        expect(box).to_have_value(typed)
+    page.get_by_role("link", name="Line 5").click()
+    assert box.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)") == "    hots: a"
+    press(page, "Form")
+    press(page, "Preview changes")
+    expect(field(page, "spec.ports[0].hots")).to_contain_text("Unknown field")
+
+    press(page, "YAML")
+    box.fill("spec: {size: 2}\nstatus: {ready: true}\n")
+    press(page, "Save")
+    says(page, "The status that you typed is never sent")
+    saved = kube.get(f"{GADGETS}/{namespace}")
+    assert (saved["spec"]["size"], saved.get("status")) == (2, None)
+
+
+def test_a_live_update_refreshes_an_untouched_editor_and_never_touches_a_draft(kube, namespace, open_object):
+    kube.create_greeting(namespace, "a", "first")
+    page = open_object(greeting_page(namespace))
+    box = page.get_by_label("Message")
+    kube.set_message(namespace, "a", "second")
+    expect(box).to_have_value("second")
+
+    box.fill("mine")
+    box.press("ArrowLeft")
+    kube.patch_status(namespace, "a", {"configMap": "seen-live"})
+    expect(page.get_by_text("seen-live").first).to_be_visible()
+    expect(page.locator("#editor-meanwhile")).to_be_hidden()
+    kube.kubectl("label", "-n", namespace, "greeting/a", "theirs=1")
+    says(page, "changed meanwhile")
+    page.keyboard.type("!")
+    expect(box).to_have_value("min!e")
+
+    with page.expect_event("dialog") as warning:
+        page.evaluate("setTimeout(() => location.reload())")
+    assert warning.value.type == "beforeunload"
+    warning.value.dismiss()
+
+    page.keyboard.press("Control+s")
+    says(page, "Saved.")
+    expect(box).to_be_focused()
+    expect(page.locator("#editor-meanwhile")).to_be_hidden()
+    assert message(kube, namespace) == "min!e"
+    assert kube.greeting(namespace, "a")["metadata"]["labels"] == {"theirs": "1"}
+
+
+def test_a_change_to_the_same_field_is_never_overwritten_unseen(kube, namespace, open_object):
+    kube.create_greeting(namespace, "a", "first")
+    page = open_object(greeting_page(namespace))
+    page.get_by_label("Message").fill("my text")
+    for theirs in ("their text", "their next text"):
+        kube.set_message(namespace, "a", theirs)
+        press(page, "Save")
+        expect(page.get_by_role("group", name="spec.message")).to_contain_text(
+            re.compile(f"my text.*{theirs}", re.S)
+        )
+        assert message(kube, namespace) == theirs
+        page.get_by_label("Keep mine").check()
+    press(page, "Save")
+    assert message(kube, namespace) == "my text"
+
+    page.get_by_label("Message").fill("given up")
+    kube.set_message(namespace, "a", "accepted")
+    press(page, "Save")
+    page.get_by_label("Take theirs").check()
+    press(page, "Save")
+    expect(page.get_by_label("Message")).to_have_value("accepted")
+
+
+def test_a_draft_outlives_its_object(kube, namespace, open_object):
+    kube.create_greeting(namespace, "a", "first")
+    page = open_object(greeting_page(namespace))
+    page.get_by_label("Message").fill("mine")
+    kube.delete_greeting(namespace, "a")
+    says(page, "deleted meanwhile")
+    press(page, "Save")
+    says(page, "was deleted. Nothing was written")
+    assert kube.greeting(namespace, "a") is None
+    with page.expect_navigation():
+        page.get_by_role("button", name="Create it again").click()
+    assert message(kube, namespace) == "mine"
+
+    page.get_by_label("Message").fill("mine again")
+    kube.delete_greeting(namespace, "a")
+    kube.create_greeting(namespace, "a", "mine")
+    press(page, "Save")
+    says(page, "replaced by a new one")
+    press(page, "Try my changes")
+    assert message(kube, namespace) == "mine"
+    press(page, "Save")
+    assert message(kube, namespace) == "mine again"
+
+
+def test_a_draft_outlives_the_sign_in_a_lost_connection_and_a_slow_answer(
+    kube, namespace, editor, open_object
+):
+    kube.create_greeting(namespace, "a", "first")
+    page = open_object(
+        greeting_page(namespace), expected_errors=["40[13]", "502", "ERR_FAILED", "Failed to fetch"]
+    )
+    box, save = page.get_by_label("Message"), page.get_by_role("button", name="Save")
+    box.fill("mine")
+    page.context.clear_cookies(name=re.compile("session"))
+    with page.expect_response("**/edit/") as refusal:
+        save.click()
+    assert refusal.value.status == 401
+    expect(page.get_by_role("link", name="Sign in")).to_be_visible()
+    page.context.new_page().goto(editor.signin_link())
+
+    page.route("**/edit/", lambda route: route.abort(), times=1)
+    save.click()
+    expect(page.locator("#toast")).to_contain_text("cannot be reached")
+    page.route("**/edit/", lambda route: route.fulfill(status=502, body="<h1>Bad gateway</h1>"), times=1)
+    save.click()
+    expect(page.locator("#toast")).to_contain_text("502")
+    assert message(kube, namespace) == "first"
+
+    held, old = [], page.locator("#editor").element_handle()
+    page.route("**/edit/", lambda route: held.append(route), times=1)
+    box.press("Control+s")
+    page.keyboard.press("End")
+    page.keyboard.type(" and more")
+    wait_for(lambda: page.title() and held)[0].continue_()
+    old.wait_for_element_state("hidden")
+    expect(box).to_have_value("mine and more")
+    assert message(kube, namespace) == "mine"
+
+
+def test_built_in_kinds_are_edited_from_their_schemas_and_others_are_read_only(kube, namespace, open_object):
+    kube.kubectl("create", "configmap", "a", "-n", namespace, "--from-literal=a.conf=1", "--from-literal=b=2")
+    page = open_object(f"/resources/configmaps/{namespace}/a/")
+    control(page, "data.a.conf").fill("no")
+    press(page, "Remove", "data.b")
+    press(page, "Save")
+    assert kube.get(core_path(namespace, "configmaps", "a"))["data"] == {"a.conf": "no"}
+
+    kube.kubectl("create", "deployment", "a", "-n", namespace, "--image=old")
+    page = open_object(f"/resources/deployments.apps/{namespace}/a/")
+    control(page, "spec.template.spec.containers[0].image").fill("new")
+    kube.kubectl("set", "env", "deployment/a", "-n", namespace, "THEIRS=1")
+    page.get_by_label("Replicas").fill("-1")
+    press(page, "Save")
+    expect(field(page, "spec.replicas")).to_contain_text("greater than or equal to 0")
+    page.get_by_label("Replicas").fill("0")
+    press(page, "Save")
+    saved = kube.get(f"/apis/apps/v1/namespaces/{namespace}/deployments/a")["spec"]["template"]["spec"]
+    assert (saved["containers"][0]["image"], saved["containers"][0]["env"][0]["name"]) == ("new", "THEIRS")
+
+    page = open_object("/resources/services/default/kubernetes/")
+    expect(control(page, "spec.ports[0].port")).not_to_be_editable()
+    expect(page.get_by_role("button", name=re.compile("Save|Add|Remove|Unset"))).to_have_count(0)
+    press(page, "YAML")
+    expect(page.get_by_role("textbox", name="YAML")).not_to_be_editable()
