@@ -120,7 +120,8 @@ def test_a_demo_from_its_first_start_through_ctrl_c_kill_9_and_sigterm(demo):
 
 def test_a_signal_during_the_start_leaves_nothing_behind(demo):
     demo.spawn()
-    wait_for(lambda: (demo.data / "demo" / "cluster" / "kube-apiserver.log").exists(), timeout=150)
+    apiserver_log = demo.data / "demo" / "cluster" / "kube-apiserver.log"
+    wait_for(lambda: apiserver_log.exists() or demo.process.poll() is not None, timeout=150)
     demo.stop_with(signal.SIGTERM)
 
 
