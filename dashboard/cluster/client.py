@@ -1,0 +1,171 @@
+"""Requests to the API server. Every failure is an `ApiError`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from urllib.parse import urlencode
+
+import aiohttp
+
+from dashboard import __version__
+from dashboard.cluster import codec
+from dashboard.cluster.connection import Connection
+from dashboard.cluster.errors import ApiError, Unreachable
+from dashboard.resources.objects import Json, integer, mapping
+
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+TIMEOUT = 15.0
+
+_ATTEMPTS = 4
+_LONGEST_PAUSE = 5
+_NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
+
+Params = Mapping[str, str]
+
+
+class Client:
+    """`manager` is the field manager of this client's writes. `guard` may veto a write by raising."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        manager: str = "greetings-dashboard",
+        guard: Callable[[], None] | None = None,
+    ) -> None:
+        self.connection = connection
+        self.manager = manager
+        self._guard = guard
+        # Without a fieldManager parameter, the server takes the User-Agent up to its slash.
+        self._user_agent = f"{manager}/{__version__}"
+
+    async def get(
+        self, path: str, params: Params | None = None, accept: str = JSON, timeout: float = TIMEOUT
+    ) -> Json:
+        return await self.request("GET", path, params, accept=accept, timeout=timeout)
+
+    async def find(self, path: str) -> Json | None:
+        """Like `get`, but None for what does not exist."""
+        try:
+            return await self.get(path)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def create(
+        self, path: str, body: Json, params: Params | None = None, timeout: float = TIMEOUT
+    ) -> Json:
+        return await self.request("POST", path, params, body, timeout=timeout)
+
+    async def replace(
+        self, path: str, body: Json, params: Params | None = None, timeout: float = TIMEOUT
+    ) -> Json:
+        return await self.request("PUT", path, params, body, timeout=timeout)
+
+    async def patch(self, path: str, body: Json, params: Params | None = None) -> Json:
+        """A JSON merge patch, which unlike server-side apply keeps every string as it is."""
+        return await self.request("PATCH", path, params, body)
+
+    async def delete(self, path: str, options: Json | None = None) -> Json:
+        return await self.request("DELETE", path, None, options)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        params: Params | None = None,
+        body: Json | None = None,
+        accept: str = JSON,
+        timeout: float = TIMEOUT,
+    ) -> Json:
+        try:
+            async with await self._open(method, path, params, body, accept, timeout) as response:
+                return mapping(codec.loads(await response.read()))
+        except _NETWORK_ERRORS as error:
+            raise self._unreachable(error) from error
+        except ValueError as error:
+            raise Unreachable(
+                f"{self.connection.target.server} answered with something other than JSON."
+            ) from error
+
+    @asynccontextmanager
+    async def stream(
+        self, path: str, params: Params, accept: str, timeout: float
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """The complete lines of a watch. `timeout` bounds the whole of it, so silence ends too."""
+        try:
+            async with await self._open("GET", path, params, None, accept, timeout) as response:
+                yield _lines(response)
+        except _NETWORK_ERRORS as error:
+            raise self._unreachable(error) from error
+
+    async def _open(
+        self, method: str, path: str, params: Params | None, body: Json | None, accept: str, timeout: float
+    ) -> aiohttp.ClientResponse:
+        target = f"{path}?{urlencode(params)}" if params else path
+        headers = {"Accept": accept, "User-Agent": self._user_agent}
+        data = None
+        if body is not None:
+            data = codec.dumps(body)
+            headers["Content-Type"] = MERGE_PATCH if method == "PATCH" else JSON
+        limit = aiohttp.ClientTimeout(total=timeout, sock_connect=5)
+        attempt = 0
+        while True:
+            attempt += 1
+            await self.connection.ready()
+            if self._guard is not None and method != "GET":
+                self._guard()
+            response = await self.connection.send(method, target, headers, data, limit)
+            if response.status < 300:
+                return response
+            error = await self._refusal(response)
+            # Both answers mean that the request was not carried out, so a write is safe to repeat.
+            if error.status == 401 and attempt == 1:
+                self.connection.distrust_credentials()
+            elif (
+                error.status == 429
+                and attempt < _ATTEMPTS
+                and error.retry_after <= min(_LONGEST_PAUSE, timeout)
+            ):
+                await asyncio.sleep(error.retry_after or 1)
+            else:
+                raise error
+
+    async def _refusal(self, response: aiohttp.ClientResponse) -> ApiError:
+        async with response:
+            content = await response.read()
+        retry_after = integer(response.headers.get("Retry-After")) or 0
+        try:
+            status = mapping(codec.loads(content))
+        except ValueError:
+            status = {}
+        if status.get("kind") == "Status":
+            return ApiError.from_status(status, response.status, retry_after)
+        message = f"{self.connection.target.server} answered {response.status} {response.reason}."
+        if 400 <= response.status < 500:
+            return ApiError(response.status, "", message, retry_after=retry_after)
+        return Unreachable(message, retry_after)
+
+    def _unreachable(self, error: Exception) -> Unreachable:
+        server = self.connection.target.server
+        if isinstance(error, TimeoutError):
+            return Unreachable(f"{server} did not answer in time.")
+        if isinstance(error, aiohttp.ClientSSLError):
+            return Unreachable(f"TLS with {server} failed: {error.__cause__ or error}")
+        if isinstance(error, aiohttp.ClientConnectorError):
+            return Unreachable(f"Cannot connect to {server}.")
+        return Unreachable(f"The connection to {server} broke.")
+
+
+async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    rest = b""
+    async for chunk in response.content.iter_chunked(65536):
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            if line:
+                yield line
+        if len(lines) > 8:
+            await asyncio.sleep(
+                0
+            )  # buffered data never suspends the reader, and a burst must not hog the loop

@@ -1,0 +1,163 @@
+"""One cluster: its client, the kinds that it serves and the watches on them."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+from dashboard.cluster.client import Client
+from dashboard.cluster.connection import Connection
+from dashboard.cluster.credentials import Target
+from dashboard.cluster.discovery import Discovery
+from dashboard.cluster.election import Election
+from dashboard.cluster.errors import ApiError
+from dashboard.cluster.kinds import Kind
+from dashboard.cluster.reflector import Phase
+from dashboard.cluster.signal import Signal
+from dashboard.cluster.tasks import Supervisor
+from dashboard.cluster.watch import Presentation, Watch
+from dashboard.resources.objects import text
+
+log = logging.getLogger(__name__)
+
+# Discovery has no watch, and the right to watch CRDs is more than the dashboard needs.
+DISCOVER_EVERY = 5.0
+_DISCOVER_PAUSE = 0.5
+
+
+class Cluster:
+    """Create it, ask it for watches, then `start` it, all on one event loop.
+
+    `present` says how a kind is shown to people. `wanted` picks further kinds as they are discovered.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        name: str = "",
+        namespaces: Sequence[str] = (),
+        lease_namespace: str = "",
+        present: Callable[[str], Presentation | None] = lambda _: None,
+        wanted: Callable[[Kind], bool] = lambda _: False,
+    ) -> None:
+        self.target = target
+        self.name = name or target.server
+        self.namespaces = tuple(namespaces)
+        self.client = Client(Connection(target))
+        self.tasks = Supervisor()
+        self.watches: dict[str, Watch] = {}
+        self.elections: dict[str, Election] = {}
+        self.served: dict[str, Kind] = {}
+        self.discovered = False
+        self.version = ""
+        self.error = ""
+        self.lost_since: datetime | None = None
+        self.changed: Signal[[]] = Signal()
+        """Reachability, a kind, the state of a watch or the holder of a Lease changed."""
+        self.watch_added: Signal[[Watch]] = Signal()
+        self._lease_namespace = lease_namespace or target.namespace
+        self._present = present
+        self._wanted = wanted
+        self._discovery = Discovery(self.client)
+        self._look_again = asyncio.Event()
+        self._loaded = False
+
+    def watch(self, name: str) -> Watch:
+        """The watch on a `plural.group`, shared by everything in this process."""
+        if name not in self.watches:
+            watch = self.watches[name] = Watch(self.client, name, self.namespaces, self._present(name))
+            watch.objects.changed.connect(lambda: self._watch_changed(watch))
+            watch.events.changed.connect(self.changed.send)
+            watch.kind_changed.connect(self.changed.send)
+            self.watch_added.send(watch)
+            self.rediscover()
+        return self.watches[name]
+
+    def election(self, name: str) -> Election:
+        if name not in self.elections:
+            self.elections[name] = Election(self.client, self._lease_namespace, name)
+            self.elections[name].changed.connect(self.changed.send)
+        return self.elections[name]
+
+    def start(self) -> None:
+        self.tasks.start("discovery", self._follow_discovery)
+
+    async def stop(self) -> None:
+        await self.tasks.stop("discovery")
+        for name in self.watches:
+            await self.tasks.stop(f"watch {name}")
+        await self.tasks.stop_all()
+        await self.client.connection.close()
+
+    def rediscover(self) -> None:
+        self._look_again.set()
+
+    def has_loaded(self) -> bool:
+        """Whether every kind has had a first answer. Once true, it stays true through any outage.
+
+        A kind that is missing, forbidden or broken counts, because the pages explain it.
+        """
+        if not self._loaded and self.discovered and not self.error:
+            self._loaded = all(
+                watch.objects.reflectors
+                and all(each.state.phase is not Phase.LOADING for each in watch.objects.reflectors.values())
+                for watch in self.watches.values()
+                if watch.kind is not None
+            )
+        return self._loaded
+
+    def _watch_changed(self, watch: Watch) -> None:
+        phases = {reflector.state.phase for reflector in watch.objects.reflectors.values()}
+        if (Phase.STALE in phases) != bool(self.error):
+            self.rediscover()
+        self.has_loaded()
+        self.changed.send()
+
+    async def _follow_discovery(self) -> None:
+        while True:
+            self._look_again.clear()
+            before = self.error, self.discovered, self.version
+            try:
+                await self._discover()
+                self.discovered, self.error, self.lost_since = True, "", None
+            except ApiError as error:
+                if error.message != self.error:
+                    log.warning("Discovery failed: %s", error.message)
+                self.error, self.lost_since = error.message, self.lost_since or datetime.now(UTC)
+            self.has_loaded()
+            if before != (self.error, self.discovered, self.version):
+                self.changed.send()
+            await asyncio.sleep(_DISCOVER_PAUSE)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(1 if self.error else DISCOVER_EVERY):
+                    await self._look_again.wait()
+
+    async def _discover(self) -> None:
+        self.served = await self._discovery.kinds()
+        if self.error or not self.version:
+            self.version = text((await self.client.get("/version")).get("gitVersion"))
+        for kind in self.served.values():
+            if self._wanted(kind):
+                self.watch(kind.name)
+        watches = list(self.watches.values())
+        present = [self.served[watch.name] for watch in watches if watch.name in self.served]
+        kinds = {kind.name: kind for kind in await self._discovery.with_schemas(present)}
+        for watch in watches:
+            found = kinds.get(watch.name)
+            if found != watch.kind and (found is not None or await self._is_gone(watch)):
+                await self.tasks.stop(f"watch {watch.name}")
+                watch.set_kind(found)
+                if found is not None:
+                    self.tasks.start(f"watch {watch.name}", watch.run)
+            if watch.kind is None and not self.discovered:
+                log.warning("The cluster does not serve %s: install its CRD", watch.name)
+
+    async def _is_gone(self, watch: Watch) -> bool:
+        """A server that has just started may leave a kind out of discovery although it serves it."""
+        assert watch.kind is not None
+        try:
+            await self.client.get(watch.kind.path(next(iter(self.namespaces), "")), {"limit": "1"})
+        except ApiError as error:
+            return error.status in (403, 404)
+        return False

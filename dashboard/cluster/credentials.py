@@ -1,0 +1,98 @@
+"""Which cluster this process talks to, and as whom. The `kubernetes` package reads the credentials."""
+
+import os
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import yaml
+from kubernetes.aio.client import Configuration
+from kubernetes.aio.config import ConfigException
+from kubernetes.aio.config.incluster_config import InClusterConfigLoader
+from kubernetes.aio.config.kube_config import KubeConfigLoader, KubeConfigMerger
+
+from dashboard.cluster.errors import NoCredentials, Unreachable
+
+SERVICE_ACCOUNT_DIR = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+REREAD_SECONDS = 60.0
+
+_UNREADABLE = (ConfigException, OSError, ValueError, TypeError, KeyError, AttributeError, yaml.YAMLError)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A cluster and the place of its credentials.
+
+    The context is fixed when the process starts, so `kubectl config use-context` in another
+    terminal never moves a running dashboard to another cluster.
+    """
+
+    server: str
+    context: str
+    namespace: str
+    kubeconfig: str = ""
+    service_account: Path = SERVICE_ACCOUNT_DIR
+
+    @classmethod
+    def find(cls, service_account: Path = SERVICE_ACCOUNT_DIR) -> "Target":
+        """KUBECONFIG if it is set, else the pod's ServiceAccount, else ~/.kube/config."""
+        if not os.environ.get("KUBECONFIG") and os.environ.get("KUBERNETES_SERVICE_HOST"):
+            return cls.in_cluster(service_account)
+        return cls.from_kubeconfig(os.environ.get("KUBECONFIG") or "~/.kube/config")
+
+    @classmethod
+    def in_cluster(cls, folder: Path) -> "Target":
+        try:
+            server = _load_service_account(folder).host
+            namespace = (folder / "namespace").read_text().strip()
+        except _UNREADABLE as error:
+            raise NoCredentials(
+                f"Cannot use the ServiceAccount in {folder} ({error}): mount its token, or set KUBECONFIG."
+            ) from error
+        return cls(server, "in-cluster", namespace, service_account=folder)
+
+    @classmethod
+    def from_kubeconfig(cls, paths: str) -> "Target":
+        if not any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep)):
+            raise NoCredentials(
+                f"There is no kubeconfig at {paths}: set KUBECONFIG, or run `demo` for a local cluster."
+            )
+        try:
+            merged = KubeConfigMerger(paths)
+            # As in kubectl, the first file that names a context decides.
+            name = next(
+                filter(None, (file.get("current-context") for file in merged.config_files.values())), ""
+            )
+            if not name:
+                raise NoCredentials(f"{paths} has no current context: run `kubectl config use-context NAME`.")
+            context = merged.config["contexts"].get_with_name(name)["context"]
+            server = merged.config["clusters"].get_with_name(context["cluster"])["cluster"]["server"]
+        except _UNREADABLE as error:
+            raise NoCredentials(
+                f"Cannot read the kubeconfig {paths}: {' '.join(str(error).split())}"
+            ) from error
+        return cls(server.rstrip("/"), name, context.safe_get("namespace") or "default", paths)
+
+    async def load(self) -> tuple[Any, float]:
+        """Reads the credentials afresh. Returns them and the seconds after which to read them again."""
+        try:
+            if not self.kubeconfig:
+                return _load_service_account(self.service_account), REREAD_SECONDS
+            configuration = Configuration()
+            loader = KubeConfigLoader(
+                KubeConfigMerger(self.kubeconfig).config, active_context=self.context, config_base_path=None
+            )
+            await loader.load_and_set(configuration)
+        except _UNREADABLE as error:
+            raise Unreachable(f"Cannot read the credentials of context {self.context}: {error}") from error
+        if expiry := getattr(loader, "exec_plugin_expiry", None):
+            return configuration, max(1.0, 0.9 * (expiry - datetime.now(UTC)).total_seconds())
+        return configuration, REREAD_SECONDS
+
+
+def _load_service_account(folder: Path) -> Any:
+    configuration = Configuration()
+    loader = InClusterConfigLoader(str(folder / "token"), str(folder / "ca.crt"), try_refresh_token=False)
+    loader.load_and_set(configuration)
+    return configuration

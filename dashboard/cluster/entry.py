@@ -1,0 +1,52 @@
+"""What a store holds for one object: its JSON and a small summary."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from sys import intern
+
+import orjson
+
+from dashboard.cluster import codec
+from dashboard.resources.columns import Cell
+from dashboard.resources.health import Health, State
+from dashboard.resources.objects import Key, Resource
+
+_NOT_ASSESSED = Health(State.UNKNOWN, "Health is not assessed in this process.")
+_NO_LABELS: dict[str, str] = {}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """As bytes an object takes a sixth of the memory that it takes as dicts."""
+
+    key: Key
+    uid: str
+    version: int
+    generation: int | None
+    created: datetime | None
+    labels: dict[str, str]
+    health: Health
+    cells: tuple[Cell, ...]
+    words: str
+    """What a text filter looks in, case-folded."""
+    json: bytes
+
+    @classmethod
+    def of(
+        cls, resource: Resource, cells: tuple[Cell, ...] = (), health: Health = _NOT_ASSESSED, words: str = ""
+    ) -> "Entry":
+        return cls(
+            key=Key(intern(resource.namespace), resource.name),
+            uid=resource.uid,
+            version=resource.version,
+            generation=resource.generation,
+            created=resource.created,
+            labels={intern(key): intern(value) for key, value in resource.labels.items()} or _NO_LABELS,
+            health=health,
+            cells=cells,
+            words=words,
+            json=codec.dumps(resource.raw),
+        )
+
+    def load(self) -> Resource:
+        return Resource(orjson.loads(self.json))

@@ -1,0 +1,130 @@
+"""Keeps a store equal to the cluster's objects of one kind."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any, Generic
+
+from dashboard.cluster.client import Client
+from dashboard.cluster.kinds import Kind
+from dashboard.cluster.reflector import Reflector
+from dashboard.cluster.signal import Signal
+from dashboard.cluster.store import Source, Store, T
+from dashboard.resources.columns import Column
+from dashboard.resources.objects import Key, Resource
+
+log = logging.getLogger(__name__)
+
+
+class Informer(Generic[T]):
+    """`summarize` turns an object and its Table cells into what the store holds.
+
+    With `namespaces`, each of them is followed by itself, which needs no cluster-wide right.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        summarize: Callable[[Resource, list[Any]], T],
+        namespaces: Sequence[str] = (),
+        table: bool = False,
+    ) -> None:
+        self.store: Store[T] = Store()
+        self.columns: tuple[Column, ...] = ()
+        self.reflectors: dict[str, Reflector] = {}
+        self.changed: Signal[[]] = Signal()
+        """The state of a watch or the columns changed."""
+        self.listed: Signal[[str, int]] = Signal()
+        """A complete list of a namespace (empty for all), at this version, is in the store."""
+        self._client = client
+        self._summarize = summarize
+        self._namespaces = namespaces
+        self._table = table
+        self._ahead: dict[Key, Resource] = {}
+
+    async def run(self, kind: Kind, **selectors: str) -> None:
+        """Follows `kind` until cancelled. The store is kept, so a later run only reports differences."""
+        scopes = self._namespaces if kind.namespaced and self._namespaces else [""]
+        previous = self.reflectors
+        self.reflectors = {
+            scope: Reflector(self._client, kind, scope, self, selectors, self._table) for scope in scopes
+        }
+        for scope in previous.keys() & self.reflectors.keys():
+            self.reflectors[scope].state = previous[scope].state
+        async with asyncio.TaskGroup() as group:
+            for reflector in self.reflectors.values():
+                group.create_task(reflector.run())
+
+    def forget(self) -> None:
+        """Empties the store once the kind is no longer served."""
+        self.reflectors = {}
+        self._ahead.clear()
+        for item in list(self.store):
+            self.store.remove(item, Source.LOCAL)
+
+    def reflector_for(self, namespace: str) -> Reflector | None:
+        return self.reflectors.get("") or self.reflectors.get(namespace)
+
+    def has_listed(self, namespace: str) -> bool:
+        reflector = self.reflector_for(namespace)
+        return reflector is not None and reflector.state.listed
+
+    def assume(self, resource: Resource) -> None:
+        """Remembers the server's answer to a write or read until the watch has caught up with it."""
+        reflector = self.reflector_for(resource.namespace)
+        if reflector is not None and resource.version > reflector.version:
+            self._ahead[resource.key] = resource
+
+    def ahead(self, key: Key) -> Resource | None:
+        """An assumed state that is newer than the store's."""
+        resource = self._ahead.get(key)
+        if resource is not None:
+            reflector, stored = self.reflector_for(key.namespace), self.store.get(key)
+            if reflector and resource.version > max(reflector.version, stored.version if stored else 0):
+                return resource
+            del self._ahead[key]
+        return None
+
+    # What follows is the reflectors' sink.
+
+    def put(self, resource: Resource, cells: list[Any], source: Source) -> None:
+        try:
+            item = self._summarize(resource, cells)
+        except Exception:
+            log.exception("Skipping %s %r, which cannot be read", resource.kind, str(resource.key))
+            return
+        self.store.put(item, source)
+        self.ahead(item.key)
+
+    def delete(self, resource: Resource) -> None:
+        stored = self.store.get(resource.key)
+        if stored is not None and stored.uid == resource.uid:
+            try:
+                stored = self._summarize(resource, [])
+            except Exception:
+                log.exception("The last state of %s %r cannot be read", resource.kind, str(resource.key))
+            self.store.remove(stored, Source.WATCH)
+        self.ahead(resource.key)
+
+    def set_columns(self, columns: tuple[Column, ...]) -> bool:
+        differ = columns != self.columns
+        if differ:
+            self.columns = columns
+            self.changed.send()
+        return differ
+
+    async def listed_all(self, namespace: str, keys: set[Key], version: int) -> None:
+        covered = self.store.within(namespace) if namespace else self.store
+        for count, item in enumerate([item for item in covered if item.key not in keys]):
+            self.store.remove(item, Source.LIST)
+            if count % 100 == 99:
+                await asyncio.sleep(0)
+        self._ahead = {
+            key: item
+            for key, item in self._ahead.items()
+            if namespace not in ("", key.namespace) or item.version > version
+        }
+        self.listed.send(namespace, version)
+
+    def state_changed(self) -> None:
+        self.changed.send()

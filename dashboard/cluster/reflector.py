@@ -1,0 +1,198 @@
+"""List, then watch from the list's version, for ever.
+
+Invariant: whenever `state.phase` is LIVE, the sink has been told of every change up to `version`.
+Anything that puts this in doubt (an expired version, a line that is not JSON) leads to a new list.
+"""
+
+import asyncio
+import logging
+import random
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, Protocol
+
+from dashboard.cluster import backoff, codec
+from dashboard.cluster.client import JSON, Client
+from dashboard.cluster.errors import ApiError, Unreachable
+from dashboard.cluster.kinds import Kind
+from dashboard.cluster.store import Source
+from dashboard.resources.columns import Column, parse_columns
+from dashboard.resources.objects import Json, Key, Resource, dig, integer, mapping, mappings, text
+
+log = logging.getLogger(__name__)
+
+PAGE_SIZE = 500
+# The server ends each watch within this time. One that outlasts it by GRACE_SECONDS is dead.
+WATCH_SECONDS = (35, 45)
+GRACE_SECONDS = 5
+MAX_BACKOFF = 8.0
+
+_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json"
+
+
+class Phase(StrEnum):
+    LOADING = "Loading"
+    LIVE = "Live"
+    STALE = "Stale"
+    FORBIDDEN = "Forbidden"
+
+
+@dataclass
+class WatchState:
+    phase: Phase = Phase.LOADING
+    since: datetime = field(default_factory=lambda: datetime.now(UTC))
+    listed: bool = False
+    restarts: int = 0
+    error: str = ""
+    """The last error, which is kept after the watch has recovered."""
+    error_time: datetime | None = None
+
+
+class Sink(Protocol):
+    def put(self, resource: Resource, cells: list[Any], source: Source) -> None: ...
+    def delete(self, resource: Resource) -> None: ...
+    def set_columns(self, columns: tuple[Column, ...]) -> bool: ...
+    async def listed_all(self, namespace: str, keys: set[Key], version: int) -> None: ...
+    def state_changed(self) -> None: ...
+
+
+class _ListAgain(Exception):
+    pass
+
+
+class Reflector:
+    """Follows one kind in one namespace, or in all when `namespace` is empty."""
+
+    def __init__(
+        self, client: Client, kind: Kind, namespace: str, sink: Sink, params: dict[str, str], table: bool
+    ) -> None:
+        self.kind = kind
+        self.namespace = namespace
+        self.state = WatchState()
+        self.version = 0
+        self._client = client
+        self._sink = sink
+        self._params = params | ({"includeObject": "Object"} if table else {})
+        self._accept = _TABLE if table else JSON
+
+    async def run(self) -> None:
+        failures, must_list = 0, True
+        while True:
+            started, pause = time.monotonic(), 0.0
+            try:
+                if must_list:
+                    await self._list()
+                    must_list = False
+                    started = time.monotonic()
+                await self._watch()
+            except _ListAgain:
+                must_list = True
+                self.state.restarts += 1
+            except ApiError as error:
+                self.state.restarts += 1
+                # After a refusal or a missing kind, the old version may belong to another storage.
+                must_list = must_list or error.version_unusable or error.status in (403, 404)
+                pause = error.retry_after
+                if not error.version_unusable:
+                    self._fail(error)
+            # A watch that ends at once is as bad as an error, or a broken proxy would make this spin.
+            failures = failures + 1 if time.monotonic() - started < 2 else 0
+            await asyncio.sleep(
+                max(pause, backoff.delay(failures, MAX_BACKOFF, first=0.1)) if failures else pause
+            )
+
+    async def _list(self) -> None:
+        keys: set[Key] = set()
+        params = self._params | {"limit": str(PAGE_SIZE)}
+        while True:
+            page = await self._client.get(self.kind.path(self.namespace), params, self._accept, timeout=50)
+            version = integer(dig(page, "metadata", "resourceVersion"))
+            if version is None:
+                raise Unreachable(f"The list of {self.kind.name} came without a resourceVersion.")
+            if page.get("columnDefinitions"):
+                self._sink.set_columns(parse_columns(mappings(page["columnDefinitions"])))
+            for count, (resource, cells) in enumerate(self._rows(page)):
+                keys.add(resource.key)
+                self._sink.put(resource, cells, Source.LIST)
+                if count % 100 == 99:
+                    await asyncio.sleep(0)
+            if not (token := text(dig(page, "metadata", "continue"))):
+                break
+            params = params | {"continue": token}
+        await self._sink.listed_all(self.namespace, keys, version)
+        self.version = version
+        if not self.state.listed:
+            self.state.listed = True
+            self._enter(Phase.LIVE)
+
+    async def _watch(self) -> None:
+        seconds = random.randint(*WATCH_SECONDS)
+        params = self._params | {
+            "watch": "true",
+            "resourceVersion": str(self.version),
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(seconds),
+        }
+        path = self.kind.path(self.namespace)
+        async with self._client.stream(path, params, self._accept, seconds + GRACE_SECONDS) as lines:
+            self._enter(Phase.LIVE)
+            async for line in lines:
+                self._handle(line)
+
+    def _handle(self, line: bytes) -> None:
+        try:
+            event = mapping(codec.loads(line))
+        except ValueError:
+            event = {}
+        action, body = event.get("type"), mapping(event.get("object"))
+        if action == "ERROR":
+            raise ApiError.from_status(body)
+        if body.get("columnDefinitions") and self._sink.set_columns(
+            parse_columns(mappings(body["columnDefinitions"]))
+        ):
+            raise _ListAgain
+        if action == "BOOKMARK":
+            self.version = max(self.version, Resource(body).version)
+            return
+        rows = self._rows(body if body.get("kind") == "Table" else {"items": [body]})
+        if action not in ("ADDED", "MODIFIED", "DELETED") or not rows:
+            self._note(f"The watch of {self.kind.name} sent a line that cannot be read.")
+            raise _ListAgain
+        for resource, cells in rows:
+            self.version = resource.version
+            if action == "DELETED":
+                self._sink.delete(resource)
+            else:
+                self._sink.put(resource, cells, Source.WATCH)
+
+    def _rows(self, page: Json) -> list[tuple[Resource, list[Any]]]:
+        if page.get("kind") == "Table":
+            rows = [(mapping(row.get("object")), row.get("cells")) for row in mappings(page.get("rows"))]
+        else:
+            rows = [(item, None) for item in mappings(page.get("items"))]
+        # Lists of built-in kinds leave these two out of their items, and watches do not.
+        identity = {"apiVersion": self.kind.api_version, "kind": self.kind.kind}
+        found = [(Resource(identity | raw), cells if isinstance(cells, list) else []) for raw, cells in rows]
+        return [
+            (resource, cells)
+            for resource, cells in found
+            if resource.name and resource.uid and resource.version
+        ]
+
+    def _note(self, message: str) -> None:
+        if message != self.state.error or self.state.phase is Phase.LIVE:
+            log.warning("Watching %s: %s", self.kind.name, message)
+        self.state.error, self.state.error_time = message, datetime.now(UTC)
+
+    def _fail(self, error: ApiError) -> None:
+        self._note(error.message)
+        self._enter(Phase.FORBIDDEN if error.status == 403 else Phase.STALE)
+
+    def _enter(self, phase: Phase) -> None:
+        if phase is not self.state.phase:
+            if phase is Phase.LIVE and self.state.phase is not Phase.LOADING:
+                log.info("Watching %s again", self.kind.name)
+            self.state.phase, self.state.since = phase, datetime.now(UTC)
+        self._sink.state_changed()

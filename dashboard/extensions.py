@@ -1,0 +1,51 @@
+"""What an installed app adds for a kind of its own. Its AppConfig offers it as `extension`."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from django.apps import apps
+
+from dashboard.cluster.controller import Controller
+from dashboard.resources.health import Health
+from dashboard.resources.objects import Resource
+
+
+@dataclass(frozen=True)
+class Action:
+    """A button on the detail page. It sets annotations, or removes those whose value is None."""
+
+    name: str
+    label: str
+    description: str
+    annotations: Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class Extension:
+    controller: type[Controller]
+    crd: Path
+    samples: Path
+    """A manifest that the demo applies on its first start."""
+    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """List columns, by the path of their value, for clusters whose CRD lacks them."""
+    actions: Callable[[Resource, Health], list[Action]] = lambda resource, health: []
+
+    @property
+    def kind(self) -> str:
+        return self.controller.watches
+
+    @property
+    def install_command(self) -> str:
+        return f"kubectl apply -f {self.crd.parent.name}/{self.crd.name}"
+
+
+@functools.cache
+def installed() -> tuple[Extension, ...]:
+    offered = (getattr(app, "extension", None) for app in apps.get_app_configs())
+    return tuple(extension for extension in offered if extension is not None)
+
+
+def of_kind(name: str) -> Extension | None:
+    return next((extension for extension in installed() if extension.kind == name), None)

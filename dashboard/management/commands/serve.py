@@ -1,0 +1,44 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from sys import argv
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from dashboard import config, lifecycle, runtime, server
+from dashboard.access.models import User
+
+
+class Command(BaseCommand):
+    help = "Runs the dashboard and the controller against KUBECONFIG or, in a pod, its ServiceAccount."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--bind", default=server.DEFAULT_BIND, metavar="HOST:PORT", help="default: %(default)s"
+        )
+        parser.add_argument(
+            "--role",
+            choices=runtime.ROLES,
+            default="all",
+            help="web serves pages, controller reconciles and needs no database (default: both)",
+        )
+
+    def handle(self, *args: Any, bind: str, role: str, **options: Any) -> None:
+        listener = server.listen(bind)
+        lifecycle.attach(role)
+        if role == "controller":
+            lines = [f"Running the controller, with probes on {bind}"]
+        else:
+            server.prepare_database()
+            lines = [f"Serving on {server.address(listener)}{config.current().prefix}/"]
+            if not User.objects.exists():
+                lines.append(
+                    f"There is no account yet. To get in: {Path(argv[0]).name} signinlink admin --superuser"
+                )
+
+        def announce() -> None:
+            self.stdout.write("\n".join(lines))
+            self.stdout.flush()
+
+        server.run(listener, role, on_ready=announce)

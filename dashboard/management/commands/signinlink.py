@@ -1,0 +1,26 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from dashboard import server
+from dashboard.access import links
+
+
+class Command(BaseCommand):
+    help = f"Prints a link that signs USER in. It works once, within {links.MINUTES} minutes."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("user", metavar="USER")
+        parser.add_argument(
+            "--superuser", action="store_true", help="create the account, as a superuser, if needed"
+        )
+
+    def handle(self, *args: Any, user: str, superuser: bool, **options: Any) -> None:
+        server.prepare_database()
+        try:
+            path = links.create(user, superuser=superuser)
+        except links.NoLink as error:
+            raise CommandError(str(error)) from None
+        self.stdout.write(server.last_address() + path)

@@ -1,0 +1,47 @@
+"""/healthz and /readyz. They come before Django, so they need no database and accept any Host."""
+
+from collections.abc import Awaitable, Callable, MutableMapping
+from typing import Any
+
+from dashboard import config, runtime
+
+Scope = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Any]]
+Send = Callable[[Any], Awaitable[None]]
+Application = Callable[[Scope, Receive, Send], Awaitable[None]]
+
+
+def with_probes(application: Application | None = None) -> Application:
+    prefix = config.current().prefix
+
+    async def probes(scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"].removeprefix(prefix)
+        if scope["type"] == "http" and path in ("/healthz", "/readyz"):
+            problem = _problem(ready=path == "/readyz")
+            await respond(send, 503 if problem else 200, problem or "ok")
+        elif application is not None:
+            await application(scope, receive, send)
+        elif scope["type"] == "http":
+            await respond(send, 404, "This process runs the controller and serves no pages.")
+        else:
+            await send({"type": "websocket.close"})
+
+    return probes
+
+
+def _problem(ready: bool) -> str:
+    """An outage of the cluster is no problem of this process: people need to see the Stale page."""
+    running = runtime.running()
+    if running is None:
+        return "starting"
+    if failing := running.cluster.tasks.failing():
+        return f"keeps dying: {', '.join(failing)}"
+    if ready and not running.cluster.has_loaded():
+        return "the first list has not loaded"
+    return ""
+
+
+async def respond(send: Send, status: int, text: str) -> None:
+    headers = [(b"content-type", b"text/plain; charset=utf-8"), (b"cache-control", b"no-store")]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": f"{text}\n".encode()})

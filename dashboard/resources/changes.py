@@ -1,0 +1,123 @@
+"""Field-level differences between two states of an object."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Final, NamedTuple
+
+from dashboard.resources.objects import Json, mapping
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+# Fields that identify the items of a list, in the order in which they are tried.
+_ITEM_KEYS = ("name", "type", "uid", "key")
+_PLAIN_FIELD = re.compile(r"[A-Za-z_][\w-]*\Z", re.ASCII)
+
+
+class _Absent(Enum):
+    ABSENT = "absent"
+
+
+ABSENT: Final = _Absent.ABSENT
+
+
+class Item(NamedTuple):
+    """A step into a list whose items have names, such as the condition of type Ready."""
+
+    key: str
+    value: str
+
+
+Path = tuple[str | int | Item, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    path: Path
+    old: Any
+    new: Any
+
+    @property
+    def field(self) -> str:
+        return field_name(self.path)
+
+    @property
+    def added(self) -> bool:
+        return self.old is ABSENT
+
+    @property
+    def removed(self) -> bool:
+        return self.new is ABSENT
+
+
+def field_name(path: Path) -> str:
+    parts = []
+    for step in path:
+        if isinstance(step, Item):
+            parts.append(f"[{step.value}]")
+        elif isinstance(step, int):
+            parts.append(f"[{step}]")
+        elif _PLAIN_FIELD.match(step):
+            parts.append(f".{step}")
+        else:
+            parts.append(f"[{json.dumps(step, ensure_ascii=False)}]")
+    return "".join(parts).removeprefix(".")
+
+
+def diff(old: Json, new: Json) -> list[Change]:
+    """Every field that differs. A new or removed map is listed field by field."""
+    return list(_compare((), old, new))
+
+
+def _compare(path: Path, old: Any, new: Any) -> Iterator[Change]:
+    if all(isinstance(side, dict) or side is ABSENT for side in (old, new)) and (
+        mapping(old) or mapping(new)
+    ):
+        before, after = mapping(old), mapping(new)
+        for key in {**before, **after}:
+            yield from _compare((*path, key), before.get(key, ABSENT), after.get(key, ABSENT))
+    elif isinstance(new, list) and (isinstance(old, list) or (old is ABSENT and _item_key(new, []))):
+        yield from _compare_lists(path, [] if old is ABSENT else old, new)
+    elif old != new or isinstance(old, bool) != isinstance(new, bool):
+        yield Change(path, old, new)
+
+
+def _compare_lists(path: Path, old: list[Any], new: list[Any]) -> Iterator[Change]:
+    if key := _item_key(old, new):
+        before, after = ({item[key]: item for item in side} for side in (old, new))
+        for name in {**before, **after}:
+            yield from _compare((*path, Item(key, name)), before.get(name, ABSENT), after.get(name, ABSENT))
+        if [name for name in before if name in after] != [name for name in after if name in before]:
+            yield Change(path, list(before), list(after))
+    elif len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _compare((*path, index), *pair)
+    else:
+        yield Change(path, old, new)
+
+
+def _item_key(old: list[Any], new: list[Any]) -> str | None:
+    def identifies(key: str, items: list[Any]) -> bool:
+        names = [mapping(item).get(key) for item in items]
+        return all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+
+    if not old and not new:
+        return None
+    return next((key for key in _ITEM_KEYS if identifies(key, old) and identifies(key, new)), None)
+
+
+def desired_state(raw: Json) -> Json:
+    """`spec`, or for a kind without one, such as ConfigMap, the fields that stand in for it."""
+    return {
+        key: value for key, value in raw.items() if key not in ("apiVersion", "kind", "metadata", "status")
+    }
+
+
+def edit_digest(raw: Json) -> str:
+    """A hash of what people edit, which a status write leaves as it is."""
+    metadata = mapping(raw.get("metadata"))
+    edited = [desired_state(raw), *(metadata.get(field) for field in ("uid", "labels", "annotations"))]
+    return hashlib.sha256(json.dumps(edited, sort_keys=True).encode()).hexdigest()[:16]

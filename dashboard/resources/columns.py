@@ -1,0 +1,106 @@
+"""kubectl's own columns, from the API server's Table answers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from dashboard.resources.objects import Json, Resource, parse_time, shorten, text
+
+CELL_LIMIT = 200
+
+_UNITS = {"y": 365 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1}
+_DURATION = r"(?:\d{1,6}[ydhms]){1,2}"
+_AGE = re.compile(_DURATION, re.ASCII)
+_COUNT_WITH_AGE = re.compile(rf"(\d{{1,9}}) \(({_DURATION}) ago\)", re.ASCII)
+# Built-in kinds print ages into columns of type string.
+_AGE_COLUMNS = ("Last Seen", "First Seen", "Last Schedule")
+# How far the server's clock and the age of its answer may be from ours.
+_SLACK = timedelta(seconds=30)
+
+
+class CountSince(NamedTuple):
+    """A cell such as a Pod's restarts, "3 (5m ago)"."""
+
+    number: int
+    time: datetime
+
+
+Cell = str | int | float | bool | datetime | CountSince | None
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    type: str
+    description: str = ""
+    position: int = -1
+    """The place of its cell in a row of the server's Table."""
+
+    @property
+    def slug(self) -> str:
+        return re.sub(r"\W+", "-", self.name.lower()).strip("-")
+
+
+def parse_columns(definitions: list[Json]) -> tuple[Column, ...]:
+    """What `kubectl get` prints, less the name and the age, which every list has anyway."""
+    return tuple(
+        Column(
+            name,
+            "date" if name in _AGE_COLUMNS else text(raw.get("type")),
+            text(raw.get("description")),
+            position,
+        )
+        for position, raw in enumerate(definitions)
+        if not raw.get("priority")
+        and (name := text(raw.get("name"))).lower() not in ("name", "age", "created at")
+    )
+
+
+def parse_cell(column: Column, value: Any, resource: Resource, now: datetime) -> Cell:
+    """Turns the server's frozen ages, such as "63s", back into times."""
+    if not isinstance(value, str):
+        return value if isinstance(value, int | float) else None
+    if column.type == "date":
+        return (
+            _moment(value, resource, now) if _AGE.fullmatch(value) else parse_time(value) or _date_of(value)
+        )
+    if column.name == "Restarts" and (match := _COUNT_WITH_AGE.fullmatch(value)):
+        return CountSince(int(match[1]), _moment(match[2], resource, now))
+    return shorten(value, CELL_LIMIT)
+
+
+def _date_of(value: str) -> Cell:
+    # The server prints "<invalid>" for a time in the future, and kubectl shows that as it is.
+    return shorten(value, CELL_LIMIT) if value != "<none>" else None
+
+
+def _moment(age: str, resource: Resource, now: datetime) -> datetime:
+    """The object's own timestamp that the age was printed from, or failing that an estimate."""
+    parts = [(int(number), _UNITS[unit]) for number, unit in re.findall(r"(\d+)(\w)", age)]
+    latest = now - timedelta(seconds=min(sum(number * unit for number, unit in parts), 1000 * _UNITS["y"]))
+    earliest = latest - timedelta(seconds=parts[-1][1])
+    fields = [resource.status, resource.spec, resource.metadata.get("creationTimestamp")]
+    fitting = [time for time in _times(fields) if earliest - _SLACK <= time <= latest + _SLACK]
+    return min(fitting, key=lambda time: abs(time - latest), default=latest.replace(microsecond=0))
+
+
+def _times(value: Any) -> Iterator[datetime]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _times(item)
+    elif isinstance(value, str) and value[10:11] == "T" and (time := parse_time(value)):
+        yield time
+
+
+def sort_key(cell: Cell) -> tuple[int, float, str]:
+    """Orders a column whatever it holds: numbers and times, then text, then empty cells."""
+    if isinstance(cell, CountSince):
+        return 0, cell.number, ""
+    if isinstance(cell, datetime):
+        return 0, -cell.timestamp(), ""
+    if isinstance(cell, str):
+        number = re.match(r"\d{1,15}", cell, re.ASCII)
+        return (0, int(number[0]), cell) if number else (1, 0, cell.casefold())
+    return (2, 0, "") if cell is None else (0, cell, "")

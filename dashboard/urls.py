@@ -1,0 +1,18 @@
+from django.contrib import admin
+from django.urls import include, path
+
+from dashboard import config
+
+_routes = [
+    path("accounts/", include("dashboard.access.urls")),
+    path("admin/", admin.site.urls),
+    path("", include("dashboard.web.urls")),
+]
+
+# With the prefix in the routes themselves, `reverse` is right in sockets, threads and commands too.
+urlpatterns = [path(f"{config.current().prefix}/".lstrip("/"), include(_routes))]
+
+handler400 = "dashboard.web.errors.bad_request"
+handler403 = "dashboard.web.errors.forbidden"
+handler404 = "dashboard.web.errors.not_found"
+handler500 = "dashboard.web.errors.server_error"

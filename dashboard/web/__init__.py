@@ -1,0 +1,1 @@
+"""Pages, their forms and their live updates."""

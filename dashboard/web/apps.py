@@ -1,0 +1,17 @@
+from typing import TYPE_CHECKING
+
+from django.apps import AppConfig
+
+if TYPE_CHECKING:
+    from dashboard.runtime import Runtime
+
+
+class WebConfig(AppConfig):
+    name = "dashboard.web"
+
+    def start(self, runtime: "Runtime") -> None:
+        from dashboard.web.index import Indexes
+        from dashboard.web.live.hub import Hub
+
+        runtime.service(Indexes)
+        runtime.service(Hub)

@@ -1,0 +1,69 @@
+"""Error pages. Each says what happened and what to do next."""
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+
+
+class Refusal(Exception):
+    """Raised anywhere below a view to answer with an error page."""
+
+    def __init__(self, status: int, title: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.title = title
+        self.message = message
+
+
+def is_htmx(request: HttpRequest) -> bool:
+    return request.headers.get("HX-Request") == "true"
+
+
+def error_page(
+    request: HttpRequest, status: int, title: str, message: str, signed_in: bool = False
+) -> HttpResponse:
+    """Touches neither session nor database, since either may be what failed.
+
+    For htmx nothing is swapped, so a draft stays where it is, and the page shows the text as a toast.
+    """
+    if is_htmx(request):
+        return HttpResponse(
+            f"{title}. {message}", "text/plain; charset=utf-8", status, headers={"HX-Reswap": "none"}
+        )
+    context = {"title": title, "message": message, "status": status}
+    return HttpResponse(
+        render_to_string("error.html", context, request if signed_in else None), status=status
+    )
+
+
+def sign_in_first(request: HttpRequest) -> HttpResponse:
+    if is_htmx(request):
+        return error_page(
+            request, 401, "Your sign-in has ended", "Nothing was written, and what you typed is kept."
+        )
+    return redirect_to_login(request.get_full_path())
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    message = f"Nothing was written. Go back, sign in again if needed, and send it once more. ({reason})"
+    return error_page(request, 403, "The form could not be verified", message)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if type(exception).__name__ == "DisallowedHost":
+        return error_page(
+            request, 400, "Unknown address", "To serve pages under this host name, set DASHBOARD_URL."
+        )
+    return error_page(request, 400, "The request cannot be read", "It is malformed, or larger than 16 MB.")
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return error_page(request, 403, "Not allowed", "Your account may not open this page.")
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return error_page(request, 404, "No such page", "Check the address, or start from the overview.")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return error_page(request, 500, "Something went wrong here", "The server's log has the cause. Try again.")

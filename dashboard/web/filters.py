@@ -1,0 +1,79 @@
+"""Template filters, built in everywhere."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from django import template
+from django.utils.html import escape, format_html
+from django.utils.safestring import mark_safe
+
+from dashboard.resources.columns import Cell, CountSince
+from dashboard.resources.health import State
+from dashboard.resources.objects import format_time, shorten
+
+register = template.Library()
+
+# Keep in step with `span` in static/times.js, which takes over in the browser.
+_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"))
+
+
+def _span(seconds: float) -> str:
+    size, unit = next(((size, unit) for size, unit in _UNITS if seconds >= size), (1, "s"))
+    return f"{int(seconds // size)} {unit}"
+
+
+def _time(moment: datetime | None, style: str) -> str:
+    if not moment:
+        return "unknown"
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    words = (
+        f"in {_span(-seconds)}"
+        if seconds < -5
+        else _span(max(seconds, 0)) + (" ago" if style == "ago" else "")
+    )
+    stamp = format_time(moment)
+    return mark_safe(f'<time datetime="{stamp}" title="{stamp}" data-style="{style}">{words}</time>')
+
+
+@register.filter
+def age(moment: datetime | None) -> str:
+    return _time(moment, "age")
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    return _time(moment, "ago")
+
+
+@register.filter
+def badge(state: State | str) -> str:
+    """Health is a word and a shape as well as a colour."""
+    return format_html('<span class="health {}">{}</span>', state.lower(), state)
+
+
+@register.filter
+def cell(value: Cell) -> str:
+    if isinstance(value, CountSince):
+        return format_html("{} ({})", value.number, ago(value.time))
+    if isinstance(value, datetime):
+        return age(value)
+    return escape(
+        shorten(value, 600) if isinstance(value, str) else "" if value is None else json.dumps(value)
+    )
+
+
+@register.filter
+def literal(value: Any, limit: int = 600) -> str:
+    """A value as JSON, which shows outer spaces and line breaks, and tells "1" from 1."""
+    return shorten(json.dumps(value, ensure_ascii=False), limit)
+
+
+@register.filter
+def clip(value: str, limit: int) -> str:
+    return shorten(value, limit)
+
+
+@register.filter
+def number(value: int) -> str:
+    return f"{value:,}"

@@ -1,0 +1,61 @@
+"""What surrounds every page: the kinds to choose from, and whether what is shown is current."""
+
+from collections.abc import Hashable, Iterable
+from datetime import datetime
+
+from dashboard.access.rights import Scope
+from dashboard.cluster.cluster import Cluster
+from dashboard.cluster.reflector import Phase, WatchState
+from dashboard.cluster.watch import Watch
+from dashboard.web import links
+from dashboard.web.live.feed import CLUSTER, Feed, Parts
+
+
+def states_of(watch: Watch, scope: Scope) -> list[WatchState]:
+    """The states of the watches that feed what the person sees of a kind."""
+    reflectors = watch.objects.reflectors.items()
+    return [
+        each.state for namespace, each in reflectors if not namespace or scope is None or namespace in scope
+    ]
+
+
+class FrameFeed(Feed):
+    def __init__(self, cluster: Cluster, visible: list[tuple[Watch, Scope]], current: str | None) -> None:
+        self.key = tuple(visible), current
+        self._cluster = cluster
+        self._visible = visible
+        self._current = current
+
+    def subjects(self) -> Iterable[Hashable]:
+        return [CLUSTER]
+
+    async def render(self) -> Parts:
+        since, error = self._staleness()
+        kinds = [
+            {
+                "title": watch.presumed_kind.title,
+                "name": watch.name,
+                "url": links.list_url(watch.name),
+                "current": watch.name == self._current,
+            }
+            for watch, _ in self._visible
+        ]
+        return {
+            "freshness": self.partial("freshness", since=since),
+            "stale": self.partial("stale", since=since, error=error),
+            "kinds": self.partial("kinds", kinds=kinds),
+        }
+
+    def _staleness(self) -> tuple[datetime | None, str]:
+        """Since when and why the page is cut off from the cluster. One broken kind leaves the others live."""
+        stale: list[tuple[datetime, str]] = []
+        if self._cluster.lost_since:
+            stale.append((self._cluster.lost_since, self._cluster.error))
+        for watch, scope in self._visible:
+            if self._current in (None, watch.name):
+                stale += [
+                    (state.since, state.error)
+                    for state in states_of(watch, scope)
+                    if state.phase is Phase.STALE or (state.phase is Phase.FORBIDDEN and state.listed)
+                ]
+        return min(stale) if stale else (None, "")

@@ -1,0 +1,168 @@
+"""The list page: one window of a filtered, sorted kind."""
+
+from collections.abc import Hashable, Iterable
+from math import ceil
+from typing import Any
+
+from django.http import QueryDict
+from django.urls import reverse
+
+from dashboard.access.rights import Scope
+from dashboard.cluster.entry import Entry
+from dashboard.cluster.watch import Watch
+from dashboard.web import links, notices
+from dashboard.web.errors import Refusal
+from dashboard.web.index import ORDERS, STATES, Filter, Indexes, Order
+from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts, Rows, render_partial
+from dashboard.web.notices import Notice
+from dashboard.web.query import ListQuery
+from dashboard.web.visit import Visit, live_page, missing_verb
+
+PAGE_SIZE = 50
+
+
+@live_page
+async def list_page(visit: Visit, params: QueryDict, kind: str) -> Page:
+    watch, query = visit.shown(kind), ListQuery.parse(params)
+    described = watch.presumed_kind
+    scope = await visit.rights.scope(described)
+    if scope is not None and (not scope or (query.namespace and query.namespace not in scope)):
+        raise Refusal(403, "Not allowed", missing_verb("list", described, query.namespace))
+    creatable = (
+        await visit.rights.scope(described, "create") if visit.runtime.is_editable(kind) else frozenset()
+    )
+    can_create = creatable is None or (query.namespace in creatable if query.namespace else bool(creatable))
+    feed = ListFeed(visit, watch, scope, query, can_create)
+    return Page("list.html", [feed], {"kind": described, "query": query, "list_url": links.list_url(kind)})
+
+
+class ListFeed(Feed):
+    def __init__(self, visit: Visit, watch: Watch, scope: Scope, query: ListQuery, can_create: bool) -> None:
+        self.key = watch, scope, query, can_create
+        self._cluster = visit.cluster
+        self._index = visit.runtime.service(Indexes)[watch]
+        self._watch = watch
+        self._scope = scope
+        self._query = query
+        self._can_create = can_create
+        self._rows: dict[str, tuple[Entry, str]] = {}
+        self._columns = watch.columns
+        self._problem = ""
+        try:
+            self._filter = query.filter(scope)
+        except ValueError as error:
+            self._filter, self._problem = Filter(frozenset()), str(error)
+
+    def subjects(self) -> Iterable[Hashable]:
+        return CLUSTER, self._watch
+
+    async def render(self) -> Parts:
+        watch, query = self._watch, self._query
+        # Holding the selection keeps the index updating it.
+        self._selection = self._index.select(self._filter, self._order())
+        entries, counts = self._selection.entries(query.state), self._selection.counts()
+        page = min(query.page, max(1, ceil(len(entries) / PAGE_SIZE)))
+        start, end = (page - 1) * PAGE_SIZE, min(page * PAGE_SIZE, len(entries))
+        descending = query.sort.startswith("-")
+        window = (
+            entries[len(entries) - end : len(entries) - start][::-1] if descending else entries[start:end]
+        )
+        namespaces = self._index.namespaces(self._scope)
+        unavailable = notices.unavailable(self._cluster, watch, self._filter.namespaces or self._scope)
+        return {
+            "create": self.partial("create", url=self._create_url(), kind=watch.presumed_kind.kind),
+            "findings": self.partial("findings", findings=notices.of_crd(watch.kind)),
+            "namespaces": self.partial("namespaces", namespaces=namespaces, chosen=query.namespace),
+            "counts": self.partial("counts", counts=self._counts(counts)),
+            "head": self.partial("head", headings=self._headings()),
+            "rows": self._render_rows(window),
+            "notice": self.partial("notice", notice=unavailable or (None if entries else self._emptiness())),
+            "pager": self.partial(
+                "pager",
+                first=start + 1,
+                last=end,
+                total=len(entries),
+                previous=query.url(watch.name, page=page - 1) if page > 1 else "",
+                next=query.url(watch.name, page=page + 1) if end < len(entries) else "",
+            ),
+        }
+
+    def _order(self) -> Order:
+        name = self._query.sort.removeprefix("-")
+        slugs = [column.slug for column in self._watch.columns]
+        if name in ORDERS:
+            return name
+        return slugs.index(name.removeprefix("column-")) if name.removeprefix("column-") in slugs else "name"
+
+    def _headings(self) -> list[dict[str, Any]]:
+        watch, current = self._watch, self._query.sort or "name"
+        columns = [("Health", "health", ""), ("Name", "name", "")]
+        if watch.presumed_kind.namespaced:
+            columns.append(("Namespace", "namespace", ""))
+        for column in watch.columns:
+            columns.append(
+                (column.name, f"column-{column.slug}" if column.slug in ORDERS else column.slug, "extra")
+            )
+        return [
+            {
+                "title": title,
+                "class": group or sort,
+                "order": "ascending" if current == sort else "descending" if current == f"-{sort}" else "",
+                "url": self._query.url(watch.name, sort=f"-{sort}" if current == sort else sort),
+            }
+            for title, sort, group in (*columns, ("Age", "age", ""))
+        ]
+
+    def _counts(self, counts: dict[Any, int]) -> list[dict[str, Any]]:
+        query, name = self._query, self._watch.name
+        chips = [("", sum(counts.values())), *((state, counts[state]) for state in STATES)]
+        return [
+            {
+                "state": state,
+                "count": count,
+                "current": state == query.health,
+                "url": query.url(name, health=state),
+            }
+            for state, count in chips
+        ]
+
+    def _render_rows(self, window: list[Entry]) -> Rows:
+        if self._columns != self._watch.columns:
+            self._columns, self._rows = self._watch.columns, {}
+        rows = {}
+        for entry in window:
+            known = self._rows.get(entry.uid)
+            rows[entry.uid] = known if known and known[0] is entry else (entry, self._render_row(entry))
+        self._rows = rows
+        return Rows({f"row-{uid}": html for uid, (_, html) in rows.items()})
+
+    def _render_row(self, entry: Entry) -> str:
+        padding = (None,) * len(self._columns)
+        cells = (entry.cells + padding)[: len(padding)]
+        return render_partial(
+            "row", {"entry": entry, "cells": cells, "url": links.detail_url(self._watch.name, entry.key)}
+        )
+
+    def _create_url(self) -> str:
+        if not self._can_create or self._watch.kind is None:
+            return ""
+        query = QueryDict(mutable=True)
+        query["namespace"] = self._query.namespace
+        return reverse("create", args=[self._watch.name]) + (
+            f"?{query.urlencode()}" if self._query.namespace else ""
+        )
+
+    def _emptiness(self) -> Notice:
+        kind = self._watch.presumed_kind
+        if self._problem:
+            return Notice("This filter cannot be used", self._problem)
+        if self._query.narrows:
+            return Notice(
+                f"No {kind.title} match", "Change or clear the filter. Matches appear here as they come."
+            )
+        how = (
+            f"Choose “New {kind.kind}”, or apply one with kubectl"
+            if self._can_create
+            else "Apply one with kubectl"
+        )
+        return Notice(f"No {kind.title} yet", f"{how}. It appears here at once.")

@@ -1,0 +1,110 @@
+"""A page's socket, at /live followed by the page's own path and query."""
+
+import asyncio
+import contextlib
+import logging
+import random
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
+from django.db import DatabaseError
+from django.http import QueryDict
+from django.http.cookie import parse_cookie
+from django.http.request import split_domain_port, validate_host
+from django.urls import Resolver404, resolve
+
+from dashboard import config, runtime
+from dashboard.access.sessions import rights_of_session
+from dashboard.web.edge import header
+from dashboard.web.errors import Refusal
+from dashboard.web.live.feed import Feed
+from dashboard.web.live.hub import Hub
+from dashboard.web.live.outlet import Outlet
+from dashboard.web.visit import Visit
+
+log = logging.getLogger(__name__)
+
+# The session and the rights behind a socket are checked again this often, and the page then gets a
+# heartbeat, by which it notices a connection that died without closing.
+RECHECK_SECONDS = (15, 20)
+HEARTBEAT = '{"heartbeat":true}'
+
+SIGNED_OUT = 4401
+REFUSED = 4403
+TRY_AGAIN = 4500
+
+
+class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
+    """Pages only listen: what people do goes through forms."""
+
+    channel_layer_alias = None
+    _keeper: asyncio.Task[None] | None = None
+
+    async def connect(self) -> None:
+        self._outlet: Outlet = self.scope["outlet"]
+        self._hub = runtime.current().service(Hub)
+        self._session_key = parse_cookie(header(self.scope, b"cookie")).get(settings.SESSION_COOKIE_NAME, "")
+        try:
+            self._visit = await self._identify() if self._is_same_origin() else None
+            feeds = await self._feeds(self._visit) if self._visit else None
+        except (Refusal, Resolver404, DatabaseError):
+            feeds = None
+        if feeds is None:
+            await self.close()
+            return
+        await self.accept()
+        self._outlet.open()
+        self._hub.show(self._outlet, feeds)
+        self._keeper = asyncio.create_task(self._keep())
+
+    async def disconnect(self, code: int) -> None:
+        if self._keeper is not None:
+            self._keeper.cancel()
+            self._hub.show(self._outlet, [])
+
+    def _is_same_origin(self) -> bool:
+        """Scheme and port count too: another service on the same host is another site."""
+        origin, host = header(self.scope, b"origin"), header(self.scope, b"host")
+        if not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
+            return False
+        return origin in (f"{self.scope.get('scheme', 'http')}://{host}", *settings.CSRF_TRUSTED_ORIGINS)
+
+    async def _identify(self) -> Visit | None:
+        rights = await rights_of_session(self._session_key)
+        return Visit(rights) if rights and rights.user.is_superuser else None
+
+    async def _feeds(self, visit: Visit) -> list[Feed]:
+        prefix = config.current().prefix
+        if not self.scope["path"].startswith(f"{prefix}/live/"):
+            raise Resolver404
+        match = resolve(prefix + self.scope["path"].removeprefix(f"{prefix}/live"))
+        if (open_page := getattr(match.func, "open_page", None)) is None:
+            raise Resolver404
+        page = await open_page(visit, QueryDict(self.scope["query_string"]), **match.kwargs)
+        return [*page.feeds, await visit.frame(match.kwargs.get("kind"))]
+
+    async def _keep(self) -> None:
+        look_again = asyncio.Event()
+        self._hub.kinds_changed.connect(look_again.set)
+        code = TRY_AGAIN
+        try:
+            while True:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(look_again.wait(), random.uniform(*RECHECK_SECONDS))
+                look_again.clear()
+                with contextlib.suppress(DatabaseError):  # nobody can sign out while the database is away
+                    self._visit = await self._identify()
+                if self._visit is None:
+                    code = SIGNED_OUT
+                    break
+                self._hub.show(self._outlet, await self._feeds(self._visit))
+                if not self._outlet.blocked:
+                    await self._outlet.send(HEARTBEAT)
+        except Refusal:
+            code = REFUSED
+        except Exception:
+            log.exception("A socket failed, and its page will connect again")
+        finally:
+            self._hub.kinds_changed.disconnect(look_again.set)
+            self._hub.show(self._outlet, [])
+        await self.close(code)

@@ -1,0 +1,65 @@
+"""A part of a page that stays live. The page and its updates are rendered by the same code."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.template.loader import get_template
+from django.utils.safestring import SafeString, mark_safe
+
+CLUSTER = "cluster"
+"""The subject for reachability, kinds, the state of watches and Leases."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The children of an element, by their ids, so that one of them can change by itself."""
+
+    children: dict[str, str]
+
+    def __str__(self) -> SafeString:
+        return mark_safe("".join(self.children.values()))
+
+    __html__ = __str__
+
+
+Parts = dict[str, str | Rows]
+"""By the id of an element: its outer HTML, or its rows."""
+
+
+class Feed(ABC):
+    """Feeds with the same `key` show the same, so all their pages share one rendering.
+
+    The key must therefore hold everything that depends on the person, such as where they may look.
+    """
+
+    key: Hashable
+
+    @abstractmethod
+    def subjects(self) -> Iterable[Hashable]:
+        """When the hub hears of one of these, it renders the feed again."""
+
+    @abstractmethod
+    async def render(self) -> Parts: ...
+
+    def partial(self, name: str, /, **context: Any) -> str:
+        """Renders templates/partials/NAME.html, unless the context equals that of the last time."""
+        memo: dict[str, tuple[dict[str, Any], str]] = self.__dict__.setdefault("_partials", {})
+        if name not in memo or memo[name][0] != context:
+            memo[name] = context, render_partial(name, context)
+        return memo[name][1]
+
+
+def render_partial(name: str, context: dict[str, Any]) -> str:
+    return mark_safe(get_template(f"partials/{name}.html").render(context).strip())
+
+
+@dataclass
+class Page:
+    """What a route shows to one person. A request renders it once, and a socket follows it."""
+
+    template: str
+    feeds: list[Feed]
+    context: dict[str, Any] = field(default_factory=dict)
+    status: int = 200

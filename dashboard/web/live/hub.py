@@ -1,0 +1,141 @@
+"""Renders each live feed once and sends what changed to every socket that shows it.
+
+Invariant: a socket is either in step with its topic's `parts` and gets differences, or it is
+behind and gets a snapshot next. New sockets and those that stopped reading are behind, so nothing
+queues up for anyone. All of it runs on the event loop.
+"""
+
+import asyncio
+import contextvars
+import logging
+import time
+from collections.abc import Hashable
+
+from dashboard.cluster.signal import Signal
+from dashboard.cluster.watch import Watch
+from dashboard.runtime import Runtime
+from dashboard.web.live.feed import CLUSTER, Feed, Parts
+from dashboard.web.live.outlet import Outlet
+from dashboard.web.live.patches import messages
+
+log = logging.getLogger(__name__)
+
+# An edit, its status and its Event each go out at once. Beyond that, changes are merged.
+BURST = 4
+MERGE_SECONDS = 0.2
+_RETRY_SECONDS = 2
+
+
+class Topic:
+    def __init__(self, feed: Feed) -> None:
+        self.feed = feed
+        self.subjects = set(feed.subjects())
+        self.in_step: set[Outlet] = set()
+        self.behind: set[Outlet] = set()
+        self.wake = asyncio.Event()
+        self.dirty = True
+        self._parts: Parts = {}
+        self.task = asyncio.create_task(self._run(), context=contextvars.Context())
+
+    async def _run(self) -> None:
+        allowance, then = float(BURST), time.monotonic()
+        while True:
+            await self.wake.wait()
+            now = time.monotonic()
+            allowance, then = min(BURST, allowance + (now - then) / MERGE_SECONDS) - self.dirty, now
+            if allowance < 0:
+                await asyncio.sleep(-allowance * MERGE_SECONDS)
+            self.wake.clear()
+            try:
+                await self._push()
+            except Exception:
+                log.exception("Rendering a live update failed, and is tried again")
+                await asyncio.sleep(_RETRY_SECONDS)
+                self.dirty = True
+                self.wake.set()
+
+    async def _push(self) -> None:
+        if self.dirty:
+            self.dirty = False
+            parts = await self.feed.render()
+            changes, self._parts = messages(self._parts, parts) if self.in_step else [], parts
+            if changes:
+                await self._send(self.in_step, changes)
+        if waiting := {outlet for outlet in self.behind if not outlet.blocked}:
+            self.behind -= waiting
+            self.in_step |= waiting
+            await self._send(waiting, messages({}, self._parts))
+
+    async def _send(self, outlets: set[Outlet], texts: list[str]) -> None:
+        for outlet in list(outlets):
+            if outlet.blocked:
+                self.in_step.discard(outlet)
+                self.behind.add(outlet)
+                continue
+            try:
+                for text in texts:
+                    await outlet.send(text)
+            except Exception as error:
+                log.debug("A socket is closing: %s", error)
+
+
+class Hub:
+    def __init__(self, runtime: Runtime) -> None:
+        self.kinds_changed: Signal[[]] = Signal()
+        self._topics: dict[Hashable, Topic] = {}
+        self._by_subject: dict[Hashable, set[Topic]] = {}
+        self._shown: dict[Outlet, set[Hashable]] = {}
+        runtime.cluster.changed.connect(lambda: self.touch(CLUSTER))
+        runtime.cluster.watch_added.connect(self._follow)
+
+    @property
+    def sockets(self) -> int:
+        return len(self._shown)
+
+    def show(self, outlet: Outlet, feeds: list[Feed]) -> None:
+        """Makes these the feeds of a socket. With none, the hub forgets it."""
+        wanted = {(type(feed), feed.key): feed for feed in feeds}
+        shown = self._shown.pop(outlet, set())
+        for key in shown - wanted.keys():
+            self._leave(key, outlet)
+        for key in wanted.keys() - shown:
+            topic = self._topics.get(key) or self._open(key, wanted[key])
+            topic.behind.add(outlet)
+            topic.wake.set()
+        if wanted:
+            self._shown[outlet] = set(wanted)
+            outlet.on_drained = lambda: self._drained(outlet)
+
+    def touch(self, *subjects: Hashable) -> None:
+        for subject in subjects:
+            for topic in self._by_subject.get(subject, ()):
+                topic.dirty = True
+                topic.wake.set()
+
+    def _follow(self, watch: Watch) -> None:
+        watch.store.updated.connect(lambda update: self.touch(watch, (watch, update.item.key)))
+        watch.events.store.updated.connect(lambda update: self.touch((watch, update.item.subject)))
+        watch.kind_changed.connect(self.kinds_changed.send)
+
+    def _open(self, key: Hashable, feed: Feed) -> Topic:
+        topic = self._topics[key] = Topic(feed)
+        for subject in topic.subjects:
+            self._by_subject.setdefault(subject, set()).add(topic)
+        return topic
+
+    def _leave(self, key: Hashable, outlet: Outlet) -> None:
+        topic = self._topics[key]
+        topic.in_step.discard(outlet)
+        topic.behind.discard(outlet)
+        if not topic.in_step and not topic.behind:
+            topic.task.cancel()
+            del self._topics[key]
+            for subject in topic.subjects:
+                self._by_subject[subject].discard(topic)
+                if not self._by_subject[subject]:
+                    del self._by_subject[subject]
+
+    def _drained(self, outlet: Outlet) -> None:
+        for key in self._shown.get(outlet, ()):
+            if outlet in self._topics[key].behind:
+                self._topics[key].wake.set()

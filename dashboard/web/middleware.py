@@ -1,0 +1,51 @@
+"""The gate before every view: only signed-in people pass, and refusals become pages."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from asgiref.sync import markcoroutinefunction
+from django.http import HttpRequest, HttpResponse
+
+from dashboard.cluster.errors import ApiError, Unreachable
+from dashboard.web.errors import Refusal, error_page, sign_in_first
+
+CONTENT_SECURITY_POLICY = (
+    "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+class GateMiddleware:
+    async_capable, sync_capable = True, False
+
+    def __init__(self, get_response: Callable[[HttpRequest], Awaitable[HttpResponse]]) -> None:
+        self._get_response = get_response
+        markcoroutinefunction(self)
+
+    async def __call__(self, request: HttpRequest) -> HttpResponse:
+        response = await self._get_response(request)
+        response.headers.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
+        response.headers.setdefault("Cache-Control", "private, no-cache")
+        return response
+
+    async def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
+        # Resolved here, the user can be read by templates on the event loop.
+        request.user = user = await request.auser()
+        if not getattr(view, "login_required", True):
+            return None
+        if not user.is_authenticated:
+            return sign_in_first(request)
+        if not getattr(user, "is_superuser", False):
+            return error_page(
+                request, 403, "Not allowed", "Only superusers can use this dashboard.", signed_in=True
+            )
+        return None
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, Refusal):
+            return error_page(request, error.status, error.title, error.message, signed_in=True)
+        if isinstance(error, Unreachable):
+            return error_page(request, 503, "The cluster cannot be reached", error.message, signed_in=True)
+        if isinstance(error, ApiError):
+            status = error.status if error.status in (403, 404, 409, 422, 429) else 502
+            return error_page(request, status, "The cluster refused", error.message, signed_in=True)
+        return None

@@ -1,0 +1,81 @@
+"""Why a kind's pages have nothing to show, and what to do about it."""
+
+from dataclasses import dataclass
+
+from django.urls import reverse
+
+from dashboard import extensions
+from dashboard.access.rights import Scope
+from dashboard.cluster.cluster import Cluster
+from dashboard.cluster.kinds import Kind
+from dashboard.cluster.reflector import Phase
+from dashboard.cluster.watch import Watch
+from dashboard.resources.findings import Finding, Severity
+from dashboard.web.frame import states_of
+
+
+@dataclass(frozen=True)
+class Notice:
+    title: str
+    message: str
+    command: str = ""
+    download: str = ""
+
+
+def unavailable(cluster: Cluster, watch: Watch, scope: Scope) -> Notice | None:
+    """None if the store holds all that the person may see."""
+    title = watch.presumed_kind.title
+    if watch.kind is None and not cluster.discovered:
+        return Notice(
+            "Waiting for the cluster", cluster.error or f"Asking {cluster.target.server} what it serves."
+        )
+    if watch.kind is None:
+        extension = extensions.of_kind(watch.name)
+        message = f"The cluster does not serve {watch.name}. Install its CRD, and this page fills by itself."
+        if extension is None:
+            return Notice("The CRD is not installed", message)
+        return Notice(
+            "The CRD is not installed", message, extension.install_command, reverse("crd", args=[watch.name])
+        )
+    states = states_of(watch, scope)
+    for state in states:
+        if state.phase is Phase.FORBIDDEN:
+            fix = "Grant its account get, list and watch, or name its namespaces in DASHBOARD_NAMESPACES."
+            return Notice(f"The dashboard may not list {title}", f"{state.error.rstrip('.')}. {fix}")
+    if not watch.objects.reflectors or not all(state.listed for state in states):
+        failure = next((state.error for state in states if state.phase is Phase.STALE), "")
+        return Notice(f"Loading {title}", failure or "The first list is on its way.")
+    return None
+
+
+def of_crd(kind: Kind | None) -> list[Finding]:
+    """What the CRD itself keeps the pages from knowing."""
+    if kind is None or not kind.schema or not kind.has_status:
+        return []
+    extension = extensions.of_kind(kind.name)
+    command = extension.install_command if extension else ""
+    if not kind.has_status_subresource:
+        return [
+            Finding(
+                "no-status-subresource",
+                Severity.WARNING,
+                "The CRD has no status subresource",
+                f"Discovery lists no {kind.plural}/status.",
+                "A controller that writes through /status cannot report anything.",
+                f"Add `subresources: {{status: {{}}}}` to version {kind.version} of the CRD.",
+                command,
+            )
+        ]
+    if not kind.keeps_status_field("observedGeneration"):
+        return [
+            Finding(
+                "no-observed-generation",
+                Severity.NOTE,
+                "Freshness is unknown",
+                f"The schema of {kind.name} has no status.observedGeneration.",
+                "Nothing says which generation a status describes.",
+                "Upgrade the CRD.",
+                command,
+            )
+        ]
+    return []

@@ -1,0 +1,122 @@
+"""The overview: counts by health, kind and namespace, and what needs attention."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from django.http import QueryDict
+
+from dashboard.access.rights import Scope
+from dashboard.cluster.watch import Watch
+from dashboard.resources.health import State
+from dashboard.web import links, notices
+from dashboard.web.index import STATES, Filter, Indexes, Selection
+from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts
+from dashboard.web.visit import Visit, live_page
+
+ATTENTION_ROWS = 20
+NAMESPACE_ROWS = 30
+_NEEDS_ATTENTION = (State.FAILED, State.TERMINATING, State.PROGRESSING, State.SUSPENDED)
+
+
+@live_page
+async def overview_page(visit: Visit, params: QueryDict) -> Page:
+    return Page("overview.html", [OverviewFeed(visit, await visit.visible())])
+
+
+@live_page
+async def frame_page(visit: Visit, params: QueryDict) -> Page:
+    """Forms have no live content, and follow this page's socket for the frame around them."""
+    return Page("base.html", [])
+
+
+class OverviewFeed(Feed):
+    def __init__(self, visit: Visit, visible: list[tuple[Watch, Scope]]) -> None:
+        self.key = tuple(visible)
+        self._cluster = visit.cluster
+        self._indexes = visit.runtime.service(Indexes)
+        self._visible = visible
+
+    def subjects(self) -> Iterable[Hashable]:
+        return CLUSTER, *(watch for watch, _ in self._visible)
+
+    async def render(self) -> Parts:
+        self._selections = {
+            watch: self._indexes[watch].select(Filter(scope)) for watch, scope in self._visible
+        }
+        totals: Counter[State] = Counter()
+        for selection in self._selections.values():
+            totals.update(selection.counts())
+        only = self._visible[0][0].name if len(self._visible) == 1 else ""
+        problems = [notices.unavailable(self._cluster, watch, scope) for watch, scope in self._visible]
+        attention = self._attention(self._selections)
+        namespaces = self._namespaces()
+        return {
+            "totals": self.partial("totals", cells=_cells(totals, only)),
+            "problems": self.partial(
+                "problems",
+                notices=list(dict.fromkeys(filter(None, problems))),
+                nothing_visible=not self._visible,
+            ),
+            "attention": self.partial(
+                "attention",
+                rows=attention,
+                more=sum(totals[state] for state in _NEEDS_ATTENTION) - len(attention),
+                empty=not totals.total(),
+                complete=bool(self._visible) and not any(problems),
+            ),
+            "by-kind": self.partial("by_kind", rows=self._kinds(), states=STATES),
+            "by-namespace": self.partial(
+                "by_namespace",
+                rows=namespaces[:NAMESPACE_ROWS],
+                more=len(namespaces) - NAMESPACE_ROWS,
+                states=STATES,
+            ),
+        }
+
+    def _attention(self, selections: dict[Watch, Selection]) -> list[dict[str, Any]]:
+        rows = [
+            {"entry": entry, "kind": watch.presumed_kind.kind, "url": links.detail_url(watch.name, entry.key)}
+            for state in _NEEDS_ATTENTION
+            for watch, selection in selections.items()
+            for entry in selection.entries(state)[:ATTENTION_ROWS]
+        ]
+        return rows[:ATTENTION_ROWS]
+
+    def _kinds(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "title": watch.presumed_kind.title,
+                "url": links.list_url(watch.name),
+                "cells": _cells(counts, watch.name),
+            }
+            for watch, selection in self._selections.items()
+            for counts in [Counter(selection.counts())]
+        ]
+
+    def _namespaces(self) -> list[dict[str, Any]]:
+        """Those with failures come first. A row links to a list if its objects are all of one kind."""
+        counts: defaultdict[str, Counter[State]] = defaultdict(Counter)
+        kinds: defaultdict[str, list[str]] = defaultdict(list)
+        for watch, scope in self._visible:
+            index = self._indexes[watch]
+            for namespace in index.namespaces(scope):
+                counts[namespace].update(index.counts[namespace])
+                kinds[namespace].append(watch.name)
+        rows: list[dict[str, Any]] = []
+        for namespace in sorted(counts, key=lambda name: (not counts[name][State.FAILED], name)):
+            only = kinds[namespace][0] if len(kinds[namespace]) == 1 and len(rows) < NAMESPACE_ROWS else ""
+            url = links.list_url(only, namespace=namespace) if only else ""
+            rows.append({"title": namespace, "url": url, "cells": _cells(counts[namespace], only, namespace)})
+        return rows
+
+
+def _cells(counts: Counter[State], kind: str, namespace: str = "") -> list[dict[str, Any]]:
+    return [
+        {
+            "state": state,
+            "count": counts[state],
+            "url": links.list_url(kind, namespace=namespace, health=state) if kind and counts[state] else "",
+        }
+        for state in STATES
+    ]

@@ -1,0 +1,1 @@
+"""The Greeting API: its CRD, the decision function, the controller and samples."""

@@ -1,0 +1,120 @@
+"""What should happen to a Greeting's ConfigMap. Pure: it reads two objects and does nothing."""
+
+from dataclasses import dataclass
+
+from dashboard.resources.objects import Json, Resource, dig, integer, text
+from greetings import api
+
+CONFIG_MAP_BYTES = 1_048_576
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What status says of a generation."""
+
+    ready: bool
+    reason: str
+    message: str
+    stalled: bool = False
+    """A person must act."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    outcome: Outcome
+    """The result, once `write` has been made."""
+    write: Json | None = None
+    """The ConfigMap to create or, if there is one, to replace it with."""
+    damage: str = ""
+    """What happened to a ConfigMap that had been published. Empty for a new message."""
+    doubtful: bool = False
+    """A Greeting that is out of date would lead to this plan too, so read it afresh before writing."""
+    retry: bool = False
+    """No watch reports the end of this obstacle."""
+
+
+def plan(greeting: Resource, config_map: Resource | None) -> Plan:
+    name, message = api.config_map_name(greeting.name), api.message(greeting)
+    owner = _owner(config_map, greeting) if config_map else None
+    published = bool(config_map and owner and dig(config_map.raw, "data", "message") == message)
+
+    if api.is_paused(greeting):
+        state = "holds" if published else "does not hold"
+        return Plan(
+            Outcome(published, "Paused", f"Paused: ConfigMap {name} {state} this message and is left alone.")
+        )
+    if config_map and not owner:
+        why = f"ConfigMap {name} exists and does not belong to this Greeting. Delete it, or use another name."
+        return Plan(Outcome(False, "ConfigMapNotOwned", why, stalled=True), retry=True)
+    if (size := len(message.encode())) > CONFIG_MAP_BYTES:
+        why = (
+            f"The message is too big: {size:,} bytes, and a ConfigMap holds {CONFIG_MAP_BYTES:,}. Shorten it."
+        )
+        return Plan(Outcome(False, "MessageTooLarge", why, stalled=True))
+
+    done = Outcome(True, "Published", f"Generation {greeting.generation} is published in ConfigMap {name}.")
+    wanted = _config_map(greeting, config_map)
+    if config_map is None:
+        was_there = greeting.status.get("ready") is True
+        same = was_there and greeting.observed_generation in (None, greeting.generation)
+        return Plan(done, wanted, "deleted" if same else "", doubtful=was_there)
+    if owner and owner.get("uid") != greeting.uid:
+        return Plan(done, wanted, doubtful=True)  # an earlier Greeting of this name left it behind
+    if _content(Resource(wanted)) == _content(config_map):
+        return Plan(done)
+    holds = integer(config_map.annotations.get(api.GENERATION))
+    if holds is not None and holds < (greeting.generation or 0):
+        return Plan(done, wanted)
+    unlabelled = published and config_map.labels.get(api.MANAGED_BY) != api.CONTROLLER
+    return Plan(done, wanted, "unlabelled" if unlabelled else "edited", doubtful=True)
+
+
+def refused(greeting: Resource, status: int, cause: str) -> Outcome:
+    """The outcome of a ConfigMap write that the API server turned down."""
+    message = f"Cannot write ConfigMap {api.config_map_name(greeting.name)}: {cause[:800]}"
+    if status == 403 and "exceeded quota" in cause:
+        return Outcome(
+            False, "QuotaExceeded", f"{message}. Raise the quota or free some of it.", stalled=True
+        )
+    if status in (400, 403, 413, 422):
+        return Outcome(False, "ConfigMapRefused", message, stalled=True)
+    return Outcome(False, "PublishFailed", message)
+
+
+def _owner(config_map: Resource, greeting: Resource) -> Json | None:
+    """The reference to a Greeting of this name, whether this one or an earlier one."""
+    for owner in config_map.owners:
+        group = text(owner.get("apiVersion")).partition("/")[0]
+        if (group, owner.get("kind"), owner.get("name")) == (api.GROUP, api.KIND, greeting.name):
+            return owner
+    return None
+
+
+def _config_map(greeting: Resource, current: Resource | None) -> Json:
+    """Labels, annotations and owners that others added are kept. The data is the controller's alone."""
+    current = current or Resource({})
+    previous = _owner(current, greeting)
+    reference = {
+        "apiVersion": greeting.api_version,
+        "kind": api.KIND,
+        "name": greeting.name,
+        "uid": greeting.uid,
+        "controller": True,
+    }
+    metadata = {key: value for key, value in current.metadata.items() if key != "managedFields"} | {
+        "name": api.config_map_name(greeting.name),
+        "labels": current.labels | {api.MANAGED_BY: api.CONTROLLER},
+        "annotations": current.annotations | {api.GENERATION: str(greeting.generation)},
+        "ownerReferences": [reference, *(owner for owner in current.owners if owner is not previous)],
+    }
+    immutable = {"immutable": True} if current.raw.get("immutable") else {}
+    return {"metadata": metadata, "data": {"message": api.message(greeting)}, **immutable}
+
+
+def _content(config_map: Resource) -> tuple[object, ...]:
+    return (
+        config_map.raw.get("data"),
+        config_map.raw.get("binaryData"),
+        config_map.labels,
+        config_map.annotations,
+    )

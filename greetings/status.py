@@ -1,0 +1,54 @@
+"""What a Greeting's status should say. Pure."""
+
+from collections.abc import Callable
+
+from dashboard.resources.objects import Json, Resource, mappings
+from greetings import api
+from greetings.plan import Outcome
+
+
+def status_patch(greeting: Resource, outcome: Outcome, now: str, keeps: Callable[[str], bool]) -> Json:
+    """The fields of status that differ from what `outcome` calls for. Empty means: write nothing.
+
+    `keeps` says which fields the CRD stores. Wanting one that it prunes would never be satisfied.
+    """
+    owned = outcome.reason != "ConfigMapNotOwned"
+    # After a failure the ConfigMap may still hold an earlier message, or may never have been made.
+    had = owned and greeting.status.get("configMap") is not None
+    wanted = {
+        "ready": outcome.ready,
+        "observedGeneration": greeting.generation,
+        "configMap": api.config_map_name(greeting.name) if outcome.ready or had else None,
+        "conditions": _conditions(greeting, outcome, now),
+    }
+    return {
+        field: value
+        for field, value in wanted.items()
+        if value != greeting.status.get(field) and keeps(field)
+    }
+
+
+def _conditions(greeting: Resource, outcome: Outcome, now: str) -> list[Json]:
+    """Conditions of other types stay as and where they are."""
+    conditions = {
+        condition.get("type"): condition for condition in mappings(greeting.status.get("conditions"))
+    }
+
+    def put(type_: str, status: bool) -> None:
+        before = conditions.get(type_, {})
+        since = before.get("lastTransitionTime") if before.get("status") == str(status) else None
+        conditions[type_] = {
+            "type": type_,
+            "status": str(status),
+            "reason": outcome.reason,
+            "message": outcome.message,
+            "observedGeneration": greeting.generation,
+            "lastTransitionTime": since or now,
+        }
+
+    put("Ready", outcome.ready)
+    if outcome.stalled:
+        put("Stalled", True)
+    else:
+        conditions.pop("Stalled", None)
+    return list(conditions.values())

@@ -1,0 +1,62 @@
+"""Which commands start the background watch, and what they say."""
+
+import contextlib
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from dashboard.sandbox.processes import Port, ProcessGroup
+from tests.support import ROOT, wait_for
+from tests.support.dashboard import MANAGE, environment, manage
+
+
+def test_a_first_start_names_the_cluster_and_the_way_in(kube, start_dashboard):
+    dashboard = start_dashboard(database=None)
+    assert f"Using context {kube.plane.name}, server {kube.url}" in dashboard.log
+    wait_for(lambda: "manage.py signinlink admin --superuser" in dashboard.log)
+    assert dashboard.manage("signinlink", "admin", "--superuser").stdout.startswith(dashboard.url)
+    assert (dashboard.data_dir / "secret-key").stat().st_mode & 0o777 == 0o600
+    assert "URLconf" not in dashboard.session().get("/nowhere/").text, "DEBUG is off"
+    assert dashboard.stop() == 0
+    assert "Traceback" not in dashboard.log
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        [*MANAGE, "runserver", "--noreload"],
+        [str(Path(sys.executable).with_name("daphne")), "dashboard.asgi:application", "--port"],
+    ],
+    ids=["runserver", "daphne"],
+)
+def test_other_servers_start_the_watch_too(kube, namespace, tmp_path, command):
+    env = environment(
+        KUBECONFIG=kube.kubeconfig, DASHBOARD_DATA_DIR=tmp_path, DASHBOARD_LEASE_NAMESPACE=namespace
+    )
+    kube.create_greeting(namespace, "answered")
+    with contextlib.closing(Port()) as port, contextlib.closing(ProcessGroup()) as group:
+        group.spawn([*command, str(port.number)], tmp_path / "log", env=env, cwd=ROOT)
+        assert kube.wait_ready(namespace, "answered", timeout=60)
+
+
+def test_other_commands_leave_the_cluster_alone(proxy, tmp_path):
+    env = environment(KUBECONFIG=proxy.kubeconfig, DASHBOARD_DATA_DIR=tmp_path)
+    manage("migrate", env=env)
+    manage("shell", "-c", "import time; time.sleep(0.5)", env=env)
+    assert proxy.requests == []
+
+
+def test_a_busy_port_a_missing_kubeconfig_and_a_bad_setting_get_one_sentence(tmp_path):
+    def failure(bind="127.0.0.1:0", **variables):
+        env = environment(KUBECONFIG=tmp_path / "none", DASHBOARD_DATA_DIR=tmp_path, **variables)
+        result = manage("serve", "--bind", bind, env=env, check=False)
+        assert result.returncode == 1
+        (line,) = result.stderr.splitlines()
+        return line
+
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "is busy" in failure(f"127.0.0.1:{taken.getsockname()[1]}")
+    assert "There is no kubeconfig" in failure()
+    assert failure(DASHBOARD_NAMESPACES="Team A").startswith("DASHBOARD_NAMESPACES: 'Team A' is not")
