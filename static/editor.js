@@ -3,9 +3,9 @@
   const byId = (id) => document.getElementById(id);
   const form = () => byId("editor-form");
   const controls = () => [...form().querySelectorAll("textarea, select, input:not([type=hidden], [type=radio])")];
-  const ours = (event) => Boolean(event.detail.ctx?.target?.id === "editor");
-  const shown = (control) => control.defaultValue ?? control.querySelector("[selected]")?.value;
-  const dirty = () => "dirty" in form().dataset || controls().some((control) => control.value !== shown(control));
+  const ours = (event) => event.detail.ctx?.target?.id === "editor";
+  const edited = (control) => control.value !== (control.defaultValue ?? control.querySelector("[selected]")?.value);
+  const dirty = () => "dirty" in form().dataset || controls().some(edited);
   const inUse = () => dirty() || controls().includes(document.activeElement);
 
   let request = null; // The one in flight, with the texts that the controls held when it left.
@@ -27,7 +27,7 @@
     const note = byId("editor-meanwhile");
     note.hidden = !changed;
     note.textContent = !changed ? ""
-      : now.uid === uid ? "This object was changed meanwhile. Saving merges your changes with those."
+      : now.uid === uid ? "This object was changed meanwhile. Saving merges both."
       : "This object was deleted meanwhile. Your draft is kept.";
   }
 
@@ -42,7 +42,8 @@
     const texts = new Map(controls().map((control) => [control.name, control.value]));
     request = { ctx, texts, late: [], digest: byId("object-state")?.dataset.editDigest, form: form() };
     // These answers rename or replace controls, so what is typed meanwhile would have nowhere to go.
-    if (/^(remove|form$|yaml$)/.test(ctx.request.submitter?.value ?? "")) {
+    const renaming = controls().some((control) => control.name.startsWith("key:") && edited(control));
+    if (renaming || /^(remove|form$|yaml$)/.test(ctx.request.submitter?.value ?? "")) {
       request.locked = controls().filter((control) => !control.readOnly);
       for (const control of request.locked) control.readOnly = true;
     }
@@ -79,7 +80,7 @@
       control.dispatchEvent(new Event("input", { bubbles: true }));
     }
     byId("editor-yaml")?.scrollTo(0, done.scroll ?? 0);
-    if (!form().querySelector("[autofocus]")) byId("editor-outcome")?.scrollIntoView({ block: "nearest" });
+    (form().querySelector(".editor-problem") ?? byId("editor-outcome"))?.scrollIntoView({ block: "nearest" });
     if (done.ctx.refreshing || form().dataset.digest !== done.form.dataset.digest) behind = done.digest;
     compare();
   });

@@ -134,7 +134,7 @@ def _decode(source: bytes | str) -> str:
         try:
             source = source.decode(encoding)
         except UnicodeDecodeError as error:
-            line = source[: error.start].decode(encoding, "replace").count("\n") + 1
+            line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
             raise ManifestError(f"This is not {encoding.upper()} text. Save it as UTF-8.", line) from None
     # Files joined with `cat` keep a byte order mark at the start of each part.
     content = re.sub("(?m)^\ufeff", "", source.replace("\r\n", "\n").replace("\r", "\n"))
@@ -185,7 +185,7 @@ _Event = tuple[str, int, Any, str | None]
 
 def _yaml_events(content: str) -> Iterator[_Event]:
     for event in yaml.parse(content, _LOADER):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.ScalarEvent):
             if event.value == "<<" and (event.implicit[0] or event.tag == scalars.TAG + "merge"):
                 yield "merge", line, "<<", event.anchor

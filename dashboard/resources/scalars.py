@@ -26,7 +26,8 @@ _WORDS: dict[str, Scalar] = {
     ]
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
-} | {"": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan}
+}
+_WORDS.update({"": None, ".nan": math.nan, ".NaN": math.nan, ".NAN": math.nan})
 
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")

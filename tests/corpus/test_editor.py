@@ -1,11 +1,9 @@
 """The generated form, on the CRDs of real operators."""
 
-import html
-import re
-
 import pytest
 import yaml
 
+from tests.editor.pages import post
 from tests.support import wait_for
 
 SPECS = {
@@ -38,11 +36,6 @@ def served(corpus, module_kube, start_module_dashboard):
     kinds = ",".join(crds)
     env = {"DASHBOARD_KINDS": kinds, "DASHBOARD_EDITABLE_KINDS": kinds}
     return start_module_dashboard(module_kube, role="web", env=env), crds
-
-
-def post(session, url, page, **data):
-    state = html.unescape(re.search(r'name="state" value="([^"]*)"', page.text)[1])
-    return session.post(url, {"state": state, **data})
 
 
 @pytest.mark.parametrize("kind", SPECS)

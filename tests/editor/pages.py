@@ -1,5 +1,7 @@
 """Finding things in the editor."""
 
+import re
+
 from playwright.sync_api import expect
 
 GADGETS = "/apis/editor.test/v1/gadgets"
@@ -22,6 +24,11 @@ def create_gadget(kube, name, spec, **metadata):
         "spec": spec,
     }
     return kube.create(GADGETS, body)
+
+
+def post(session, url, page, **data):
+    """Posts the editor of `page`, a response, as a browser without JavaScript would."""
+    return session.post(url, {"state": re.search(r'name="state" value="([^"]*)"', page.text)[1], **data})
 
 
 def field(page, path):

@@ -151,15 +151,19 @@ def _rearrange(draft: Draft, action: str, path: Path, schema: Schema) -> None:
 
 
 def settle(draft: Draft) -> None:
-    """Before a write: drops the map entries that were added and left blank, and refuses keyless labels."""
-    if draft.view == FORM:
-        for path in _keyless(draft.value, ()):
-            if paths.get(draft.base, path) is not ABSENT:
-                continue
-            if paths.get(draft.value, path) in ("", {}, []):
-                draft.value = editable(paths.put(draft.value, path, ABSENT))
-            elif path[0] == "metadata":
-                draft.problems.append(Problem("Enter a key, or remove this entry.", path))
+    """Before a write: drops entries that were added and left blank, and checks labels and annotations.
+
+    The server's own complaints about those do not say which entry is meant.
+    """
+    for path in _keyless(draft.value, ()) if draft.view == FORM else ():
+        if paths.get(draft.base, path) is ABSENT and paths.get(draft.value, path) in ("", {}, []):
+            draft.value = editable(paths.put(draft.value, path, ABSENT))
+    for path in (("metadata", "labels"), ("metadata", "annotations")):
+        for key, value in mapping(paths.get(draft.value, path)).items():
+            if not key:
+                draft.problems.append(Problem("Enter a key, or remove this entry.", (*path, key)))
+            elif not isinstance(value, str | None):
+                draft.problems.append(Problem("Must be text. Put it in quotes.", (*path, key)))
 
 
 def _keyless(value: Any, path: Path) -> list[Path]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from dashboard.cluster.errors import ApiError, Unreachable
+from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
 from dashboard.resources import complaints
 from dashboard.resources.changes import ABSENT, Change, diff
@@ -19,6 +19,7 @@ from dashboard.web.editor.drafts import Draft
 from dashboard.web.visit import Visit
 
 ATTEMPTS = 10
+_NO_ANSWER = (502, 503, 504)
 NAME = ("metadata", "name")
 NAMESPACE = ("metadata", "namespace")
 _NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -43,6 +44,7 @@ def schema_of(kind: Kind) -> Schema:
 async def update(
     visit: Visit, kind: Kind, key: Key, draft: Draft, choices: Mapping[str, str], dry_run: bool
 ) -> Outcome:
+    base, mine = mergeable(draft.base), mergeable(draft.value)
     conflicts: list[Conflict] = []
     try:
         # Each write is conditional on the version that was merged, and a status write moves that too.
@@ -51,7 +53,7 @@ async def update(
             if current is None or current.uid != draft.uid:
                 return _gone(kind, key, replaced=current is not None)
             theirs = editable(current.raw)
-            merged = merge(*map(mergeable, (draft.base, draft.value, theirs)), schema_of(kind), choices)
+            merged = merge(base, mine, mergeable(theirs), schema_of(kind), choices)
             conflicts = merged.conflicts
             if not merged.settled:
                 notice = "Someone else changed the same field meanwhile. Nothing was written: choose a value."
@@ -129,7 +131,7 @@ def _gone(kind: Kind, key: Key, replaced: bool) -> Outcome:
 
 
 def _refused(draft: Draft, error: ApiError, dry_run: bool) -> Outcome:
-    if isinstance(error, Unreachable):
+    if error.status in _NO_ANSWER:
         doubt = "" if dry_run else ", so the change may not have arrived"
         draft.problems.append(Problem(error.message))
         return Outcome(f"The cluster did not answer{doubt}. Your draft is kept: try again.", 503)

@@ -25,8 +25,8 @@ MAX_ENTRIES = 100
 MAX_DEPTH = 16
 """Longer lists and maps, and deeper values, get a YAML box."""
 
-_STRINGS = {"type": "object", "additionalProperties": {"type": "string"}}
 _NAME = {"type": "string", "maxLength": 253}
+_METADATA_VALUES = {"labels": _NAME, "annotations": {"type": "string"}}
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z][A-Z0-9]+(?![a-z])|[A-Z]?[a-z0-9]+|[A-Z]")
 _SENTENCE = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+|\n\n")
 
@@ -137,8 +137,10 @@ def build(schema: Schema, draft: Draft, namespaced: bool) -> Form:
         nodes.append(builder.node((key,), schema.child(key), required=key in schema.required))
         if key == "spec" and nodes[-1].group == "object":
             nodes[-1].label = ""  # The card is called Spec already.
-    for key in ("labels", "annotations"):
-        nodes.append(builder.node(("metadata", key), Schema(_STRINGS)))
+    for key, values in _METADATA_VALUES.items():
+        nodes.append(
+            builder.node(("metadata", key), Schema({"type": "object", "additionalProperties": values}))
+        )
         nodes[-1].removable = False
 
     shown = [node for root in nodes for node in root.walk()]
@@ -150,8 +152,8 @@ def build(schema: Schema, draft: Draft, namespaced: bool) -> Form:
             around[-1].problems.append(problem.message if exact else f"{problem.field}: {problem.message}")
         else:
             unplaced.append(problem)
-    wanted = [node for node in shown if node.problems]
-    if not wanted and draft.focus:
+    wanted = [inner for node in shown if node.problems for inner in node.walk()]
+    if not draft.problems and draft.focus:
         wanted = [node for node in shown if paths.within(node.path, draft.focus)]
     if first := next((node for node in wanted if not node.group or node.key is not None), None):
         first.focus = True

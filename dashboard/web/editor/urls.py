@@ -1,9 +1,10 @@
 from django.urls import path
 
-from dashboard.web.editor import deleting, views
+from dashboard.web.editor.deleting import delete
+from dashboard.web.editor.views import create, edit
 
 urlpatterns = [
-    path("resources/<kind>/new/", views.create, name="create"),
-    path("resources/<kind>/<namespace>/<name>/edit/", views.edit, name="edit"),
-    path("resources/<kind>/<namespace>/<name>/delete/", deleting.delete, name="delete"),
+    path("resources/<kind>/new/", create, name="create"),
+    path("resources/<kind>/<namespace>/<name>/edit/", edit, name="edit"),
+    path("resources/<kind>/<namespace>/<name>/delete/", delete, name="delete"),
 ]
