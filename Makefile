@@ -10,7 +10,7 @@ PIP_INSTALL = $(BIN)/python -m pip install --disable-pip-version-check --quiet
 PIP_FAILED = { echo "Could not install the Python packages; check the network and try again." >&2; exit 1; }
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run test setup lint lock
+.PHONY: run test soak setup lint lock
 
 run: .venv/.runtime
 	@exec $(BIN)/python manage.py demo $(if $(BIND),--bind '$(BIND)')
@@ -18,6 +18,11 @@ run: .venv/.runtime
 test: setup lint
 	@$(BIN)/python -m tests.support.browser
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(PYTEST_ARGS)
+
+# The chaos test of `make test`, for ten minutes and with a new seed, which it prints.
+soak: setup
+	CHAOS_SECONDS=$(or $(CHAOS_SECONDS),600) CHAOS_SEED=$(or $(CHAOS_SEED),$$(date +%s)) \
+		$(BIN)/pytest -s tests/cluster/test_chaos.py
 
 setup: .venv/.test
 	@$(BIN)/python -m dashboard.sandbox
