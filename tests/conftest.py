@@ -12,6 +12,7 @@ from dashboard.sandbox import ControlPlane  # noqa: E402
 from tests.support import CRD  # noqa: E402
 from tests.support.dashboard import Dashboard, environment, manage  # noqa: E402
 from tests.support.kube import Kube, greeting_path  # noqa: E402
+from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.proxy import FaultProxy  # noqa: E402
 
 RUNNING = pytest.StashKey[list]()
@@ -75,6 +76,13 @@ def namespace(kube):
 def proxy(kube):
     with contextlib.closing(FaultProxy(kube)) as proxy:
         yield proxy
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The worker's PostgreSQL server. `postgres.create_database()` gives a DATABASE_URL."""
+    with contextlib.closing(Postgres()) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """What a signed-in person may see and do."""
 
+from datetime import datetime
+
 from dashboard.access.models import User
 from dashboard.cluster.kinds import Kind
 
@@ -21,3 +23,6 @@ class Rights:
     async def scope(self, kind: Kind, verb: str = "list") -> Scope:
         """Where the person may use `verb` on every object of a kind."""
         return None if self.user.is_superuser else frozenset()
+
+    async def namespace_created(self, namespace: str) -> datetime | None:
+        return None

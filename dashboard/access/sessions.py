@@ -2,18 +2,18 @@
 
 from importlib import import_module
 
-from channels.db import database_sync_to_async
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.http import HttpRequest
 
 from dashboard.access.models import User
 from dashboard.access.rights import Rights
+from dashboard.threads import in_thread
 
 
 async def rights_of_session(session_key: str) -> Rights | None:
     """Reads the session afresh, so that a sign-out or a deactivation since the last call shows."""
-    user = await database_sync_to_async(_user)(session_key)
+    user = await in_thread(_user, session_key)
     return Rights(user) if user else None
 
 

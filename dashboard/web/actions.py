@@ -17,7 +17,7 @@ _ATTEMPTS = 5
 async def act(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
     visit, key = await Visit.of(request), links.key_of(namespace, name)
     watch, extension = visit.watch(kind), extensions.of_kind(kind)
-    await visit.require("get", watch.presumed_kind, *key)
+    await writes.admit(visit, watch.presumed_kind, "patch", key)
     chosen, _, uid = request.POST.get("action", "").partition(" ")
     for attempts_left in reversed(range(_ATTEMPTS)):
         resource = await visit.read(watch.presumed_kind, key)

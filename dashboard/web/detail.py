@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from django.db import Error as DatabaseError
 from django.http import HttpResponse, QueryDict
 
 from dashboard import extensions
@@ -16,10 +17,14 @@ from dashboard.resources.changes import edit_digest
 from dashboard.resources.manifests import dump
 from dashboard.resources.objects import Key, Resource, shorten
 from dashboard.resources.writers import managers_of
+from dashboard.threads import in_thread
 from dashboard.web import links, notices
 from dashboard.web.editor import panel
+from dashboard.web.errors import Refusal
+from dashboard.web.findings_feed import FindingsFeed
 from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts
 from dashboard.web.notices import Notice
+from dashboard.web.timeline import Past, TimelineFeed, TimelineQuery
 from dashboard.web.visit import Visit, live_page, missing_verb
 
 EVENT_ROWS = 20
@@ -27,41 +32,53 @@ CONDITION_ROWS = 30
 STATUS_CHARACTERS = 20_000
 
 
-async def _open(visit: Visit, kind: str, key: Key, editor: dict[str, Any] | None = None) -> Page:
+async def _open(
+    visit: Visit, kind: str, key: Key, query: TimelineQuery, editor: dict[str, Any] | None = None
+) -> Page:
     watch = visit.shown(kind)
     described = watch.presumed_kind
     await visit.require("get", described, *key)
     may_see_events = await visit.rights.allows("list", EVENTS, key.namespace or "default")
     may_patch = not await visit.obstacle("patch", described, *key)
     may_delete = not await visit.obstacle("delete", described, *key)
-    feed = DetailFeed(visit, watch, key, may_see_events, may_patch, may_delete)
+    may_create = not await visit.obstacle("create", described, key.namespace)
+    past, present = await Past.of(visit, watch, key), watch.store.get(key)
+    timeline = TimelineFeed(watch, past, query, may_see_events, may_create)
+    context = {
+        "kind": described,
+        "key": key,
+        "list_url": links.list_url(kind),
+        "namespace_url": links.list_url(kind, namespace=key.namespace),
+    }
+    if query.uid and (present is None or present.uid != query.uid):
+        if not visit.is_socket and not await in_thread(past.find, query.uid):
+            raise Refusal(404, "No such object", f"History holds no {described.kind} {key} with that uid.")
+        return Page("earlier.html", [timeline], context | {"uid": query.uid})
+    feed = DetailFeed(visit, watch, past, may_see_events, may_patch, may_delete)
     url = links.detail_url(kind, key)
-    page = Page("detail.html", [feed], {"kind": described, "key": key, "detail_url": url})
+    page = Page("detail.html", [timeline, feed], context | {"detail_url": url})
+    page.feeds.append(FindingsFeed(visit, watch, key))
     if visit.is_socket:
         return page
     entry = await _find(visit, watch, key)
     if editor is None and entry is not None:
         editor = await panel.context(visit, described, entry.load())
-    page.context |= (editor or {}) | {
-        "has_editor": editor is not None,
-        "list_url": links.list_url(kind),
-        "namespace_url": links.list_url(kind, namespace=key.namespace),
-        "live_url": links.socket_url(url),
-    }
-    page.status = 200 if entry else 404
+    page.context |= (editor or {}) | {"has_editor": editor is not None}
+    page.status = 200 if entry is not None or await in_thread(past.subjects().exists) else 404
     return page
 
 
 @live_page
 async def detail_page(visit: Visit, params: QueryDict, kind: str, namespace: str, name: str) -> Page:
-    return await _open(visit, kind, links.key_of(namespace, name))
+    return await _open(visit, kind, links.key_of(namespace, name), TimelineQuery.parse(params))
 
 
 async def respond(
     visit: Visit, kind: str, key: Key, editor: dict[str, Any], status: int = 200
 ) -> HttpResponse:
     """The whole page around an editor that holds a draft, for browsers without JavaScript."""
-    page = await _open(visit, kind, key, editor)
+    page = await _open(visit, kind, key, TimelineQuery(), editor)
+    page.context["live_url"] = links.socket_url(links.detail_url(kind, key))
     page.status = status
     return await visit.respond(page)
 
@@ -79,12 +96,13 @@ class DetailFeed(Feed):
     """Follows a name. The editor is no part of it, so no update can touch a draft."""
 
     def __init__(
-        self, visit: Visit, watch: Watch, key: Key, may_see_events: bool, may_patch: bool, may_delete: bool
+        self, visit: Visit, watch: Watch, past: Past, may_see_events: bool, may_patch: bool, may_delete: bool
     ) -> None:
-        self.key = watch, key, may_see_events, may_patch, may_delete
+        self.key = watch, past, may_see_events, may_patch, may_delete
         self._cluster = visit.cluster
         self._watch = watch
-        self._object = key
+        self._past = past
+        self._object = past.key
         self._may_see_events = may_see_events
         self._may_patch = may_patch
         self._may_delete = may_delete
@@ -97,6 +115,9 @@ class DetailFeed(Feed):
         entry = self._watch.store.get(self._object)
         resource = entry.load() if entry else Resource({})
         self._existed |= entry is not None
+        if not self._existed:
+            with contextlib.suppress(DatabaseError):
+                self._existed = await in_thread(self._past.subjects().exists)
         extension = extensions.of_kind(self._watch.name)
         actions = extension.actions(resource, entry.health) if entry and extension and self._may_patch else []
         return {
@@ -118,7 +139,6 @@ class DetailFeed(Feed):
                 and f"{links.detail_url(self._watch.name, entry.key)}delete/",
             ),
             "notice": self.partial("notice", notice=None if entry else self._absence()),
-            "findings": self.partial("findings", findings=notices.of_crd(self._watch.kind) if entry else []),
             "status": self._status(resource),
             "events": self._events(resource),
         }

@@ -47,6 +47,18 @@ def ago(moment: datetime | None) -> str:
 
 
 @register.filter
+def duration(seconds: float) -> str:
+    return (
+        f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s" if seconds < 10 else _span(seconds)
+    )
+
+
+@register.filter
+def plural(kind: str) -> str:
+    return kind.partition(".")[0]
+
+
+@register.filter
 def badge(state: State | str) -> str:
     """Health is a word and a shape as well as a colour."""
     return format_html('<span class="health {}">{}</span>', state.lower(), state)

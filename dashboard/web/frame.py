@@ -4,9 +4,10 @@ from collections.abc import Hashable, Iterable
 from datetime import datetime
 
 from dashboard.access.rights import Scope
-from dashboard.cluster.cluster import Cluster
 from dashboard.cluster.reflector import Phase, WatchState
 from dashboard.cluster.watch import Watch
+from dashboard.history.recorder import Recorder
+from dashboard.runtime import Runtime
 from dashboard.web import links
 from dashboard.web.live.feed import CLUSTER, Feed, Parts
 
@@ -20,9 +21,10 @@ def states_of(watch: Watch, scope: Scope) -> list[WatchState]:
 
 
 class FrameFeed(Feed):
-    def __init__(self, cluster: Cluster, visible: list[tuple[Watch, Scope]], current: str | None) -> None:
+    def __init__(self, runtime: Runtime, visible: list[tuple[Watch, Scope]], current: str | None) -> None:
         self.key = tuple(visible), current
-        self._cluster = cluster
+        self._cluster = runtime.cluster
+        self._recorder = runtime.service(Recorder)
         self._visible = visible
         self._current = current
 
@@ -42,7 +44,9 @@ class FrameFeed(Feed):
         ]
         return {
             "freshness": self.partial("freshness", since=since),
-            "stale": self.partial("stale", since=since, error=error),
+            "stale": self.partial(
+                "stale", since=since, error=error, database_away=bool(self._recorder.problem)
+            ),
             "kinds": self.partial("kinds", kinds=kinds),
         }
 

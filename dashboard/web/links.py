@@ -9,13 +9,18 @@ CLUSTER_SCOPE = "-"
 
 
 def list_url(kind: str, **query: object) -> str:
+    return with_query(f"{config.current().prefix}/resources/{kind}/", **query)
+
+
+def with_query(path: str, /, **query: object) -> str:
+    """Leaves out what is empty."""
     given = {name: value for name, value in query.items() if value}
-    return f"{config.current().prefix}/resources/{kind}/" + (f"?{urlencode(given)}" if given else "")
+    return f"{path}?{urlencode(given)}" if given else path
 
 
 def detail_url(kind: str, key: Key, uid: str = "") -> str:
     path = f"{list_url(kind)}{quote(key.namespace, safe='') or CLUSTER_SCOPE}/{quote(key.name, safe='')}/"
-    return f"{path}?{urlencode({'uid': uid})}" if uid else path
+    return with_query(path, uid=uid)
 
 
 def key_of(namespace: str, name: str) -> Key:

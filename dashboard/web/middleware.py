@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from asgiref.sync import markcoroutinefunction
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.cluster.errors import ApiError, Unreachable
@@ -29,7 +30,10 @@ class GateMiddleware:
 
     async def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
         # Resolved here, the user can be read by templates on the event loop.
-        request.user = user = await request.auser()
+        try:
+            request.user = user = await request.auser()
+        except OperationalError as error:
+            return self.process_exception(request, error)
         if not getattr(view, "login_required", True):
             return None
         if not user.is_authenticated:
@@ -43,9 +47,20 @@ class GateMiddleware:
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, Refusal):
             return error_page(request, error.status, error.title, error.message, signed_in=True)
+        if isinstance(error, OperationalError):
+            message = (
+                "Nothing was written. Reconciling goes on, and history waits in memory. Try again shortly."
+            )
+            return error_page(request, 503, "The database is away", message)
         if isinstance(error, Unreachable):
             return error_page(request, 503, "The cluster cannot be reached", error.message, signed_in=True)
         if isinstance(error, ApiError):
-            status = error.status if error.status in (403, 404, 409, 422, 429) else 502
-            return error_page(request, status, "The cluster refused", error.message, signed_in=True)
+            status = error.status if error.status in (403, 404, 409, 422, 424, 429) else 502
+            return error_page(
+                request,
+                status,
+                "Nothing was written" if request.method == "POST" else "The cluster refused",
+                error.message,
+                signed_in=True,
+            )
         return None

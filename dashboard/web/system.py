@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from channels.db import database_sync_to_async
 from django.db import DatabaseError, connection
 from django.http import QueryDict
 
@@ -11,6 +10,8 @@ from dashboard import __version__
 from dashboard.access.rights import Scope
 from dashboard.cluster.informer import Informer
 from dashboard.cluster.watch import Watch
+from dashboard.history.recorder import Recorder
+from dashboard.threads import in_thread
 from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts
 from dashboard.web.visit import Visit, live_page
 
@@ -30,7 +31,7 @@ class SystemFeed(Feed):
         return [CLUSTER]
 
     async def render(self) -> Parts:
-        cluster = self._runtime.cluster
+        cluster, recorder = self._runtime.cluster, self._runtime.service(Recorder)
         leases = [
             {
                 "name": f"{election.namespace}/{election.name}",
@@ -50,7 +51,9 @@ class SystemFeed(Feed):
                 error=cluster.error,
                 version=__version__,
                 role=self._runtime.role,
-                database=await database_sync_to_async(_database, thread_sensitive=False)(),
+                database=await in_thread(_database),
+                waiting=len(recorder.buffer) if recorder.problem else 0,
+                lost=recorder.buffer.lost,
                 leases=leases,
                 watches=self._watches(),
             )

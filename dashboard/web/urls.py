@@ -1,14 +1,18 @@
 from django.urls import include, path
 
-from dashboard.web import actions, detail, listing, overview, system
+from dashboard.web import actions, activity, detail, help, listing, overview, revisions, system
 
 urlpatterns = [
     path("", overview.overview_page, name="overview"),
     path("frame/", overview.frame_page, name="frame"),
+    path("activity/", activity.activity_page, name="activity"),
     path("system/", system.system_page, name="system"),
+    path("help/spec-and-status/", help.spec_and_status, name="help"),
     path("resources/<kind>/", listing.list_page, name="list"),
     path("resources/<kind>/crd.yaml", actions.crd, name="crd"),
     path("", include("dashboard.web.editor.urls")),
     path("resources/<kind>/<namespace>/<name>/", detail.detail_page, name="detail"),
     path("resources/<kind>/<namespace>/<name>/act/", actions.act, name="act"),
+    path("resources/<kind>/<namespace>/<name>/revision/", revisions.revision, name="revision"),
+    path("resources/<kind>/<namespace>/<name>/restore/", revisions.restore, name="restore"),
 ]

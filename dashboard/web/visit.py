@@ -92,7 +92,7 @@ class Visit:
         return not namespace or not self.cluster.namespaces or namespace in self.cluster.namespaces
 
     async def frame(self, kind: str | None) -> Feed:
-        return FrameFeed(self.cluster, await self.visible(), kind)
+        return FrameFeed(self.runtime, await self.visible(), kind)
 
     async def render(self, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
         """A form or a fragment, which is not live apart from the frame around it."""

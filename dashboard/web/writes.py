@@ -1,49 +1,172 @@
-"""The only way in which pages write to the cluster. Status is never among what they send."""
+"""The only way in which pages write to the cluster.
 
-from dashboard.cluster.errors import ApiError
+Invariant: no write leaves without a fresh access review and a stored audit entry, and none carries status.
+"""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+from django.db import Error as DatabaseError
+
+from dashboard.cluster.errors import ApiError, Unreachable
 from dashboard.cluster.kinds import Kind
+from dashboard.history import audit, policy
+from dashboard.history.audit import Result
+from dashboard.history.models import AuditEntry
+from dashboard.history.storage import clean
+from dashboard.resources.changes import Change, diff
+from dashboard.resources.editable import editable
 from dashboard.resources.objects import Json, Key, Resource, mapping
-from dashboard.web.visit import Visit
+from dashboard.threads import in_thread
+from dashboard.web.errors import Refusal
+from dashboard.web.visit import Visit, missing_verb
+
+log = logging.getLogger(__name__)
 
 
 async def create(visit: Visit, kind: Kind, body: Json, dry_run: bool = False) -> Resource:
-    key = Resource(body).key
-    await _authorize(visit, "create", kind, Key(key.namespace, ""))
-    answer = await visit.cluster.client.create(
-        kind.path(key.namespace), _without_status(body), _options(dry_run)
-    )
-    return await _arrived(visit, kind, Resource(answer), dry_run)
+    wanted = Resource(_without_status(body))
+    path = kind.path(wanted.namespace)
+    write = _Write(visit, kind, "create", wanted.key, Resource({}), wanted)
+    return await write.make(lambda: visit.cluster.client.create(path, wanted.raw, _options(dry_run)), dry_run)
 
 
 async def patch(
     visit: Visit, kind: Kind, current: Resource, merge_patch: Json, dry_run: bool = False
 ) -> Resource:
     """Fails with 409 unless `current` is still the object's state."""
-    await _authorize(visit, "patch", kind, current.key)
     metadata = mapping(merge_patch.get("metadata")) | {"resourceVersion": str(current.version)}
     body = _without_status(merge_patch) | {"metadata": metadata}
-    answer = await visit.cluster.client.patch(kind.path(*current.key), body, _options(dry_run))
-    return await _arrived(visit, kind, Resource(answer), dry_run)
-
-
-async def delete(visit: Visit, kind: Kind, current: Resource) -> Resource:
-    """Fails with 409 if another object has taken the name."""
-    await _authorize(visit, "delete", kind, current.key)
-    options = {"preconditions": {"uid": current.uid}, "propagationPolicy": "Background"}
-    await visit.cluster.client.delete(kind.path(*current.key), options)
-    await visit.shown(kind.name).catch_up(
-        current.key, lambda entry: entry is None or entry.uid != current.uid or entry.load().deleting
+    write = _Write(visit, kind, "patch", current.key, current, Resource(_patched(current.raw, body)))
+    return await write.make(
+        lambda: visit.cluster.client.patch(kind.path(*current.key), body, _options(dry_run)), dry_run
     )
-    return current
 
 
-async def _authorize(visit: Visit, verb: str, kind: Kind, key: Key) -> None:
-    if obstacle := await visit.obstacle(verb, kind, *key, fresh=True):
-        raise ApiError(403, "Forbidden", obstacle)
-    if kind.namespaced and not key.namespace:
-        raise ApiError(422, "Invalid", f"A {kind.kind} needs a namespace.")
-    if not visit.covers(key.namespace):
-        raise ApiError(403, "Forbidden", f"This dashboard does not watch the namespace {key.namespace}.")
+async def delete(visit: Visit, kind: Kind, current: Resource) -> None:
+    """Fails with 409 if another object has taken the name."""
+    options = {"preconditions": {"uid": current.uid}, "propagationPolicy": "Background"}
+    write = _Write(visit, kind, "delete", current.key, current, Resource({}))
+    await write.make(lambda: visit.cluster.client.delete(kind.path(*current.key), options), dry_run=False)
+
+
+async def admit(visit: Visit, kind: Kind, verb: str, key: Key) -> None:
+    """Turns away, before the object is read, someone who may not read it or make this write."""
+    may_read = await visit.rights.allows("get", kind, *key)
+    why = await visit.obstacle(verb, kind, *key) if may_read else missing_verb("get", kind, key.namespace)
+    if why:
+        if visit.request.method == "POST":
+            await _Write(visit, kind, verb, key, Resource({}), Resource({})).record(Result.REFUSED, why)
+        raise Refusal(403, "Not allowed", why)
+
+
+class _Write:
+    def __init__(
+        self, visit: Visit, kind: Kind, verb: str, key: Key, before: Resource, wanted: Resource
+    ) -> None:
+        self._visit = visit
+        self._kind = kind
+        self._verb = verb
+        self._key = key
+        self._before = before
+        self._wanted = wanted
+
+    async def make(self, send: Callable[[], Awaitable[Json]], dry_run: bool) -> Resource:
+        if obstacle := await self._obstacle():
+            if not dry_run:
+                await self.record(Result.REFUSED, obstacle)
+            raise ApiError(403, "Forbidden", obstacle)
+        if dry_run:
+            return Resource(await send())
+        entry = await self.record(Result.PENDING)
+        try:
+            written = Resource(await send())
+        except ApiError as error:
+            unanswered = isinstance(error, Unreachable) or error.status == 504
+            entry.result = Result.UNKNOWN if unanswered else Result.REFUSED
+            # A complaint may quote the value that it is about.
+            entry.detail = (
+                error.reason if policy.conceals(self._kind.name, self._wanted) else clean(error.message, 4000)
+            )
+            await _complete(entry)
+            raise
+        entry.result = Result.UNCHANGED if written.version == self._before.version else Result.DONE
+        if self._verb != "delete":
+            entry.uid, entry.name = written.uid, clean(written.name, 1024)
+            entry.version = written.version if entry.result == Result.DONE else None
+        await _complete(entry)
+        await self._reach_store(written)
+        return written
+
+    async def record(self, result: Result, detail: str = "") -> AuditEntry:
+        try:
+            return await in_thread(
+                lambda: audit.record(
+                    self._verb,
+                    result,
+                    cluster=self._visit.cluster.name,
+                    kind=self._kind.name,
+                    key=self._key,
+                    uid=self._before.uid,
+                    changes=self._changes(),
+                    detail=detail,
+                )
+            )
+        except DatabaseError as error:
+            log.error("An audit entry cannot be stored, so %s is not written: %s", self._key, error)
+            message = (
+                "The database is away, so the audit entry cannot be stored, and no write is made without one."
+            )
+            raise ApiError(424, "AuditUnavailable", message) from error
+
+    async def _obstacle(self) -> str:
+        namespace, name = self._key
+        if self._kind.namespaced and not namespace:
+            return f"A {self._kind.kind} needs a namespace."
+        if not self._visit.covers(namespace):
+            return f"This dashboard does not watch the namespace {namespace}."
+        # As in Kubernetes itself, the right to create cannot be limited to a name.
+        return await self._visit.obstacle(
+            self._verb, self._kind, namespace, "" if self._verb == "create" else name, fresh=True
+        )
+
+    def _changes(self) -> list[Change]:
+        before, after = (policy.redacted(self._kind.name, each).raw for each in (self._before, self._wanted))
+        changes = diff(editable(before) if before else {}, editable(after) if after else {})
+        changes = [change for change in changes if change.field not in _IDENTITY]
+        if policy.is_recorded(self._kind.name):
+            return changes
+        return [Change(change.path, "(not kept)", "(not kept)") for change in changes]
+
+    async def _reach_store(self, written: Resource) -> None:
+        watch, uid = self._visit.shown(self._kind.name), self._before.uid
+        if self._verb == "delete":
+            await watch.catch_up(
+                self._key, lambda entry: entry is None or entry.uid != uid or entry.load().deleting
+            )
+        else:
+            await watch.catch_up(written.key, lambda entry: bool(entry and entry.version >= written.version))
+
+
+_IDENTITY = ("apiVersion", "kind", "metadata.name", "metadata.namespace")
+
+
+async def _complete(entry: AuditEntry) -> None:
+    audit.write_line(entry)
+    try:
+        await in_thread(entry.save)
+    except DatabaseError as error:
+        log.error("Audit entry %d stays pending, and its result is only in this log: %s", entry.pk, error)
+
+
+def _patched(value: object, merge_patch: Json) -> Json:
+    merged = dict(mapping(value))
+    for name, item in merge_patch.items():
+        if item is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = _patched(merged.get(name), item) if isinstance(item, dict) else item
+    return merged
 
 
 def _without_status(body: Json) -> Json:
@@ -53,11 +176,3 @@ def _without_status(body: Json) -> Json:
 
 def _options(dry_run: bool) -> dict[str, str]:
     return {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
-
-
-async def _arrived(visit: Visit, kind: Kind, written: Resource, dry_run: bool) -> Resource:
-    if not dry_run:
-        await visit.shown(kind.name).catch_up(
-            written.key, lambda entry: bool(entry and entry.version >= written.version)
-        )
-    return written

@@ -14,9 +14,7 @@ from dashboard.web.visit import Visit
 async def delete(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
     visit, key = await Visit.of(request), links.key_of(namespace, name)
     described = visit.watch(kind).presumed_kind
-    await visit.require("get", described, *key)
-    if obstacle := await visit.obstacle("delete", described, *key):
-        raise Refusal(403, "Not allowed", obstacle)
+    await writes.admit(visit, described, "delete", key)
     current = await visit.read(described, key)
     if current is None:
         raise Refusal(404, f"There is no {described.kind} {key}", "It may have been deleted already.")

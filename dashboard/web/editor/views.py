@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods
 from dashboard.cluster.kinds import Kind
 from dashboard.resources.editable import reborn
 from dashboard.resources.objects import Json, Key, Resource
-from dashboard.web import detail, links
+from dashboard.web import detail, links, writes
 from dashboard.web.editor import panel, posted, saving
 from dashboard.web.editor.drafts import FORM, YAML, Draft
 from dashboard.web.editor.saving import Outcome
@@ -53,6 +53,8 @@ async def start(visit: Visit, kind: Kind, earlier: Json | None = None) -> HttpRe
 async def edit(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
     visit, key = await Visit.of(request), links.key_of(namespace, name)
     described = visit.watch(kind).presumed_kind
+    if request.POST.get("do") == "save":
+        await writes.admit(visit, described, "patch", key)
     await visit.require("get", described, *key)
     if request.method != "POST":
         resource = await visit.read(described, key)

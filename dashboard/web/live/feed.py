@@ -10,6 +10,8 @@ from django.utils.safestring import SafeString, mark_safe
 
 CLUSTER = "cluster"
 """The subject for reachability, kinds, the state of watches and Leases."""
+HISTORY = "history"
+"""The subject for anything newly recorded. `(HISTORY, kind, key)` is that for one name."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Feed(ABC):
     """
 
     key: Hashable
+    merge_seconds = 0.2
+    """After a few updates that go out at once, further changes are merged over this time."""
+    refresh_in: float | None = None
+    """Set by `render` to be rendered again after so many seconds, even if nothing is heard."""
 
     @abstractmethod
     def subjects(self) -> Iterable[Hashable]:

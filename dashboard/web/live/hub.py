@@ -13,8 +13,9 @@ from collections.abc import Hashable
 
 from dashboard.cluster.signal import Signal
 from dashboard.cluster.watch import Watch
+from dashboard.history.recorder import Recorder
 from dashboard.runtime import Runtime
-from dashboard.web.live.feed import CLUSTER, Feed, Parts
+from dashboard.web.live.feed import CLUSTER, HISTORY, Feed, Parts
 from dashboard.web.live.outlet import Outlet
 from dashboard.web.live.patches import messages
 
@@ -22,7 +23,6 @@ log = logging.getLogger(__name__)
 
 # An edit, its status and its Event each go out at once. Beyond that, changes are merged.
 BURST = 4
-MERGE_SECONDS = 0.2
 _RETRY_SECONDS = 2
 
 
@@ -40,11 +40,15 @@ class Topic:
     async def _run(self) -> None:
         allowance, then = float(BURST), time.monotonic()
         while True:
-            await self.wake.wait()
+            try:
+                async with asyncio.timeout(self.feed.refresh_in):
+                    await self.wake.wait()
+            except TimeoutError:
+                self.dirty = True
             now = time.monotonic()
-            allowance, then = min(BURST, allowance + (now - then) / MERGE_SECONDS) - self.dirty, now
+            allowance, then = min(BURST, allowance + (now - then) / self.feed.merge_seconds) - self.dirty, now
             if allowance < 0:
-                await asyncio.sleep(-allowance * MERGE_SECONDS)
+                await asyncio.sleep(-allowance * self.feed.merge_seconds)
             self.wake.clear()
             try:
                 await self._push()
@@ -87,6 +91,11 @@ class Hub:
         self._shown: dict[Outlet, set[Hashable]] = {}
         runtime.cluster.changed.connect(lambda: self.touch(CLUSTER))
         runtime.cluster.watch_added.connect(self._follow)
+        recorder = runtime.service(Recorder)
+        recorder.problem_changed.connect(lambda: self.touch(CLUSTER))
+        recorder.recorded.connect(
+            lambda written: self.touch(HISTORY, *((HISTORY, *each) for each in written))
+        )
 
     @property
     def sockets(self) -> int:

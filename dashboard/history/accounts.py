@@ -1,0 +1,84 @@
+"""Audits sign-ins and changes to accounts and groups, wherever they are made."""
+
+from typing import Any
+
+from django.contrib.auth.models import Group
+from django.contrib.auth.signals import user_logged_in, user_logged_out, user_login_failed
+from django.db.models.signals import m2m_changed, post_delete, pre_save
+from django.http import HttpRequest
+
+from dashboard.access.models import User
+from dashboard.history import audit
+from dashboard.resources.changes import ABSENT, Change, diff
+from dashboard.resources.objects import Json, Key
+
+_FIELDS = {
+    User: ("username", "source", "first_name", "last_name", "email", "is_active", "is_staff", "is_superuser"),
+    Group: ("name",),
+}
+_NOUNS = {User: "account", Group: "group"}
+
+
+def connect() -> None:
+    user_logged_in.connect(_signed_in)
+    user_logged_out.connect(_signed_out)
+    user_login_failed.connect(_sign_in_failed)
+    for model in _FIELDS:
+        pre_save.connect(_saving, model)
+        post_delete.connect(_deleted, model)
+    m2m_changed.connect(_membership_changed, User.groups.through)
+
+
+def _method(request: HttpRequest | None) -> str:
+    """A view that signs people in says how, in `request.signin_method`."""
+    return getattr(request, "signin_method", "password")
+
+
+def _signed_in(request: HttpRequest, user: User, **_: Any) -> None:
+    request.session[audit.METHOD_KEY] = _method(request)
+    audit.record("sign-in", person=user.username, method=_method(request))
+
+
+def _signed_out(user: User | None, **_: Any) -> None:
+    if user is not None:
+        audit.record("sign-out")
+
+
+def _sign_in_failed(
+    credentials: Json, request: HttpRequest | None = None, reason: str = "", **_: Any
+) -> None:
+    person = str(credentials.get("username") or "(unknown)")
+    audit.record("sign-in", audit.Result.REFUSED, person=person, method=_method(request), detail=reason)
+
+
+def _state(instance: User | Group) -> Json:
+    return {field: getattr(instance, field) for field in _FIELDS[type(instance)]}
+
+
+def _saving(sender: type[User | Group], instance: User | Group, raw: bool, **_: Any) -> None:
+    """Before the change, so that a change whose entry cannot be stored is not made."""
+    before = sender.objects.filter(pk=instance.pk).first() if instance.pk else None
+    changes = diff(_state(before) if before else {}, _state(instance))
+    if isinstance(before, User) and isinstance(instance, User) and before.password != instance.password:
+        changes.append(Change(("password",), ABSENT, "(changed)"))
+    if changes and not raw:
+        verb = "change" if before else "create"
+        audit.record(f"{verb} {_NOUNS[sender]}", key=Key("", str(instance)), changes=changes)
+
+
+def _deleted(sender: type[User | Group], instance: User | Group, **_: Any) -> None:
+    audit.record(f"delete {_NOUNS[sender]}", key=Key("", str(instance)), changes=diff(_state(instance), {}))
+
+
+def _membership_changed(
+    instance: User | Group, action: str, model: Any, pk_set: set[int] | None, **_: Any
+) -> None:
+    if action not in ("pre_add", "pre_remove", "pre_clear"):
+        return
+    field, related = (
+        ("groups", instance.groups) if isinstance(instance, User) else ("members", instance.user_set)
+    )
+    names = sorted(map(str, related.all() if pk_set is None else model.objects.filter(pk__in=pk_set)))
+    if names:
+        change = Change((field,), ABSENT, names) if action == "pre_add" else Change((field,), names, ABSENT)
+        audit.record(f"change {_NOUNS[type(instance)]}", key=Key("", str(instance)), changes=[change])

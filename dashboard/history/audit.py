@@ -1,0 +1,122 @@
+"""The audit log. Each entry is a row and a log line."""
+
+import json
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from contextvars import ContextVar
+
+from asgiref.sync import markcoroutinefunction
+from django.http import HttpRequest, HttpResponse
+
+from dashboard.history.models import AuditEntry, Cluster
+from dashboard.history.storage import clean
+from dashboard.resources.changes import ABSENT, Change
+from dashboard.resources.objects import Key, shorten
+
+log = logging.getLogger("dashboard.audit")
+
+Result = AuditEntry.Result
+
+METHOD_KEY = "signed_in_by"
+"""Where the session says how its person signed in."""
+
+_VALUE_CHARACTERS = 4000
+_FIELDS = 200
+_request: ContextVar[HttpRequest | None] = ContextVar("request", default=None)
+
+
+class AuditMiddleware:
+    """Lets whatever is audited during a request, however deep below the view, name the person."""
+
+    async_capable, sync_capable = True, False
+
+    def __init__(self, get_response: Callable[[HttpRequest], Awaitable[HttpResponse]]) -> None:
+        self._get_response = get_response
+        markcoroutinefunction(self)
+
+    async def __call__(self, request: HttpRequest) -> HttpResponse:
+        token = _request.set(request)
+        try:
+            return await self._get_response(request)
+        finally:
+            _request.reset(token)
+
+
+def record(
+    action: str,
+    result: Result = Result.DONE,
+    *,
+    cluster: str = "",
+    kind: str = "",
+    key: Key = Key("", ""),  # noqa: B008
+    uid: str = "",
+    changes: Iterable[Change] = (),
+    detail: str = "",
+    person: str = "",
+    method: str = "",
+) -> AuditEntry:
+    """Stores an entry for the current request's person, or raises a database error."""
+    request = _request.get()
+    if request is None:
+        person, method = person or "(command line)", method or "command"
+    elif not person:
+        person = request.user.get_username() or "(nobody)"
+        method = method or request.session.get(METHOD_KEY, "")
+    entry = AuditEntry.objects.create(
+        cluster=Cluster.objects.get_or_create(name=cluster)[0] if cluster else None,
+        person=clean(person, 512),
+        method=method,
+        address=clean(request.META.get("REMOTE_ADDR", ""), 64) if request else "",
+        action=action,
+        kind=kind,
+        namespace=clean(key.namespace, 63),
+        name=clean(key.name, 1024),
+        uid=uid,
+        diff=_dump(list(changes)),
+        result=result,
+        detail=clean(detail, _VALUE_CHARACTERS),
+    )
+    if result is not Result.PENDING:
+        write_line(entry)
+    return entry
+
+
+def write_line(entry: AuditEntry) -> None:
+    fields = {
+        name: getattr(entry, name)
+        for name in (
+            "id",
+            "person",
+            "method",
+            "address",
+            "action",
+            "kind",
+            "namespace",
+            "name",
+            "uid",
+            "version",
+            "result",
+            "detail",
+        )
+    } | {"diff": json.loads(entry.diff)}
+    log.info("%s", json.dumps(fields), extra={"fields": fields})
+
+
+def _dump(changes: list[Change]) -> str:
+    stored = [
+        {"field": change.field}
+        | {
+            side: _bounded(value)
+            for side, value in (("old", change.old), ("new", change.new))
+            if value is not ABSENT
+        }
+        for change in changes[:_FIELDS]
+    ]
+    if len(changes) > _FIELDS:
+        stored.append({"field": "…", "new": f"{len(changes) - _FIELDS} more fields"})
+    return json.dumps(stored)
+
+
+def _bounded(value: object) -> object:
+    written = value if isinstance(value, str) else json.dumps(value, default=str)
+    return shorten(written, _VALUE_CHARACTERS) if len(written) > _VALUE_CHARACTERS else value

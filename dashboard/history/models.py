@@ -1,0 +1,173 @@
+"""The cluster is the truth. These tables hold only what it was, and what people did about it."""
+
+import json
+from functools import cached_property
+
+from django.db import models
+from django.utils import timezone
+
+from dashboard.history.storage import MAX_INTEGER, unpack
+from dashboard.resources.changes import ABSENT, Change
+from dashboard.resources.objects import Key, Resource
+
+DELETION = MAX_INTEGER
+"""The version of the revision that marks a deletion. It sorts last, and replicas agree on it."""
+
+
+class Sighting(models.IntegerChoices):
+    """How well a step is known. Where replicas differ, the lower value wins."""
+
+    LIVE = 0, "Seen as it happened"
+    LATE = 1, "Replayed after a lost connection"
+    FOUND = 2, "Found after a time when nothing was watching"
+    OVERFLOW = 3, "Steps were lost while the database was away"
+
+
+class Cluster(models.Model):
+    name = models.CharField(max_length=512, unique=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Subject(models.Model):
+    """One object, present or deleted, in its latest state. A new object of the same name is another row."""
+
+    cluster = models.ForeignKey(Cluster, on_delete=models.PROTECT, db_index=False)
+    uid = models.CharField(max_length=128)
+    kind = models.CharField(max_length=320, help_text="plural.group")
+    namespace = models.CharField(max_length=63, blank=True)
+    name = models.CharField(max_length=1024)
+    created = models.DateTimeField(null=True)
+    changed = models.DateTimeField(help_text="When the latest step was seen.")
+    deleted = models.BooleanField(default=False)
+    version = models.BigIntegerField(default=0)
+    generation = models.BigIntegerField(null=True)
+    health = models.CharField(max_length=16)
+    reason = models.CharField(max_length=500)
+    body = models.BinaryField()
+    # What pruning or a purge removed, so that a replica with an old buffer does not bring it back.
+    milestones_pruned = models.BigIntegerField(default=0)
+    steps_pruned = models.BigIntegerField(default=0)
+    events_pruned = models.BigIntegerField(default=0)
+
+    class Meta:
+        verbose_name = "resource"
+        constraints = [models.UniqueConstraint(fields=["cluster", "uid"], name="one_subject_per_uid")]
+        indexes = [
+            models.Index(fields=["kind", "namespace", "name"], name="subject_by_name"),
+            models.Index(fields=["changed"], name="subject_by_change"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.key)
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.name)
+
+    @cached_property
+    def resource(self) -> Resource:
+        return unpack(self.body)
+
+
+class Revision(models.Model):
+    """A snapshot. Diffs are computed on reading, so replicas that saw different steps still agree."""
+
+    subject = models.ForeignKey(Subject, on_delete=models.CASCADE, related_name="revisions", db_index=False)
+    version = models.BigIntegerField()
+    time = models.DateTimeField(
+        db_index=True, help_text="When it was seen, which only LIVE makes its own time."
+    )
+    sighting = models.SmallIntegerField(choices=Sighting)
+    generation = models.BigIntegerField(null=True)
+    health = models.CharField(max_length=16)
+    aspects = models.SmallIntegerField(help_text="Aspect flags against the previous revision, for filters.")
+    milestone = models.BooleanField(
+        help_text="A spec change, or a step that answered one. These are pruned apart from other steps."
+    )
+    observed_after = models.FloatField(null=True, help_text="Seconds from the spec change to this answer.")
+    ready_after = models.FloatField(null=True)
+    follows_pruned = models.BooleanField(default=False)
+    body = models.BinaryField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["subject", "version"], name="one_revision_per_version")
+        ]
+
+    @property
+    def is_deletion(self) -> bool:
+        return self.version == DELETION
+
+    @cached_property
+    def resource(self) -> Resource:
+        return unpack(self.body)
+
+
+class EventRecord(models.Model):
+    """A Kubernetes Event, kept beyond its hour. A repeat raises the count of its row."""
+
+    subject = models.ForeignKey(Subject, on_delete=models.CASCADE, related_name="events", db_index=False)
+    uid = models.CharField(max_length=128)
+    version = models.BigIntegerField()
+    time = models.DateTimeField(db_index=True)
+    first_seen = models.DateTimeField(null=True)
+    warning = models.BooleanField()
+    reason = models.CharField(max_length=128)
+    message = models.TextField()
+    source = models.CharField(max_length=128)
+    count = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["subject", "uid"], name="one_record_per_event")]
+
+
+class AuditEntry(models.Model):
+    """Names are copied in, so an entry outlives the account and the object that it is about."""
+
+    class Result(models.TextChoices):
+        PENDING = "pending"
+        DONE = "done"
+        UNCHANGED = "unchanged"
+        REFUSED = "refused"
+        UNKNOWN = "unknown", "No answer"
+
+    time = models.DateTimeField(default=timezone.now, db_index=True)
+    cluster = models.ForeignKey(Cluster, on_delete=models.PROTECT, null=True, db_index=False)
+    person = models.CharField(max_length=512)
+    method = models.CharField("signed in by", max_length=32, blank=True)
+    address = models.CharField(max_length=64, blank=True)
+    action = models.CharField(max_length=32)
+    kind = models.CharField(
+        max_length=320, blank=True, help_text="Empty unless it is about objects of the cluster."
+    )
+    namespace = models.CharField(max_length=63, blank=True)
+    name = models.CharField(max_length=1024, blank=True)
+    uid = models.CharField(max_length=128, blank=True, db_index=True)
+    version = models.BigIntegerField(null=True, help_text="The resourceVersion that the write led to.")
+    diff = models.TextField(default="[]", help_text='JSON: [{"field": ..., "old": ..., "new": ...}]')
+    result = models.CharField(max_length=16, choices=Result)
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name_plural = "audit log"
+
+    def __str__(self) -> str:
+        return f"{self.person}: {self.action} {self.name}".strip()
+
+    @property
+    def changes(self) -> list["StoredChange"]:
+        stored = json.loads(self.diff)
+        return [
+            StoredChange((each["field"],), each.get("old", ABSENT), each.get("new", ABSENT))
+            for each in stored
+        ]
+
+
+class StoredChange(Change):
+    """Its path is one step, the field's name as it was written out."""
+
+    @property
+    def field(self) -> str:
+        return str(self.path[0])

@@ -1,0 +1,29 @@
+"""What history keeps of a kind."""
+
+import functools
+from fnmatch import fnmatchcase
+
+from django.conf import settings
+
+from dashboard import config
+from dashboard.resources.objects import Resource
+from dashboard.resources.redaction import Pattern, redact
+
+
+@functools.cache
+def is_recorded(kind: str) -> bool:
+    return not any(fnmatchcase(kind, pattern) for pattern in config.current().history_off)
+
+
+def redacted(kind: str, resource: Resource) -> Resource:
+    return Resource(redact(resource.raw, _patterns(kind), f"redaction {settings.SECRET_KEY}".encode()))
+
+
+@functools.cache
+def _patterns(kind: str) -> list[Pattern]:
+    return [pattern for only, pattern in config.current().history_redact if only in ("", kind)]
+
+
+def conceals(kind: str, resource: Resource) -> bool:
+    """Whether some of an object's content must not be stored."""
+    return not is_recorded(kind) or redacted(kind, resource).raw != resource.raw

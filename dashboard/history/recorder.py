@@ -1,0 +1,177 @@
+"""Records what the watches see.
+
+The event loop only appends to a buffer. One thread writes it in batches, and a batch leaves the
+buffer only once it is stored, so an outage of the database loses nothing until the buffer is full.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import TypeVar
+
+from django.db import Error, close_old_connections, connection
+
+from dashboard.cluster.entry import Entry
+from dashboard.cluster.informer import Informer
+from dashboard.cluster.signal import Signal
+from dashboard.cluster.store import Source, Update
+from dashboard.cluster.watch import Watch
+from dashboard.history import policy, retention
+from dashboard.history.models import Sighting
+from dashboard.history.sightings import Buffer, Census, Seen, SeenEvent, Step
+from dashboard.history.stopwatch import Stopwatch
+from dashboard.history.writer import Writer, Written
+from dashboard.resources.events import Event
+from dashboard.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+R = TypeVar("R")
+
+BATCH_ITEMS = 500
+BATCH_BYTES = 4 * 1024 * 1024
+# An edit, its status and its Event share a batch, and pages get them before the thread wants the CPU.
+GATHER_SECONDS = 0.1
+RETRY_SECONDS = 1.0
+PROBE_SECONDS = 5.0
+SWEEP_SECONDS = 600.0
+_FLUSH_SECONDS = 5.0
+# What a resumed watch delivers at first happened while it was away.
+_REPLAY = timedelta(seconds=1)
+
+
+class Recorder:
+    def __init__(self, runtime: Runtime) -> None:
+        self.buffer = Buffer(runtime.config.history_buffer_mb * 1024 * 1024)
+        self.problem = ""
+        """Why the database cannot be written; empty while it can."""
+        self.problem_changed: Signal[[]] = Signal()
+        self.recorded: Signal[[Written]] = Signal()
+        self.became_ready: Signal[[str, float]] = Signal()
+        """A generation of an object of this kind became Ready after so many seconds."""
+        self._writer = Writer(runtime.cluster.name)
+        self._stopwatch = Stopwatch()
+        self._waiting = asyncio.Event()
+        self._thread = ThreadPoolExecutor(1, "history")
+        runtime.cluster.watch_added.connect(
+            lambda watch: (
+                self._follow(watch) if runtime.shows(watch.name) and policy.is_recorded(watch.name) else None
+            )
+        )
+
+    async def run(self) -> None:
+        sweep_at = 0.0
+        try:
+            while True:
+                try:
+                    if self.buffer:
+                        await self._write_batch()
+                    else:
+                        await self._in_thread(_probe)
+                    if time.monotonic() >= sweep_at and not await self._in_thread(retention.sweep):
+                        sweep_at = time.monotonic() + SWEEP_SECONDS
+                except Error as error:
+                    self._report(" ".join(str(error).split()))
+                    await asyncio.sleep(RETRY_SECONDS)
+                    continue
+                self._report("")
+                if not self.buffer and time.monotonic() < sweep_at:
+                    self._waiting.clear()
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(self._waiting.wait(), PROBE_SECONDS)
+                if len(self.buffer) < BATCH_ITEMS:
+                    await asyncio.sleep(GATHER_SECONDS)
+        except asyncio.CancelledError:
+            with contextlib.suppress(Error, TimeoutError):
+                async with asyncio.timeout(_FLUSH_SECONDS):
+                    while self.buffer:
+                        await self._write_batch()
+            raise
+
+    async def _write_batch(self) -> None:
+        batch = self.buffer.peek(BATCH_ITEMS, BATCH_BYTES)
+        written = await self._in_thread(partial(self._writer.write, batch))
+        self.buffer.drop(len(batch))
+        if written:
+            self.recorded.send(written)
+
+    async def _in_thread(self, work: Callable[[], R]) -> R:
+        def call() -> R:
+            try:
+                return work()
+            finally:
+                if connection.errors_occurred or connection.vendor != "sqlite":
+                    close_old_connections()
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, call)
+
+    def _report(self, problem: str) -> None:
+        if bool(problem) != bool(self.problem):
+            if problem:
+                log.error("History cannot be written, and waits in memory: %s", problem)
+            else:
+                log.info("History is being written again")
+            self.problem = problem
+            self.problem_changed.send()
+
+    def _follow(self, watch: Watch) -> None:
+        watch.store.updated.connect(partial(self._object_updated, watch))
+        watch.events.store.updated.connect(partial(self._event_updated, watch))
+        watch.objects.listed.connect(partial(self._listed, watch))
+
+    def _add(self, seen: Seen) -> None:
+        self.buffer.add(seen)
+        self._waiting.set()
+
+    def _object_updated(self, watch: Watch, update: Update[Entry]) -> None:
+        entry, now = update.item, datetime.now(UTC)
+        sighting = _sighting(watch.objects, entry.key.namespace, update.source, now)
+        laps: tuple[float | None, float | None] = None, None
+        # Without the subresource every status write is a new generation, which nothing ever answers.
+        if sighting is Sighting.LIVE and update.new and watch.presumed_kind.has_status_subresource:
+            laps = self._stopwatch.lap(update.old, entry)
+        elif update.source is not Source.LOCAL or update.new is None:
+            self._stopwatch.cancel(entry.uid)
+        if update.source is Source.LOCAL and update.new is None:
+            return
+        self._add(Step(watch.name, entry, now, sighting, update.new is None, *laps))
+        if laps[1] is not None:
+            self.became_ready.send(watch.name, laps[1])
+        if update.old is None:
+            for event in watch.events_of(entry.uid):  # they came before their object did
+                self._add(SeenEvent(watch.name, event, event.last_seen or now))
+
+    def _event_updated(self, watch: Watch, update: Update[Event]) -> None:
+        if (event := update.new) is not None:
+            now = datetime.now(UTC)
+            live = _sighting(watch.events, event.key.namespace, update.source, now) is Sighting.LIVE
+            # An Event's own time has steps of a second, too coarse to place it between revisions.
+            self._add(SeenEvent(watch.name, event, now if live else min(event.last_seen or now, now)))
+
+    def _listed(self, watch: Watch, namespace: str, version: int) -> None:
+        entries = watch.store.within(namespace) if namespace else watch.store
+        self._add(
+            Census(
+                watch.name, namespace, frozenset(entry.uid for entry in entries), version, datetime.now(UTC)
+            )
+        )
+
+
+def _sighting(
+    informer: Informer[Entry] | Informer[Event], namespace: str, source: Source, now: datetime
+) -> Sighting:
+    reflector = informer.reflector_for(namespace)
+    if source is not Source.WATCH or reflector is None:
+        return Sighting.FOUND
+    resumed = reflector.state.error_time is not None and now - reflector.state.since < _REPLAY
+    return Sighting.LATE if resumed else Sighting.LIVE
+
+
+def _probe() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")

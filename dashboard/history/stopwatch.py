@@ -1,0 +1,50 @@
+"""How long each generation takes to be observed and to become Ready.
+
+Only spans whose both ends were seen as they happened are measured. Across a gap there is no figure.
+"""
+
+import time
+from dataclasses import dataclass
+
+from dashboard.cluster.entry import Entry
+from dashboard.resources.health import State
+from dashboard.resources.objects import Resource
+
+
+@dataclass(slots=True)
+class _Race:
+    started: float
+    observed: bool = False
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._races: dict[str, _Race] = {}
+
+    def cancel(self, uid: str) -> None:
+        self._races.pop(uid, None)
+
+    def lap(self, old: Entry | None, new: Entry) -> tuple[float | None, float | None]:
+        """The seconds until this step, if it is the first to observe its generation, and if it is Ready."""
+        if old is None or old.generation != new.generation:
+            self._races[new.uid] = _Race(time.monotonic())
+            return None, None
+        race = self._races.get(new.uid)
+        if race is None:
+            return None, None
+        elapsed = time.monotonic() - race.started
+        observed = not race.observed and _observes(new.load())
+        race.observed |= observed
+        # Without an observedGeneration, only a change to Ready is news of this generation.
+        ready = new.health.state is State.READY and (race.observed or old.health.state is not State.READY)
+        if ready:
+            del self._races[new.uid]
+        return elapsed if observed else None, elapsed if ready else None
+
+
+def _observes(resource: Resource) -> bool:
+    claims = [
+        resource.observed_generation,
+        *(condition.observed_generation for condition in resource.conditions),
+    ]
+    return resource.generation is not None and resource.generation in claims

@@ -1,0 +1,29 @@
+"""How values from the cluster are put into columns, so that no content can fail a write."""
+
+import re
+import zlib
+
+import orjson
+
+from dashboard.resources.objects import Json, Resource, shorten
+
+MAX_INTEGER = 2**63 - 1
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def pack(value: Json) -> bytes:
+    """JSON, compressed with zlib. PostgreSQL's `jsonb` and `text` refuse the NUL that a string may hold."""
+    return zlib.compress(orjson.dumps(value))
+
+
+def unpack(data: bytes | memoryview) -> Resource:
+    return Resource(orjson.loads(zlib.decompress(data)) if data else {})
+
+
+def clean(text: str, limit: int) -> str:
+    return _UNSTORABLE.sub("\ufffd", shorten(text, limit))
+
+
+def clamp(number: int | None) -> int | None:
+    return None if number is None else max(-MAX_INTEGER, min(number, MAX_INTEGER))

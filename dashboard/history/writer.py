@@ -1,0 +1,291 @@
+"""Stores one batch, in one transaction.
+
+Invariant: storing a step twice, from this process or another and in any order, gives the rows that
+storing it once gives. Replicas take turns on an object by locking its row.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.db import InterfaceError, OperationalError, ProgrammingError, transaction
+
+from dashboard.history import policy, retention
+from dashboard.history.models import DELETION, Cluster, EventRecord, Revision, Sighting, Subject
+from dashboard.history.sightings import Census, Seen, SeenEvent, Step
+from dashboard.history.storage import clamp, clean, pack
+from dashboard.resources.aspects import Aspect, touched
+from dashboard.resources.objects import Key
+
+log = logging.getLogger(__name__)
+
+Written = set[tuple[str, Key]]
+"""The kinds and keys of the objects whose history another replica or this one may have added to."""
+
+_STATE = ["changed", "deleted", "version", "generation", "health", "reason", "body"]
+_EVENT_STATE = ["version", "time", "warning", "reason", "message", "source", "count"]
+_PRUNE_EVERY = 20
+_CHUNK = 500
+# resourceVersions start again in a cluster that was rebuilt under its old name, so age decides there.
+_CERTAINLY_OLDER = timedelta(minutes=10)
+
+
+class Writer:
+    def __init__(self, cluster: str) -> None:
+        self._cluster_name = cluster
+        self._unpruned: Counter[int] = Counter()
+
+    def write(self, batch: Sequence[Seen]) -> Written:
+        """Raises only if the database is away. An item that it refuses is logged and left out."""
+        try:
+            with transaction.atomic():
+                cluster, _ = Cluster.objects.get_or_create(name=self._cluster_name)
+                if isinstance(batch[0], Census):
+                    return _bury_the_missing(cluster, batch[0])
+                return self._store(cluster, batch)
+        except (OperationalError, InterfaceError, ProgrammingError):
+            raise
+        except Exception:
+            if len(batch) > 1:
+                return set().union(*(self.write([seen]) for seen in batch))
+            log.exception("A step of %s cannot be stored, and is left out", batch[0].kind)
+            return set()
+
+    def _store(self, cluster: Cluster, batch: Sequence[Seen]) -> Written:
+        steps = [seen for seen in batch if isinstance(seen, Step)]
+        events = [seen for seen in batch if isinstance(seen, SeenEvent)]
+        subjects = _lock_subjects(cluster, steps, events)
+        added = _Revisions(subjects, steps).store() + _store_events(subjects, events)
+        self._unpruned.update(added)
+        for subject in subjects.values():
+            if self._unpruned[subject.pk] >= min(_PRUNE_EVERY, retention.per_object()):
+                del self._unpruned[subject.pk]
+                retention.prune(subject)
+        if len(self._unpruned) > 20_000:
+            self._unpruned = Counter(dict(self._unpruned.most_common(2_000)))  # the sweep gets the rest
+        return {(subject.kind, subject.key) for subject in subjects.values()}
+
+
+def _lock_subjects(cluster: Cluster, steps: list[Step], events: list[SeenEvent]) -> dict[str, Subject]:
+    uids = {step.entry.uid for step in steps} | {clean(seen.event.subject_uid, 128) for seen in events}
+    rows = Subject.objects.filter(cluster=cluster).select_for_update().order_by("uid")
+    subjects = {subject.uid: subject for subject in rows.filter(uid__in=uids)}
+    unknown = {step.entry.uid: step for step in steps if step.entry.uid not in subjects}
+    if unknown:
+        blank = [
+            Subject(
+                cluster=cluster,
+                uid=uid,
+                kind=step.kind,
+                namespace=step.entry.key.namespace,
+                name=clean(step.entry.key.name, 1024),
+                created=step.entry.created,
+                changed=step.time,
+            )
+            for uid, step in sorted(unknown.items())
+        ]
+        Subject.objects.bulk_create(blank, ignore_conflicts=True)
+        subjects |= {subject.uid: subject for subject in rows.filter(uid__in=unknown)}
+    return subjects
+
+
+class _Revisions:
+    def __init__(self, subjects: dict[str, Subject], steps: list[Step]) -> None:
+        self._subjects = subjects
+        self._steps = steps
+        self._new: list[Revision] = []
+        self._changed: dict[str, Subject] = {}
+        # Only a step that is no news can be there already. After a restart those are found, not seen.
+        old = [
+            step for step in steps if step.deleted or step.entry.version <= subjects[step.entry.uid].version
+        ]
+        versions = {step.entry.version for step in old} | {DELETION}
+        rows = Revision.objects.filter(subject__in={subjects[step.entry.uid] for step in old})
+        wanted = {
+            (subjects[step.entry.uid].pk, version)
+            for step in old
+            for version in (step.entry.version, DELETION)
+        }
+        found = rows.filter(version__gte=min(versions)).values_list("subject", "version", "sighting")
+        self._known = {(pk, version): how for pk, version, how in found if (pk, version) in wanted}
+
+    def store(self) -> Counter[int]:
+        """Returns how many rows each subject gained."""
+        for step in self._steps:
+            subject = self._subjects[step.entry.uid]
+            if step.deleted:
+                self._delete(subject, step)
+            elif step.entry.version > subject.version:
+                self._advance(subject, step)
+            else:
+                self._revisit(subject, step)
+        added = Counter(revision.subject_id for revision in self._new)
+        Revision.objects.bulk_create(self._new)
+        Subject.objects.bulk_create(
+            self._changed.values(), update_conflicts=True, unique_fields=["pk"], update_fields=_STATE
+        )
+        return added
+
+    def _advance(self, subject: Subject, step: Step) -> None:
+        resource = policy.redacted(step.kind, step.entry.load())
+        aspects = touched(subject.resource, resource) if subject.version else ~Aspect(0)
+        subject.version, subject.generation = step.entry.version, clamp(step.entry.generation)
+        subject.resource, subject.body = resource, pack(resource.raw)
+        self._assess(subject, step)
+        self._changed[subject.uid] = subject
+        if aspects:
+            subject.changed = max(subject.changed, step.time)
+            self._add(subject, step, aspects, bytes(subject.body))
+
+    def _revisit(self, subject: Subject, step: Step) -> None:
+        """A step that is not the latest: seen before, or seen by this replica alone."""
+        version = step.entry.version
+        if version == subject.version:
+            self._assess(subject, step)
+        if (subject.pk, version) in self._known:
+            self._improve(subject, version, step)
+            return
+        if (
+            version == subject.version
+            or step.sighting >= Sighting.FOUND
+            or version <= subject.milestones_pruned
+        ):
+            return
+        Revision.objects.bulk_create(self._new)
+        self._new.clear()
+        resource = policy.redacted(step.kind, step.entry.load())
+        before = subject.revisions.filter(version__lt=version).order_by("version").last()
+        aspects = touched(before.resource, resource) if before else ~Aspect(0)
+        if not aspects or (version <= subject.steps_pruned and not _is_milestone(step, aspects)):
+            return
+        self._add(subject, step, aspects, pack(resource.raw))
+        if (
+            after := subject.revisions.filter(version__gt=version, version__lt=DELETION)
+            .order_by("version")
+            .first()
+        ):
+            after.aspects = touched(resource, after.resource)
+            answers = after.observed_after is not None or after.ready_after is not None
+            after.milestone = answers or Aspect.SPEC in after.aspects
+            after.save(update_fields=["aspects", "milestone"])
+
+    def _delete(self, subject: Subject, step: Step) -> None:
+        if subject.deleted:
+            self._improve(subject, DELETION, step)
+            return
+        # The last state is news if the steps before it were lost.
+        final = step.entry.load()
+        if (
+            final.uid
+            and step.entry.version > subject.version
+            and (not subject.version or step.sighting is Sighting.OVERFLOW)
+        ):
+            self._advance(subject, step)
+        subject.deleted, subject.changed = True, max(subject.changed, step.time)
+        self._changed[subject.uid] = subject
+        self._known[subject.pk, DELETION] = step.sighting
+        self._new.append(_deletion(subject, step.sighting))
+
+    def _improve(self, subject: Subject, version: int, step: Step) -> None:
+        """One replica found a step later that another saw happen."""
+        if step.sighting < self._known.get((subject.pk, version), Sighting.LIVE):
+            self._known[subject.pk, version] = step.sighting
+            laps = {"observed_after": step.observed_after, "ready_after": step.ready_after}
+            milestone = {"milestone": True} if _is_milestone(step, Aspect(0)) else {}
+            subject.revisions.filter(version=version).update(
+                sighting=step.sighting, time=step.time, **laps, **milestone
+            )
+
+    def _assess(self, subject: Subject, step: Step) -> None:
+        health = step.entry.health.state, clean(step.entry.health.reason, 500)
+        if health != (subject.health, subject.reason):
+            subject.health, subject.reason = health
+            self._changed[subject.uid] = subject
+
+    def _add(self, subject: Subject, step: Step, aspects: Aspect, body: bytes) -> None:
+        self._known[subject.pk, step.entry.version] = step.sighting
+        self._new.append(
+            Revision(
+                subject=subject,
+                version=step.entry.version,
+                time=step.time,
+                sighting=step.sighting,
+                generation=clamp(step.entry.generation),
+                health=step.entry.health.state,
+                aspects=aspects,
+                milestone=_is_milestone(step, aspects),
+                observed_after=step.observed_after,
+                ready_after=step.ready_after,
+                body=body,
+            )
+        )
+
+
+def _is_milestone(step: Step, aspects: Aspect) -> bool:
+    return Aspect.SPEC in aspects or step.observed_after is not None or step.ready_after is not None
+
+
+def _deletion(subject: Subject, sighting: Sighting) -> Revision:
+    return Revision(
+        subject=subject,
+        version=DELETION,
+        time=subject.changed,
+        sighting=sighting,
+        generation=subject.generation,
+        aspects=0,
+        milestone=True,
+    )
+
+
+def _store_events(subjects: dict[str, Subject], events: list[SeenEvent]) -> Counter[int]:
+    about = [
+        (subjects[seen.event.subject_uid], seen) for seen in events if seen.event.subject_uid in subjects
+    ]
+    stored = EventRecord.objects.filter(subject__in={subject for subject, _ in about})
+    versions = dict(
+        stored.filter(uid__in={seen.event.uid for _, seen in about}).values_list("uid", "version")
+    )
+    records, oldest = {}, retention.oldest_kept()
+    for subject, seen in about:
+        event = seen.event
+        if event.version > max(versions.get(event.uid, 0), subject.events_pruned) and seen.time >= oldest:
+            versions[event.uid] = event.version
+            records[subject.pk, event.uid] = EventRecord(
+                subject=subject,
+                uid=event.uid,
+                version=event.version,
+                time=seen.time,
+                first_seen=event.first_seen,
+                warning=event.warning,
+                reason=clean(event.reason, 128),
+                message=clean(event.message, 4000),
+                source=clean(event.source, 128),
+                count=clamp(event.count) or 1,
+            )
+    EventRecord.objects.bulk_create(
+        records.values(), update_conflicts=True, unique_fields=["subject", "uid"], update_fields=_EVENT_STATE
+    )
+    return Counter(pk for pk, _ in records)
+
+
+def _bury_the_missing(cluster: Cluster, census: Census) -> Written:
+    """An object that is newer than the list is not covered by it."""
+    present = Subject.objects.filter(cluster=cluster, kind=census.kind, deleted=False)
+    if census.namespace:
+        present = present.filter(namespace=census.namespace)
+    missing = sorted(
+        uid
+        for uid, version, changed in present.values_list("uid", "version", "changed")
+        if uid not in census.uids and (version <= census.version or changed < census.time - _CERTAINLY_OLDER)
+    )
+    written: Written = set()
+    for start in range(0, len(missing), _CHUNK):
+        chunk = present.filter(uid__in=missing[start : start + _CHUNK])
+        subjects = list(chunk.select_for_update().defer("body").order_by("uid"))
+        for subject in subjects:
+            subject.changed = census.time
+        Revision.objects.bulk_create([_deletion(subject, Sighting.FOUND) for subject in subjects])
+        chunk.update(deleted=True, changed=census.time)
+        written |= {(subject.kind, subject.key) for subject in subjects}
+    return written
