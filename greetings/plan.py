@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dashboard.resources.objects import Json, Resource, dig, integer, text
+from dashboard.resources.objects import Json, Resource, dig, integer, shorten, text
 from greetings import api
 
 CONFIG_MAP_BYTES = 1_048_576
@@ -17,6 +17,10 @@ class Outcome:
     message: str
     stalled: bool = False
     """A person must act."""
+
+    @property
+    def failed(self) -> bool:
+        return not self.ready and self.reason != "Paused"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +61,8 @@ def plan(greeting: Resource, config_map: Resource | None) -> Plan:
     if config_map is None:
         was_there = greeting.status.get("ready") is True
         same = was_there and greeting.observed_generation in (None, greeting.generation)
-        return Plan(done, wanted, "deleted" if same else "", doubtful=was_there)
+        # The garbage collector's delete may be seen before the Greeting's own.
+        return Plan(done, wanted, "deleted" if same else "", doubtful=bool(greeting.status))
     if owner and owner.get("uid") != greeting.uid:
         return Plan(done, wanted, doubtful=True)  # an earlier Greeting of this name left it behind
     if _content(Resource(wanted)) == _content(config_map):
@@ -69,16 +74,14 @@ def plan(greeting: Resource, config_map: Resource | None) -> Plan:
     return Plan(done, wanted, "unlabelled" if unlabelled else "edited", doubtful=True)
 
 
-def refused(greeting: Resource, status: int, cause: str) -> Outcome:
-    """The outcome of a ConfigMap write that the API server turned down."""
-    message = f"Cannot write ConfigMap {api.config_map_name(greeting.name)}: {cause[:800]}"
+def refused(greeting: Resource, status: int, cause: str) -> Plan:
+    """What is left to do after the API server turned a ConfigMap write down."""
+    message = f"Cannot write ConfigMap {api.config_map_name(greeting.name)}: {shorten(cause, 600)}"
     if status == 403 and "exceeded quota" in cause:
-        return Outcome(
-            False, "QuotaExceeded", f"{message}. Raise the quota or free some of it.", stalled=True
-        )
-    if status in (400, 403, 413, 422):
-        return Outcome(False, "ConfigMapRefused", message, stalled=True)
-    return Outcome(False, "PublishFailed", message)
+        reason, message = "QuotaExceeded", f"{message}. Raise the quota or free some of it."
+    else:
+        reason = "ConfigMapRefused" if status in (400, 403, 413, 422) else "PublishFailed"
+    return Plan(Outcome(False, reason, message, stalled=reason != "PublishFailed"), retry=True)
 
 
 def _owner(config_map: Resource, greeting: Resource) -> Json | None:
@@ -102,6 +105,7 @@ def _config_map(greeting: Resource, current: Resource | None) -> Json:
         "controller": True,
     }
     metadata = {key: value for key, value in current.metadata.items() if key != "managedFields"} | {
+        "namespace": greeting.namespace,
         "name": api.config_map_name(greeting.name),
         "labels": current.labels | {api.MANAGED_BY: api.CONTROLLER},
         "annotations": current.annotations | {api.GENERATION: str(greeting.generation)},

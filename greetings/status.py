@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
+from dashboard.resources.changes import diff
 from dashboard.resources.objects import Json, Resource, mappings
+from dashboard.resources.writers import writers
 from greetings import api
 from greetings.plan import Outcome
 
@@ -26,6 +28,30 @@ def status_patch(greeting: Resource, outcome: Outcome, now: str, keeps: Callable
         for field, value in wanted.items()
         if value != greeting.status.get(field) and keeps(field)
     }
+
+
+def fingerprint(greeting: Resource) -> int:
+    """Changes with the controller's own part of status."""
+    fields = [greeting.status.get(field) for field in ("ready", "observedGeneration", "configMap")]
+    ours = [c for c in mappings(greeting.status.get("conditions")) if c.get("type") in ("Ready", "Stalled")]
+    return hash(repr((fields, ours)))
+
+
+def meddler(before: Resource, after: Resource, left_as: int | None) -> str:
+    """Whose change the write from `before` to `after` undid. Empty if it was ordinary progress.
+
+    `left_as` is the fingerprint that status had after the last run, if that is known. It reveals
+    those who only removed fields, of whom managedFields keeps no trace.
+    """
+    if left_as == fingerprint(before) or (left_as is None and not before.status):
+        return ""
+    undone = diff({"status": after.status}, {"status": before.status})
+    others = " and ".join(name for name in writers(before, undone) if name != api.CONTROLLER)
+    return others or ("a writer that cannot be identified" if undone and left_as is not None else "")
+
+
+def says_paused(greeting: Resource) -> bool:
+    return any((c.type, c.reason) == ("Ready", "Paused") for c in greeting.conditions)
 
 
 def _conditions(greeting: Resource, outcome: Outcome, now: str) -> list[Json]:

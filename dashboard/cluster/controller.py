@@ -2,6 +2,9 @@
 
 A subclass names its kind and itself, and implements `reconcile`. That gets only a key, never an
 event, so it decides from the current state and is right after any gap, restart or handover.
+
+Invariant: every change to an object, or to one that it owns, is followed by a run that sees it. Only
+the echo of the controller's own write is not, because the run that made the write has seen it.
 """
 
 import asyncio
@@ -52,7 +55,10 @@ class Controller(ABC):
         self.reconciled: Signal[[str, float]] = Signal()
         """One run ended: its result (success, requeue or error) and its duration in seconds."""
         self._selectors: dict[Kind, str] = {}
-        self._own_writes: dict[Key, int] = {}
+        self._written: dict[str, int] = {}
+        """By uid, the version that this controller's last write made."""
+        self._heard: dict[Key, list[tuple[Priority, Update[Entry]]]] = {}
+        """Changes during a run. Whether one is an echo is known only once the write has been answered."""
         self._leading = False
         self.watch.store.updated.connect(self._object_updated)
         self.watch.kind_changed.connect(self._kind_changed)
@@ -106,13 +112,27 @@ class Controller(ABC):
             if error.status == 404:
                 self.cluster.rediscover()  # a CRD without the subresource answers just like a deleted object
             raise
-        self.watch.objects.assume(written)
-        if self.watch.store.get(written.key) is not None:
-            self._own_writes[written.key] = written.version
-        return written
+        return self._remember(self.watch.objects, written)
+
+    async def write_owned(self, kind: Kind, body: Json) -> Resource:
+        """Creates an object of an owned kind or, if `body` has a resourceVersion, replaces that version."""
+        wanted = Resource(body)
+        if wanted.version:
+            written = await self.client.replace(kind.path(*wanted.key), body)
+        else:
+            written = await self.client.create(kind.path(wanted.namespace), body)
+        return self._remember(self.owned[kind], Resource(written))
 
     def start_over(self) -> None:  # noqa: B027
         """Called when a term as leader begins or the CRD changes. What was remembered is out of date."""
+
+    def _remember(self, informer: Informer[Entry], written: Resource) -> Resource:
+        informer.assume(written)
+        stored = informer.store.get(written.key)
+        # An object that the watch has already seen go would never be forgotten.
+        if informer.ahead(written.key) or (stored and stored.uid == written.uid):
+            self._written[written.uid] = written.version
+        return written
 
     async def _lead(self) -> None:
         self.queue, self.events = WorkQueue(), EventRecorder(self.client)
@@ -136,12 +156,12 @@ class Controller(ABC):
     async def _work(self) -> None:
         while True:
             key = await self.queue.get()
-            if not all(informer.has_listed(key.namespace) for informer in self.owned.values()):
+            if not all(_has_listed(informer, key.namespace) for informer in self.owned.values()):
                 self.queue.done(key)  # `_owned_listed` adds it again
                 continue
             started = time.monotonic()
             try:
-                await self.reconcile(key)
+                await self._run(key)
             except NotLeader:
                 raise
             except Exception as error:
@@ -152,12 +172,17 @@ class Controller(ABC):
             self.reconciled.send(result, time.monotonic() - started)
             await asyncio.sleep(0)  # a run that finds nothing to do never suspends
 
+    async def _run(self, key: Key) -> None:
+        self._heard[key] = []
+        try:
+            await self.reconcile(key)
+        finally:
+            for priority, update in self._heard.pop(key):
+                self._wake(key, priority, update)
+
     def _failed(self, key: Key, error: Exception) -> str:
-        # The echo of its own status write must not cut a failing object's backoff short.
-        latest = self.get(key)
-        changed = latest is None or latest.version != self._own_writes.get(key)
         first = not self.queue.failures(key)
-        self.queue.retry(key, error.retry_after if isinstance(error, ApiError) else 0, repeat=changed)
+        self.queue.retry(key, error.retry_after if isinstance(error, ApiError) else 0)
         if isinstance(error, Retry) or (isinstance(error, ApiError) and error.status in (404, 409)):
             return "requeue"
         if not isinstance(error, ApiError):
@@ -166,33 +191,44 @@ class Controller(ABC):
             log.warning("Reconciling %s failed, and is tried again: %s", key, error.message)
         return "error"
 
-    def _add(self, key: Key, priority: Priority) -> None:
-        if self._leading:
+    def _is_echo(self, update: Update[Entry]) -> bool:
+        # Each write names the version that it replaces, so its run has seen all earlier ones too.
+        new = update.new
+        return bool(new and update.source is Source.WATCH and new.version <= self._written.get(new.uid, 0))
+
+    def _wake(self, key: Key, priority: Priority, update: Update[Entry]) -> None:
+        if key in self._heard:
+            self._heard[key].append((priority, update))
+        elif self._leading and not self._is_echo(update):
             self.queue.add(key, priority)
 
     def _object_updated(self, update: Update[Entry]) -> None:
-        key = update.item.key
         if update.new is None:
-            self._own_writes.pop(key, None)
-            self._add(key, Priority.BACKLOG)
-        elif update.source is Source.LIST:
-            self._add(key, Priority.BACKLOG)
-        elif update.source is Source.WATCH and update.new.version != self._own_writes.get(key):
-            self._add(key, Priority.EDIT if update.old else Priority.NEW)
+            self._written.pop(update.item.uid, None)
+        if update.new is None or update.source is Source.LIST:
+            self._wake(update.item.key, Priority.BACKLOG, update)
+        elif update.source is Source.WATCH:
+            self._wake(update.item.key, Priority.EDIT if update.old else Priority.NEW, update)
 
     def _owned_updated(self, update: Update[Entry]) -> None:
-        if not self._leading or self.watch.kind is None:
+        if update.new is None:
+            self._written.pop(update.item.uid, None)
+        kind = self.watch.kind
+        if not self._leading or kind is None or self._is_echo(update):
             return
         priority = Priority.NEW if update.source is Source.WATCH else Priority.BACKLOG
+        # The old state counts too: it names an owner whose reference was just removed.
         for entry in filter(None, (update.old, update.new)):
             for owner in entry.load().owners:
-                if owner.get("kind") == self.watch.kind.kind:
-                    namespace = entry.key.namespace if self.watch.kind.namespaced else ""
-                    self._add(Key(namespace, text(owner.get("name"))), priority)
+                if owner.get("kind") == kind.kind:
+                    namespace = entry.key.namespace if kind.namespaced else ""
+                    self._wake(Key(namespace, text(owner.get("name"))), priority, update)
 
     def _owned_listed(self, namespace: str, _version: int) -> None:
-        for entry in self.watch.store.within(namespace) if namespace else self.watch.store:
-            self._add(entry.key, Priority.BACKLOG)
+        if self._leading:
+            everywhere = not namespace or not self.watch.presumed_kind.namespaced
+            for entry in self.watch.store if everywhere else self.watch.store.within(namespace):
+                self.queue.add(entry.key, Priority.BACKLOG)
 
     def _kind_changed(self) -> None:
         kind = self.watch.kind
@@ -205,3 +241,9 @@ class Controller(ABC):
             )
         self.start_over()
         self._owned_listed("", 0)
+
+
+def _has_listed(informer: Informer[Entry], namespace: str) -> bool:
+    """A cluster-scoped owner may own objects in every namespace that is followed."""
+    scopes = [namespace] if namespace else informer.reflectors or [""]
+    return all(map(informer.has_listed, scopes))

@@ -24,7 +24,8 @@ MESSAGE_BYTES = 1024
 # within the hour after which the server forgets an Event.
 FIRST_PAUSE = 2.0
 LONGEST_PAUSE = 600.0
-# Different Events about one object: this many at once, then one for each refill.
+# An Event that differs from its object's last one is news and needs no pause. An object may have
+# this much news at once, then one for each refill.
 BURST = 25
 REFILL_SECONDS = 1.0
 MAX_PENDING = 100_000
@@ -45,13 +46,32 @@ class _Series:
     pause: float = FIRST_PAUSE
     not_before: float = 0.0
     scheduled: bool = False
+    """It waits for its timer, is in the queue or is being sent."""
+    timer: asyncio.TimerHandle | None = None
+
+
+@dataclass(slots=True)
+class _Budget:
+    """How much news one object may have."""
+
+    left: float = BURST
+    counted_at: float = 0.0
+    last_digest: str = ""
+
+    def admits(self, digest: str) -> bool:
+        now = time.monotonic()
+        self.left, self.counted_at = min(BURST, self.left + (now - self.counted_at) / REFILL_SECONDS), now
+        if self.left < 1:
+            return False
+        self.left, self.last_digest = self.left - 1, digest
+        return True
 
 
 class EventRecorder:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._series: OrderedDict[str, _Series] = OrderedDict()
-        self._allowance: OrderedDict[str, tuple[float, float]] = OrderedDict()
+        self._budgets: OrderedDict[str, _Budget] = OrderedDict()
         self._due: asyncio.Queue[_Series] = asyncio.Queue()
         self._last_error = ""
 
@@ -72,9 +92,10 @@ class EventRecorder:
     def _record(self, subject: Resource, type_: str, reason: str, message: str) -> None:
         message = message.encode(errors="replace")[:MESSAGE_BYTES].decode(errors="ignore")
         digest = hashlib.sha256(f"{subject.uid} {type_} {reason} {message}".encode()).hexdigest()[:16]
-        series = self._series.get(digest)
+        series, budget = self._series.get(digest), self._budget(subject.uid)
+        is_news = (series is None or digest != budget.last_digest) and budget.admits(digest)
         if series is None:
-            if self._due.qsize() >= MAX_PENDING or not self._allow(subject.uid):
+            if not is_news or self._due.qsize() >= MAX_PENDING:
                 return
             name = f"{subject.name[:236].rstrip('.-')}.{digest}"
             series = self._series[digest] = _Series(_reference(subject), name, type_, reason, message, 0)
@@ -83,16 +104,19 @@ class EventRecorder:
         self._series.move_to_end(digest)
         series.unsent += 1
         series.last_time = time.time()
+        if is_news:
+            series.not_before, series.pause = 0, FIRST_PAUSE
+            if series.timer:
+                series.timer.cancel()
+                self._enqueue(series)
         self._schedule(series)
 
-    def _allow(self, uid: str) -> bool:
-        now = time.monotonic()
-        left, then = self._allowance.pop(uid, (BURST, now))
-        left = min(BURST, left + (now - then) / REFILL_SECONDS)
-        self._allowance[uid] = (left - 1 if left >= 1 else left), now
-        if len(self._allowance) > _REMEMBERED:
-            self._allowance.popitem(last=False)
-        return left >= 1
+    def _budget(self, uid: str) -> _Budget:
+        budget = self._budgets.setdefault(uid, _Budget())
+        self._budgets.move_to_end(uid)
+        if len(self._budgets) > _REMEMBERED:
+            self._budgets.popitem(last=False)
+        return budget
 
     def _schedule(self, series: _Series) -> None:
         if series.scheduled:
@@ -100,10 +124,14 @@ class EventRecorder:
         series.scheduled = True
         wait = series.not_before - time.monotonic()
         if wait > 0:
-            asyncio.get_running_loop().call_later(wait, self._due.put_nowait, series)
+            series.timer = asyncio.get_running_loop().call_later(wait, self._enqueue, series)
             return
         if series.count and -wait > series.pause:
             series.pause = FIRST_PAUSE  # it has been quiet for a while
+        self._enqueue(series)
+
+    def _enqueue(self, series: _Series) -> None:
+        series.timer = None
         self._due.put_nowait(series)
 
     async def _work(self) -> None:
@@ -146,9 +174,8 @@ class EventRecorder:
         except ApiError as error:
             if error.status != 404:
                 raise
-            await self._client.create(
-                EVENTS.path(namespace), self._body(series, count, when)
-            )  # it had expired
+            # The server forgets an Event after an hour.
+            await self._client.create(EVENTS.path(namespace), self._body(series, count, when))
         series.count = count
 
     def _body(self, series: _Series, count: int, when: str) -> Json:

@@ -60,11 +60,9 @@ class WorkQueue:
         self._failures.pop(key, None)
         self._release(key)
 
-    def retry(self, key: Key, at_least: float = 0, repeat: bool = True) -> None:
-        """Ends a failed run. With `repeat` false, an add during the run does not cut the backoff short."""
+    def retry(self, key: Key, at_least: float = 0) -> None:
+        """Ends a failed run. An add, during the run or after it, cuts the backoff short."""
         self._failures[key] = self.failures(key) + 1
-        if not repeat:
-            self._repeat.pop(key, None)
         if key not in self._repeat:
             delay = max(at_least, backoff.delay(self._failures[key], MAX_BACKOFF))
             self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key, Priority.BACKLOG)
