@@ -10,8 +10,10 @@ class WebConfig(AppConfig):
     name = "dashboard.web"
 
     def start(self, runtime: "Runtime") -> None:
+        from dashboard.web.findings import Boards
         from dashboard.web.index import Indexes
         from dashboard.web.live.hub import Hub
 
         runtime.service(Indexes)
         runtime.service(Hub)
+        runtime.service(Boards)

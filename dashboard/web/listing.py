@@ -12,6 +12,7 @@ from dashboard.cluster.entry import Entry
 from dashboard.cluster.watch import Watch
 from dashboard.web import links, notices
 from dashboard.web.errors import Refusal
+from dashboard.web.findings import Boards, Mark
 from dashboard.web.index import ORDERS, STATES, Filter, Indexes, Order
 from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts, Rows, render_partial
 from dashboard.web.notices import Notice
@@ -41,11 +42,12 @@ class ListFeed(Feed):
         self.key = watch, scope, query, can_create
         self._cluster = visit.cluster
         self._index = visit.runtime.service(Indexes)[watch]
+        self._board = visit.runtime.service(Boards)[watch]
         self._watch = watch
         self._scope = scope
         self._query = query
         self._can_create = can_create
-        self._rows: dict[str, tuple[Entry, str]] = {}
+        self._rows: dict[str, tuple[Entry, tuple[Mark, ...], str]] = {}
         self._columns = watch.columns
         self._problem = ""
         try:
@@ -71,7 +73,7 @@ class ListFeed(Feed):
         unavailable = notices.unavailable(self._cluster, watch, self._filter.namespaces or self._scope)
         return {
             "create": self.partial("create", url=self._create_url(), kind=watch.presumed_kind.kind),
-            "findings": self.partial("findings", findings=notices.of_crd(watch.kind)),
+            "findings": self.partial("findings", of_kind=self._board.of_kind()),
             "namespaces": self.partial("namespaces", namespaces=namespaces, chosen=query.namespace),
             "counts": self.partial("counts", counts=self._counts(counts)),
             "head": self.partial("head", headings=self._headings()),
@@ -131,17 +133,18 @@ class ListFeed(Feed):
             self._columns, self._rows = self._watch.columns, {}
         rows = {}
         for entry in window:
-            known = self._rows.get(entry.uid)
-            rows[entry.uid] = known if known and known[0] is entry else (entry, self._render_row(entry))
+            known, marks = self._rows.get(entry.uid), self._board.marks(entry.key)
+            if not known or known[0] is not entry or known[1] != marks:
+                known = entry, marks, self._render_row(entry, marks)
+            rows[entry.uid] = known
         self._rows = rows
-        return Rows({f"row-{uid}": html for uid, (_, html) in rows.items()})
+        return Rows({f"row-{uid}": html for uid, (*_, html) in rows.items()})
 
-    def _render_row(self, entry: Entry) -> str:
+    def _render_row(self, entry: Entry, marks: tuple[Mark, ...]) -> str:
         padding = (None,) * len(self._columns)
         cells = (entry.cells + padding)[: len(padding)]
-        return render_partial(
-            "row", {"entry": entry, "cells": cells, "url": links.detail_url(self._watch.name, entry.key)}
-        )
+        url = links.detail_url(self._watch.name, entry.key)
+        return render_partial("row", {"entry": entry, "cells": cells, "marks": marks, "url": url})
 
     def _create_url(self) -> str:
         if not self._can_create or self._watch.kind is None:

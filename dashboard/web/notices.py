@@ -7,10 +7,8 @@ from django.urls import reverse
 from dashboard import extensions
 from dashboard.access.rights import Scope
 from dashboard.cluster.cluster import Cluster
-from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reflector import Phase
 from dashboard.cluster.watch import Watch
-from dashboard.resources.findings import Finding, Severity
 from dashboard.web.frame import states_of
 
 
@@ -46,36 +44,3 @@ def unavailable(cluster: Cluster, watch: Watch, scope: Scope) -> Notice | None:
         failure = next((state.error for state in states if state.phase is Phase.STALE), "")
         return Notice(f"Loading {title}", failure or "The first list is on its way.")
     return None
-
-
-def of_crd(kind: Kind | None) -> list[Finding]:
-    """What the CRD itself keeps the pages from knowing."""
-    if kind is None or not kind.schema or not kind.has_status:
-        return []
-    extension = extensions.of_kind(kind.name)
-    command = extension.install_command if extension else ""
-    if not kind.has_status_subresource:
-        return [
-            Finding(
-                "no-status-subresource",
-                Severity.WARNING,
-                "The CRD has no status subresource",
-                f"Discovery lists no {kind.plural}/status.",
-                "A controller that writes through /status cannot report anything.",
-                f"Add `subresources: {{status: {{}}}}` to version {kind.version} of the CRD.",
-                command,
-            )
-        ]
-    if not kind.keeps_status_field("observedGeneration"):
-        return [
-            Finding(
-                "no-observed-generation",
-                Severity.NOTE,
-                "Freshness is unknown",
-                f"The schema of {kind.name} has no status.observedGeneration.",
-                "Nothing says which generation a status describes.",
-                "Upgrade the CRD.",
-                command,
-            )
-        ]
-    return []

@@ -8,13 +8,16 @@ from django.http import QueryDict
 
 from dashboard.access.rights import Scope
 from dashboard.cluster.watch import Watch
+from dashboard.resources.findings import Severity
 from dashboard.resources.health import State
 from dashboard.web import links, notices
+from dashboard.web.findings import Boards
 from dashboard.web.index import STATES, Filter, Indexes, Selection
 from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts
 from dashboard.web.visit import Visit, live_page
 
 ATTENTION_ROWS = 20
+FINDING_ROWS = 20
 NAMESPACE_ROWS = 30
 _NEEDS_ATTENTION = (State.FAILED, State.TERMINATING, State.PROGRESSING, State.SUSPENDED)
 
@@ -35,6 +38,7 @@ class OverviewFeed(Feed):
         self.key = tuple(visible)
         self._cluster = visit.cluster
         self._indexes = visit.runtime.service(Indexes)
+        self._boards = visit.runtime.service(Boards)
         self._visible = visible
 
     def subjects(self) -> Iterable[Hashable]:
@@ -58,6 +62,7 @@ class OverviewFeed(Feed):
                 notices=list(dict.fromkeys(filter(None, problems))),
                 nothing_visible=not self._visible,
             ),
+            "findings": self._findings(),
             "attention": self.partial(
                 "attention",
                 rows=attention,
@@ -73,6 +78,24 @@ class OverviewFeed(Feed):
                 states=STATES,
             ),
         }
+
+    def _findings(self) -> str:
+        """Warnings first. What is true of a whole kind takes one row, and a note on a kind takes none."""
+        rows: list[dict[str, Any]] = []
+        for watch, _ in self._visible:
+            if warnings := [
+                each for each in self._boards[watch].of_kind() if each.severity is Severity.WARNING
+            ]:
+                title, url = watch.presumed_kind.title, links.list_url(watch.name)
+                rows.append({"name": title, "kind": watch.name, "url": url, "marks": warnings})
+        total = len(rows) + sum(self._boards[watch].count(scope) for watch, scope in self._visible)
+        for severity in Severity:
+            for watch, scope in self._visible:
+                board, kind = self._boards[watch], watch.presumed_kind.kind
+                for key in board.marked(severity, scope, max(0, FINDING_ROWS - len(rows))):
+                    url = links.detail_url(watch.name, key)
+                    rows.append({"name": key, "kind": kind, "url": url, "marks": board.marks(key)})
+        return self.partial("overview_findings", rows=rows, more=total - len(rows))
 
     def _attention(self, selections: dict[Watch, Selection]) -> list[dict[str, Any]]:
         rows = [

@@ -1,0 +1,159 @@
+"""The health and findings of objects in a file or a cluster, without a serving process."""
+
+import asyncio
+import contextlib
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from dashboard import config, extensions
+from dashboard.cluster.client import Client
+from dashboard.cluster.connection import Connection
+from dashboard.cluster.credentials import Target
+from dashboard.cluster.discovery import Discovery
+from dashboard.cluster.election import Election
+from dashboard.cluster.errors import ApiError
+from dashboard.cluster.kinds import EVENTS, Kind
+from dashboard.resources import findings, manifests
+from dashboard.resources.events import Event
+from dashboard.resources.findings import Finding, KindFacts, Severity
+from dashboard.resources.health import Health, Override, assess, lacks_reason
+from dashboard.resources.objects import Resource, dig, mapping, mappings, text
+
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+class NotFound(Exception):
+    """The cluster has no such kind or object."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    resource: Resource
+    health: Health
+    findings: list[Finding]
+
+
+def of_manifests(resources: list[Resource]) -> list[Explanation]:
+    """A CRD among them describes its kind, and is where the findings about that kind are told."""
+    given = {(kind.api_version, kind.kind): kind for each in resources for kind in _kinds_of_crd(each)}
+    known = _bundled_kinds() | {identity: _facts(kind) for identity, kind in given.items()}
+    explanations = []
+    for resource in resources:
+        facts = known.get((resource.api_version, resource.kind), KindFacts())
+        about_kind = [each for kind in _kinds_of_crd(resource) for each in findings.of_kind(_facts(kind))]
+        explanations.append(_explain(resource, facts, list(dict.fromkeys(about_kind))))
+    return explanations
+
+
+async def of_cluster(kind_name: str, name: str, namespace: str) -> Explanation:
+    """Raises NotFound, NoCredentials or ApiError."""
+    target = Target.find(config.current().service_account_dir)
+    client = Client(Connection(target))
+    try:
+        discovery = Discovery(client)
+        (kind,) = await discovery.with_schemas([_resolve(kind_name, await discovery.kinds())])
+        namespace = (namespace or target.namespace) if kind.namespaced else ""
+        if (found := await client.find(kind.path(namespace, name))) is None:
+            where = f" in the namespace {namespace}. Choose another with -n" if namespace else ""
+            raise NotFound(f"There is no {kind.kind} {name}{where}.")
+        resource, facts = Resource(found), _facts(kind)
+        warning = await _newest_warning(client, resource) if lacks_reason(resource) else ""
+        lease = await _lease(client, kind, config.current().lease_namespace or target.namespace)
+        return _explain(resource, facts, findings.of_kind(facts), warning, lease)
+    finally:
+        await client.connection.close()
+
+
+def _explain(
+    resource: Resource, kind: KindFacts, about_kind: list[Finding], warning: str = "", lease: str = ""
+) -> Explanation:
+    health = assess(resource, _override(resource, kind), warning)
+    lag = findings.lag_of(resource, health.state, kind)
+    if lag and not lag.is_overdue(datetime.now(UTC), timedelta(seconds=config.current().lag_seconds)):
+        lag = None
+    found = [
+        *findings.of_state(resource, kind, lag, lease),
+        findings.managed_elsewhere(resource),
+        *about_kind,
+    ]
+    ordered = sorted(filter(None, found), key=lambda finding: finding.severity is Severity.NOTE)
+    return Explanation(resource, health, ordered)
+
+
+def _override(resource: Resource, kind: KindFacts) -> Override | None:
+    """Overrides go by the plural, which an object does not state."""
+    word = resource.kind.lower()
+    plurals = (f"{word}s", f"{word}es", f"{word[:-1]}ies", word)
+    names = [kind.name] if kind.name else [f"{plural}.{resource.group}".rstrip(".") for plural in plurals]
+    return next(filter(None, map(config.current().health.get, names)), None)
+
+
+def _facts(kind: Kind) -> KindFacts:
+    extension = extensions.of_kind(kind.name)
+    return KindFacts.of(kind, extension.install_command if extension else "")
+
+
+def _bundled_kinds() -> dict[tuple[str, str], KindFacts]:
+    return {
+        (kind.api_version, kind.kind): _facts(kind)
+        for extension in extensions.installed()
+        for document in manifests.read(extension.crd.read_bytes())
+        for kind in _kinds_of_crd(Resource(document.value))
+    }
+
+
+def _kinds_of_crd(crd: Resource) -> Iterator[Kind]:
+    if crd.kind != "CustomResourceDefinition":
+        return
+    for version in mappings(crd.spec.get("versions")):
+        if version.get("served"):
+            yield Kind(
+                group=text(crd.spec.get("group")),
+                version=text(version.get("name")),
+                plural=text(dig(crd.spec, "names", "plural")),
+                kind=text(dig(crd.spec, "names", "kind")),
+                has_status_subresource=dig(version, "subresources", "status") is not None,
+                schema=mapping(dig(version, "schema", "openAPIV3Schema")),
+            )
+
+
+def _resolve(wanted: str, served: dict[str, Kind]) -> Kind:
+    """Takes the names that kubectl takes. As there, the first group in discovery wins."""
+    names: dict[str, Kind] = {}
+    for kind in served.values():
+        for word in (kind.plural, kind.kind.lower(), *kind.short_names):
+            for name in (word, f"{word}.{kind.group}", f"{word}.{kind.version}.{kind.group}"):
+                names.setdefault(name.rstrip("."), kind)
+    if (found := names.get(wanted.lower())) is None:
+        close = difflib.get_close_matches(wanted.lower(), names, n=1, cutoff=0.7)
+        hint = f"Did you mean {names[close[0]].name}?" if close else "kubectl api-resources lists the kinds."
+        raise NotFound(f"The cluster serves no kind {wanted}. {hint}")
+    if found.name == "secrets":
+        raise NotFound("Secrets are never read. They have no status to explain.")
+    return found
+
+
+async def _newest_warning(client: Client, resource: Resource) -> str:
+    """Events only add a reason, so health is told without them too."""
+    with contextlib.suppress(ApiError):
+        listed = await client.get(
+            EVENTS.path(resource.namespace or "default"),
+            {"fieldSelector": f"involvedObject.uid={resource.uid}"},
+        )
+        events = [Event.parse(Resource(item)) for item in mappings(listed.get("items"))]
+        newest = max(events, key=lambda event: (event.last_seen or _LONG_AGO, event.version), default=None)
+        if newest and newest.warning:
+            return newest.message
+    return ""
+
+
+async def _lease(client: Client, kind: Kind, namespace: str) -> str:
+    if (extension := extensions.of_kind(kind.name)) is None:
+        return ""
+    election = Election(client, namespace, extension.controller.name)
+    looking = asyncio.create_task(election.observe())
+    election.changed.connect(looking.cancel)
+    await asyncio.wait([looking])
+    return findings.lease_sentence(f"{namespace}/{election.name}", election.holder, election.error)

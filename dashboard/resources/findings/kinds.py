@@ -1,0 +1,122 @@
+"""Findings about a kind as a whole, which are said once and mark no object."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from dashboard.resources.findings.finding import Finding, Severity
+from dashboard.resources.objects import Json, dig, mapping, mappings, text
+
+# Deep enough for status.parents[].conditions[].observedGeneration.
+_DEPTH = 3
+
+
+class Described(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def version(self) -> str: ...
+    @property
+    def has_status(self) -> bool: ...
+    @property
+    def has_status_subresource(self) -> bool: ...
+    @property
+    def schema(self) -> Json: ...
+    @property
+    def definitions(self) -> Json: ...
+    def keeps_status_field(self, name: str) -> bool: ...
+
+
+@dataclass(frozen=True, slots=True)
+class KindFacts:
+    """The defaults stand for a kind of which nothing is known, and claim nothing about it."""
+
+    name: str = ""
+    version: str = ""
+    expects_status: bool = False
+    lacks_subresource: bool = False
+    lacks_generation: bool = False
+    built_in: bool = False
+    upgrade_command: str = ""
+    """Only for a kind whose CRD and controller come with the dashboard."""
+
+    @classmethod
+    def of(cls, kind: Described, upgrade_command: str = "") -> "KindFacts":
+        status = mapping(dig(kind.schema, "properties", "status"))
+        # A CRD's schema cannot hold references, and a built-in status always is one.
+        built_in = bool(_reference(status))
+        dated = kind.keeps_status_field("observedGeneration") or _names_generation(
+            status, kind.definitions, _DEPTH
+        )
+        # A CronJob's status is rightly empty until it first runs.
+        reports = not built_in or dated or kind.keeps_status_field("conditions")
+        return cls(
+            name=kind.name,
+            version=kind.version,
+            expects_status=kind.has_status and reports,
+            lacks_subresource=kind.has_status and not kind.has_status_subresource and not built_in,
+            lacks_generation=kind.has_status and not dated,
+            built_in=built_in,
+            upgrade_command=upgrade_command,
+        )
+
+
+def of_kind(kind: KindFacts) -> list[Finding]:
+    if kind.lacks_subresource:
+        return [_no_subresource(kind)]
+    return [_no_generation(kind)] if kind.lacks_generation else []
+
+
+def _no_subresource(kind: KindFacts) -> Finding:
+    cause = "Whoever may edit an object may write its status, and each status write raises the generation."
+    if kind.upgrade_command:
+        severity, next_step = Severity.WARNING, "Upgrade the CRD:"
+        cause += " The controller writes only through /status, so it cannot report anything."
+    else:
+        # Some controllers, such as Argo CD's, are built for this, and would break with the subresource.
+        severity = Severity.NOTE
+        next_step = (
+            f"If the CRD is yours, add “subresources: {{status: {{}}}}” to version {kind.version} and have "
+            "its controller write through /status. Otherwise grant the right to edit with that in mind."
+        )
+    return Finding(
+        "no-status-subresource",
+        severity,
+        "The CRD has no status subresource",
+        f"Version {kind.version} of {kind.name} has a status, but serves no /status.",
+        cause,
+        next_step,
+        kind.upgrade_command,
+    )
+
+
+def _no_generation(kind: KindFacts) -> Finding:
+    next_step = "After an edit, go by the Events and by the time of the last status write."
+    if kind.upgrade_command:
+        next_step = "Upgrade the CRD:"
+    elif not kind.built_in:
+        next_step += " If the CRD is yours, add status.observedGeneration and have its controller set it."
+    return Finding(
+        "no-observed-generation",
+        Severity.NOTE,
+        "Freshness is unknown",
+        f"The schema of {kind.name} has no observedGeneration in its status.",
+        "Nothing says which generation a status describes, so an old answer looks like a new one.",
+        next_step,
+        kind.upgrade_command,
+    )
+
+
+def _reference(schema: Json) -> str:
+    references = (text(part.get("$ref")) for part in (schema, *mappings(schema.get("allOf"))))
+    return next(filter(None, references), "").rpartition("/")[2]
+
+
+def _names_generation(schema: Json, definitions: Json, depth: int) -> bool:
+    schema = mapping(schema.get("items")) or schema
+    if reference := _reference(schema):
+        schema = mapping(definitions.get(reference))
+    fields = mapping(schema.get("properties"))
+    return "observedGeneration" in fields or (
+        depth > 1
+        and any(_names_generation(mapping(each), definitions, depth - 1) for each in fields.values())
+    )

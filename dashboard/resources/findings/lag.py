@@ -1,0 +1,105 @@
+"""A spec that status has not answered."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from dashboard.resources.findings.finding import Finding, Severity
+from dashboard.resources.findings.kinds import KindFacts
+from dashboard.resources.health import State
+from dashboard.resources.health.fields import parts
+from dashboard.resources.objects import Resource, integer, mappings
+from dashboard.resources.writers import managers_of
+
+
+@dataclass(frozen=True, slots=True)
+class Lag:
+    observed: int | None
+    """The newest generation that status describes. None if nobody has written status."""
+    since: datetime | None
+    """None if the object does not tell, as in the output of `kubectl get`."""
+
+    def is_overdue(self, now: datetime, patience: timedelta) -> bool:
+        return self.since is None or now - self.since >= patience
+
+
+def lag_of(resource: Resource, state: State, kind: KindFacts) -> Lag | None:
+    """The wait that the object is in, however short, dated by the object itself."""
+    if state in (State.READY, State.SUSPENDED, State.TERMINATING):
+        return None
+    observed = _newest_claim(resource)
+    # A schema may default observedGeneration to -1 or 0, which no controller has then written.
+    only_default = observed is not None and observed < 1 and not managers_of(resource, "status")
+    if only_default or (kind.expects_status and not resource.status):
+        # Without a creation time, this is a manifest that no cluster has seen.
+        return Lag(None, resource.created) if resource.created else None
+    generation = resource.generation
+    # Without the subresource, the write that reports a generation makes the next one.
+    if observed is None or generation is None or observed + kind.lacks_subresource >= generation:
+        return None
+    edited = next((manager.time for manager in managers_of(resource, "spec")), None)
+    return Lag(observed, edited or (resource.created if resource.managed_fields else None))
+
+
+def _newest_claim(resource: Resource) -> int | None:
+    """A single condition at the current generation proves that a controller has seen it."""
+    claims = [resource.observed_generation]
+    for part in (resource.status, *(part for _, part in parts(resource.status))):
+        claims += (integer(each.get("observedGeneration")) for each in mappings(part.get("conditions")))
+    return max((claim for claim in claims if claim is not None), default=None)
+
+
+def lease_sentence(lease: str, holder: str, error: str) -> str:
+    if error:
+        return f"Whether a controller holds the Lease {lease} cannot be told: {error.rstrip('.')}."
+    if holder:
+        return f"A controller is running: {holder} holds the Lease {lease}."
+    return f"No controller holds the Lease {lease}."
+
+
+def describe(lag: Lag, resource: Resource, kind: KindFacts, lease: str) -> Finding:
+    if lag.observed is None:
+        code, title = "status-never-written", "Nobody has written status"
+        evidence = "This kind has a status, and no controller has filled it in."
+    else:
+        code, title = "status-lags", "Status lags behind the spec"
+        evidence = f"The spec is at generation {resource.generation}, and status describes {lag.observed}."
+        if writer := next(iter(managers_of(resource, "status")), None):
+            evidence += f" Status was last written by {writer.name}."
+    cause = "Usually no controller runs for this object"
+    next_step, command = "Check that the controller runs and watches this object, and read its log.", ""
+    if kind.lacks_subresource:
+        cause += ", or it writes to /status, which this CRD does not serve."
+    else:
+        cause += ", or it sends status with an ordinary create or update, which the server drops."
+        next_step += f" It must write status to {_status_path(resource, kind)}"
+        command = _status_command(resource, kind)
+        next_step += ", as this dry run does:" if command else "."
+    return Finding(
+        code, Severity.WARNING, title, f"{evidence} {lease}".strip(), cause, next_step, command, lag.since
+    )
+
+
+def _status_path(resource: Resource, kind: KindFacts) -> str:
+    if not kind.name or not resource.name:
+        return "the object's /status"
+    root = f"/apis/{resource.api_version}" if resource.group else f"/api/{resource.api_version}"
+    scope = f"/namespaces/{resource.namespace}" if resource.namespace else ""
+    return f"{root}{scope}/{kind.name.partition('.')[0]}/{resource.name}/status"
+
+
+def _status_command(resource: Resource, kind: KindFacts) -> str:
+    if not resource.name or not resource.kind:
+        return ""
+    name = kind.name or f"{resource.kind.lower()}.{resource.group}".rstrip(".")
+    dated = resource.observed_generation is not None
+    patch = {"status": {"observedGeneration": resource.generation} if dated else {}}
+    return shlex.join(
+        [
+            *("kubectl", "patch", f"{name}/{resource.name}"),
+            *(("-n", resource.namespace) if resource.namespace else ()),
+            *("--subresource=status", "--type=merge", "--dry-run=server"),
+            *("-p", json.dumps(patch, separators=(",", ":"))),
+        ]
+    )

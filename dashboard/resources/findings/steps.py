@@ -1,0 +1,105 @@
+"""One write to an object, reduced to the little that `stories` needs. Its size has a bound."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+from sys import intern
+from typing import Any, NamedTuple
+
+from dashboard.resources.changes import ABSENT, Change, diff
+from dashboard.resources.objects import Resource, shorten
+from dashboard.resources.writers import managers_of, writers
+
+MAX_FIELDS = 12
+
+# In JSON: a date with a time anywhere in a string, or a Unix time under a name that says so.
+_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+    r'|(?:[Tt]ime|[Tt]imestamp|At|[Hh]eartbeat)": "?1\d{9,18}(?:\.\d+)?'
+)
+
+
+class Edit(NamedTuple):
+    field: str
+    old: int
+    new: int
+    """Hashes, in which all timestamps are alike."""
+    shown: str
+    """The new value, in short."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    time: datetime
+    in_spec: bool
+    only_times: bool
+    edits: tuple[Edit, ...]
+    """Timestamps are among them only if nothing else changed."""
+    writers: tuple[str, ...]
+    """Empty for a removal, which leaves no trace in managedFields."""
+    displaced: tuple[str, ...]
+    """Who owned the changed fields before."""
+    status_managers: tuple[str, ...]
+    """Who owned any part of status before."""
+    before: int
+    after: int
+    """Hashes of the whole spec or status."""
+
+
+def spell(value: Any) -> str:
+    return "unset" if value is ABSENT else shorten(json.dumps(value, ensure_ascii=False), 60)
+
+
+def steps_of(states: Sequence[tuple[datetime, Resource]]) -> list[Step]:
+    """The steps between consecutive states. A change to metadata alone is none."""
+    return [step for (_, old), (time, new) in pairwise(states) if (step := _step(old, new, time))]
+
+
+def _step(old: Resource, new: Resource, time: datetime) -> Step | None:
+    part = "spec" if old.spec != new.spec else "status"
+    before, after = ({part: side.spec if part == "spec" else side.status} for side in (old, new))
+    if before == after:
+        return None
+    hashes = _hash(before), _hash(after)
+    only_times = hashes[0] == hashes[1]
+    changes = diff(before, after)[: 4 * MAX_FIELDS]
+    if part == "status" and not only_times:
+        changes = [change for change in changes if not _is_time(change)] or changes
+    changes = changes[:MAX_FIELDS]
+    return Step(
+        time=time,
+        in_spec=part == "spec",
+        only_times=only_times,
+        edits=tuple(
+            Edit(intern(shorten(each.field, 120)), *_hashes(each), intern(spell(each.new)))
+            for each in changes
+        ),
+        writers=_names(writers(new, changes)),
+        displaced=_names(writers(old, [Change(each.path, each.new, each.old) for each in changes])),
+        status_managers=_names([manager.name for manager in managers_of(old, "status")]),
+        before=hashes[0],
+        after=hashes[1],
+    )
+
+
+def _names(names: list[str]) -> tuple[str, ...]:
+    return tuple(map(intern, dict.fromkeys(names[:MAX_FIELDS])))
+
+
+def _hash(value: Any) -> int:
+    return hash(_TIME.sub("", json.dumps(value, sort_keys=True)))
+
+
+def _hashes(change: Change) -> tuple[int, int]:
+    name = str(change.path[-1])
+    old, new = (0 if side is ABSENT else _hash({name: side}) for side in (change.old, change.new))
+    return old, new
+
+
+def _is_time(change: Change) -> bool:
+    old, new = _hashes(change)
+    value = change.old if change.removed else change.new
+    return old == new or (isinstance(value, str) and bool(_TIME.fullmatch(value)))

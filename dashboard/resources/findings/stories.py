@@ -1,0 +1,191 @@
+"""The findings that only a series of writes reveals. Each expires by itself."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from dashboard.resources.findings.finding import Finding, Severity, enumeration
+from dashboard.resources.findings.steps import Edit, Step
+
+MEMORY = timedelta(minutes=10)
+STEPS_PER_OBJECT = 12
+MAX_STEPS = 20_000
+
+SPEC_WRITES, SPEC_WINDOW = 3, timedelta(minutes=5)
+LOOP_WRITES, LOOP_WINDOW = 5, timedelta(seconds=30)
+# A removal has no known writer, so only its promptness ties it to the write before or after it.
+_PROMPTLY = timedelta(seconds=30)
+
+
+@dataclass(frozen=True, slots=True)
+class Story:
+    finding: Finding
+    expires: datetime
+
+
+class Stories:
+    """By uid. Past `max_steps`, the objects that have been quiet longest lose their steps.
+
+    A story that has been told needs no steps any more, so no amount of other writes ends it early.
+    """
+
+    def __init__(self, max_steps: int = MAX_STEPS) -> None:
+        self.step_count = 0
+        self._max_steps = max_steps
+        self._steps: OrderedDict[str, list[Step]] = OrderedDict()
+        self._told: dict[str, dict[str, Story]] = {}
+
+    def add(self, uid: str, step: Step) -> None:
+        steps = [each for each in self._take(uid) if step.time - each.time < MEMORY]
+        # Only the latest few of a run matter, and a loop must not push the other steps out.
+        if len(steps) >= LOOP_WRITES and all(map(_is_tick, [*steps[-LOOP_WRITES:], step])):
+            del steps[-LOOP_WRITES]
+        steps = self._steps[uid] = [*steps[1 - STEPS_PER_OBJECT :], step]
+        self.step_count += len(steps)
+        for rule, lasts in _RULES:
+            if finding := rule(steps):
+                self._told.setdefault(uid, {})[finding.code] = Story(finding, step.time + lasts)
+        while self.step_count > self._max_steps:
+            self._take(next(iter(self._steps)))
+
+    def recall(self, uid: str, earlier: Sequence[Step]) -> None:
+        """Puts steps from before a restart ahead of those seen since."""
+        later, told = self._take(uid), self._told.pop(uid, {})
+        for step in (*earlier, *later):
+            self.add(uid, step)
+        if told:
+            self._told.setdefault(uid, {}).update(told)
+
+    def forget(self, uid: str) -> None:
+        self._take(uid)
+        self._told.pop(uid, None)
+
+    def current(self, uid: str, now: datetime) -> list[Story]:
+        told = {code: story for code, story in self._told.pop(uid, {}).items() if story.expires > now}
+        if told:
+            self._told[uid] = told
+        return list(told.values())
+
+    def _take(self, uid: str) -> list[Step]:
+        steps = self._steps.pop(uid, [])
+        self.step_count -= len(steps)
+        return steps
+
+
+def _is_tick(step: Step) -> bool:
+    return step.only_times and not step.in_spec
+
+
+def _is_person(manager: str) -> bool:
+    return manager.startswith("kubectl")
+
+
+def _put_back(steps: list[Step]) -> Finding | None:
+    """In a tug of war every write undoes the one before, so a write that restored is never the intrusion."""
+    suspects: list[Step] = []
+    found = None
+    for step in steps:
+        found = None
+        if step.in_spec:
+            suspects = []  # a new spec is reason enough for any status
+        elif not step.only_times:
+            found = next(((each, edits) for each in suspects[::-1] if (edits := _undone(each, step))), None)
+            if not found or not step.writers:
+                suspects.append(step)
+    return _tell_put_back(*found, steps[-1]) if found else None
+
+
+def _undone(write: Step, answer: Step) -> list[Edit]:
+    """The edits of `write` that `answer` takes back, if the two come from different writers."""
+    intruders, restorers = set(write.writers), set(answer.writers)
+    if intruders & {*restorers, *write.displaced}:
+        return []
+    if not intruders or not restorers:
+        # A controller often adds and removes a condition of its own.
+        known = bool(intruders or restorers) and not intruders & set(write.status_managers)
+        undone = answer.after == write.before and answer.time - write.time <= _PROMPTLY
+        return list(write.edits) if known and undone else []
+    by_hand = all(map(_is_person, restorers)) and not any(map(_is_person, intruders))
+    if not intruders & set(answer.displaced) or (by_hand and not restorers & set(write.displaced)):
+        return []
+    restored = {(edit.field, edit.new) for edit in answer.edits}
+    return [edit for edit in write.edits if (edit.field, edit.old) in restored]
+
+
+def _tell_put_back(write: Step, edits: list[Edit], answer: Step) -> Finding:
+    intruder = enumeration(write.writers) or "An unknown writer"
+    restorer = enumeration(answer.writers) or "an unknown writer"
+    if set(answer.writers) & set(write.status_managers):
+        restorer = f"its usual writer, {restorer},"
+    fields = enumeration((f"{edit.field} to {edit.shown}" for edit in edits), limit=200)
+    evidence = f"{intruder} set {fields}, and {restorer} put that back."
+    certain = bool(write.writers and answer.writers)
+    if not certain:
+        evidence += " Whoever removes a field leaves no name, so both may be the same."
+    return Finding(
+        "status-put-back",
+        Severity.WARNING if certain else Severity.NOTE,
+        "Status was written and put back",
+        evidence,
+        "Status is a controller's report of what it sees. It overwrites whatever else is written there.",
+        "Change the spec, or whatever the status reports on. If both writers are controllers, give each "
+        "its own fields.",
+        time=answer.time,
+    )
+
+
+def _controller_writes_spec(steps: list[Step]) -> Finding | None:
+    last = steps[-1]
+    for manager in last.writers if last.in_spec else ():
+        # kube-controller-manager is many controllers: one scales what another reports on.
+        if manager not in last.status_managers or _is_person(manager) or manager == "kube-controller-manager":
+            continue
+        writes = [
+            step
+            for step in steps
+            if step.in_spec and manager in step.writers and last.time - step.time <= SPEC_WINDOW
+        ]
+        if len(writes) >= SPEC_WRITES:
+            return Finding(
+                "controller-writes-spec",
+                Severity.WARNING,
+                "The controller keeps writing spec",
+                f"{manager} writes status, and has also changed {_fields(writes)} at least {SPEC_WRITES} "
+                f"times in {SPEC_WINDOW.seconds // 60} minutes.",
+                "Each write to spec raises the generation, so the controller retriggers itself, and it may "
+                "overwrite what people wrote.",
+                "Have the controller report through status and Events, and leave spec to people.",
+                time=last.time,
+            )
+    return None
+
+
+def _timestamp_loop(steps: list[Step]) -> Finding | None:
+    run = steps[-LOOP_WRITES:]
+    if len(run) < LOOP_WRITES or not all(map(_is_tick, run)) or run[-1].time - run[0].time > LOOP_WINDOW:
+        return None
+    writer = enumeration(sorted({name for step in run for name in step.writers})) or "An unknown writer"
+    return Finding(
+        "timestamp-loop",
+        Severity.WARNING,
+        "Status is rewritten in a loop",
+        f"{writer} wrote status at least {LOOP_WRITES} times in {LOOP_WINDOW.seconds} s, and changed "
+        f"nothing but the time in {_fields(run)}.",
+        "A status write is a change that the controller itself hears of. With a new timestamp each time, "
+        "it never comes to rest.",
+        "Have the controller write status only when something else differs, and move lastTransitionTime "
+        "only when a condition's status changes.",
+        time=run[-1].time,
+    )
+
+
+def _fields(steps: list[Step]) -> str:
+    return enumeration(sorted({edit.field for step in steps for edit in step.edits}))
+
+
+_RULES: tuple[tuple[Callable[[list[Step]], Finding | None], timedelta], ...] = (
+    (_put_back, MEMORY),
+    (_controller_writes_spec, SPEC_WINDOW),
+    (_timestamp_loop, 2 * LOOP_WINDOW),
+)

@@ -1,0 +1,225 @@
+"""Keeps the findings of every shown object current, on the event loop.
+
+Invariant: an object's marks are those of its last check, and it is checked whenever it changes and
+whenever time alone could change the answer. Only titles are kept; a page asks for the words.
+"""
+
+import asyncio
+import heapq
+import logging
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import NamedTuple
+
+from django.db import DatabaseError
+
+from dashboard import extensions
+from dashboard.access.rights import Scope
+from dashboard.cluster.entry import Entry
+from dashboard.cluster.reflector import Phase
+from dashboard.cluster.store import Source, Update
+from dashboard.cluster.watch import Watch
+from dashboard.resources import findings
+from dashboard.resources.findings import Finding, KindFacts, Lag, Severity, Stories
+from dashboard.resources.health import State
+from dashboard.resources.objects import Key, Resource
+from dashboard.runtime import Runtime
+from dashboard.web.findings_history import steps_before
+from dashboard.web.live.hub import Hub
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.5
+_CHECKS_PER_TURN = 100
+# How a status within the last-applied annotation looks in an object's JSON.
+_APPLIED_STATUS = b'\\"status\\"'
+
+
+class Mark(NamedTuple):
+    code: str
+    severity: Severity
+    title: str
+
+
+class Board:
+    """The findings of one kind."""
+
+    def __init__(self, watch: Watch, hub: Hub, stories: Stories, patience: timedelta) -> None:
+        self.facts = KindFacts()
+        self._watch = watch
+        self._hub = hub
+        self._stories = stories
+        self._patience = patience
+        self._lags: dict[Key, Lag] = {}
+        self._overdue: set[Key] = set()
+        # By the gravest severity, then namespace and name, so that a scope costs no pass over objects.
+        self._marks: dict[Severity, dict[str, dict[str, tuple[Mark, ...]]]] = {each: {} for each in Severity}
+        self._shared: dict[tuple[Mark, ...], tuple[Mark, ...]] = {}
+        self._alarms: list[tuple[datetime, Key]] = []
+        self._next_alarm: dict[Key, datetime] = {}
+        watch.store.updated.connect(self._updated)
+        watch.kind_changed.connect(self._kind_changed)
+
+    def of_kind(self) -> list[Finding]:
+        return findings.of_kind(self.facts)
+
+    def of_object(self, resource: Resource, lease: str = "") -> list[Finding]:
+        """Warnings first."""
+        overdue = self._lags[resource.key] if resource.key in self._overdue else None
+        found = findings.of_state(resource, self.facts, overdue, lease)
+        found += (story.finding for story in self._stories.current(resource.uid, datetime.now(UTC)))
+        return sorted(found, key=lambda finding: finding.severity is Severity.NOTE)
+
+    def marks(self, key: Key) -> tuple[Mark, ...]:
+        for namespaces in self._marks.values():
+            if marks := namespaces.get(key.namespace, {}).get(key.name):
+                return marks
+        return ()
+
+    def count(self, scope: Scope) -> int:
+        return sum(len(names) for severity in Severity for _, names in self._within(severity, scope))
+
+    def marked(self, severity: Severity, scope: Scope, limit: int) -> list[Key]:
+        """Some of the objects whose gravest finding has this severity."""
+        keys = (Key(namespace, name) for namespace, names in self._within(severity, scope) for name in names)
+        return sorted(islice(keys, limit))
+
+    def check_at(self, key: Key, time: datetime) -> None:
+        if key not in self._next_alarm or time < self._next_alarm[key]:
+            self._next_alarm[key] = time
+            heapq.heappush(self._alarms, (time, key))
+
+    async def check_due(self) -> None:
+        checked = 0
+        while self._alarms and self._alarms[0][0] <= (now := datetime.now(UTC)):
+            time, key = heapq.heappop(self._alarms)
+            if self._next_alarm.get(key) != time:
+                continue
+            del self._next_alarm[key]
+            if entry := self._watch.store.get(key):
+                self._check(entry, now)
+                self._hub.touch((self._watch, key))
+            if (checked := checked + 1) % _CHECKS_PER_TURN == 0:
+                await asyncio.sleep(0)
+
+    def _within(self, severity: Severity, scope: Scope) -> Iterator[tuple[str, dict[str, tuple[Mark, ...]]]]:
+        return (item for item in self._marks[severity].items() if scope is None or item[0] in scope)
+
+    def _kind_changed(self) -> None:
+        kind, extension = self._watch.kind, extensions.of_kind(self._watch.name)
+        facts = KindFacts.of(kind, extension.install_command if extension else "") if kind else KindFacts()
+        if facts != self.facts:
+            self.facts, now = facts, datetime.now(UTC)
+            for entry in self._watch.store:
+                self.check_at(entry.key, now)
+
+    def _updated(self, update: Update[Entry]) -> None:
+        old, new, now = update.old, update.new, datetime.now(UTC)
+        if new is None:
+            self._stories.forget(update.item.uid)
+            self._lags.pop(update.item.key, None)
+            self._overdue.discard(update.item.key)
+            self._mark(update.item.key, ())
+            return
+        # A list may have skipped steps, so what it brings tells neither who wrote nor when.
+        witnessed, resource = update.source is Source.WATCH, None
+        if witnessed and old is not None:
+            resource = new.load()
+            for step in findings.steps_of([(now, old.load()), (now, resource)]):
+                self._stories.add(new.uid, step)
+        self._check(new, now, resource, witnessed)
+
+    def _check(
+        self, entry: Entry, now: datetime, resource: Resource | None = None, witnessed: bool = False
+    ) -> None:
+        key, stories = entry.key, self._stories.current(entry.uid, now)
+        known, was_overdue = self._lags.pop(key, None), key in self._overdue
+        self._overdue.discard(key)
+        if entry.health.state is State.READY and not stories and _APPLIED_STATUS not in entry.json:
+            self._mark(key, ())
+            return
+        resource = resource or entry.load()
+        if lag := findings.lag_of(resource, entry.health.state, self.facts):
+            # Further edits do not restart a wait. Only an answer does.
+            if known and known.observed == lag.observed:
+                lag = known
+            elif witnessed or lag.since is None or lag.since > now:
+                lag = Lag(lag.observed, now)
+            self._lags[key] = lag
+            assert lag.since is not None
+            if not lag.is_overdue(now, self._patience):
+                self.check_at(key, lag.since + self._patience)
+            elif not was_overdue and self._is_cut_off(key):
+                self.check_at(key, now + self._patience)
+            else:
+                self._overdue.add(key)
+        for story in stories:
+            self.check_at(key, story.expires)
+        self._mark(
+            key, tuple(Mark(each.code, each.severity, each.title) for each in self.of_object(resource))
+        )
+
+    def _is_cut_off(self, key: Key) -> bool:
+        """The answer may have been written while this process cannot see it."""
+        reflector = self._watch.objects.reflector_for(key.namespace)
+        return reflector is not None and reflector.state.phase in (Phase.STALE, Phase.FORBIDDEN)
+
+    def _mark(self, key: Key, marks: tuple[Mark, ...]) -> None:
+        before = self.marks(key)
+        if marks == before:
+            return
+        if before:
+            namespaces = self._marks[before[0].severity]
+            del namespaces[key.namespace][key.name]
+            if not namespaces[key.namespace]:
+                del namespaces[key.namespace]
+        if marks:
+            names = self._marks[marks[0].severity].setdefault(key.namespace, {})
+            names[key.name] = self._shared.setdefault(marks, marks)
+        self._hub.touch(self._watch, (self._watch, key))
+
+
+class Boards(dict[Watch, Board]):
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._stories = Stories()
+        self._started = datetime.now(UTC)
+        self._unrecalled: list[Watch] = []
+        runtime.cluster.watch_added.connect(self._add)
+        runtime.cluster.tasks.start("findings", self._keep_time)
+        runtime.cluster.tasks.start("findings from history", self._recall)
+
+    def _add(self, watch: Watch) -> None:
+        if self._runtime.shows(watch.name):
+            patience = timedelta(seconds=self._runtime.config.lag_seconds)
+            self[watch] = Board(watch, self._runtime.service(Hub), self._stories, patience)
+            self._unrecalled.append(watch)
+
+    async def _keep_time(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            for board in list(self.values()):
+                await board.check_due()
+
+    async def _recall(self) -> None:
+        """Takes the steps from before this process started out of history, once a kind is listed."""
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            for watch in [each for each in self._unrecalled if _is_listed(each)]:
+                self._unrecalled.remove(watch)
+                try:
+                    earlier = await steps_before(self._runtime.cluster.name, watch.name, self._started)
+                except DatabaseError as error:
+                    log.warning("Findings of %s start afresh, as history is away: %s", watch.name, error)
+                    continue
+                for key, uid, steps in earlier:
+                    if (entry := watch.store.get(key)) and entry.uid == uid:
+                        self._stories.recall(uid, steps)
+                        self[watch].check_at(key, self._started)
+                    await asyncio.sleep(0)
+
+
+def _is_listed(watch: Watch) -> bool:
+    states = [reflector.state for reflector in watch.objects.reflectors.values()]
+    return any(state.listed for state in states) and all(state.phase is not Phase.LOADING for state in states)

@@ -1,0 +1,120 @@
+"""`explain` tells in a terminal what the pages tell."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.support import CRD, wait_for
+from tests.support.dashboard import environment, manage
+from tests.support.kube import API_VERSION
+
+
+def greeting(name, generation=1, **metadata):
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "Greeting",
+        "metadata": {"name": name, "namespace": "team-a", "generation": generation, **metadata},
+        "status": {"ready": True, "observedGeneration": 1},
+    }
+
+
+@pytest.fixture
+def explain(tmp_path):
+    """With no kubeconfig, and a home below a file, where nobody can write."""
+    (tmp_path / "file").touch()
+    home = tmp_path / "file" / "home"
+    bare = {"HOME": home, "XDG_DATA_HOME": None, "DASHBOARD_DATA_DIR": None, "KUBECONFIG": home / "config"}
+
+    def run(*args, input=None, **env):
+        return manage("explain", *args, env=environment(**bare | env), check=False, input=input)
+
+    return run
+
+
+def summary(result):
+    return [
+        (each["name"], each["health"], [finding["code"] for finding in each["findings"]])
+        for each in json.loads(result.stdout)
+    ]
+
+
+def test_json_has_an_entry_per_object_in_order_with_the_findings_that_a_file_allows(explain, tmp_path):
+    long_ago = "2020-01-01T00:00:00Z"
+    flat = yaml.safe_load(CRD.read_text())
+    flat["spec"]["group"] = flat["metadata"]["name"] = "flat.example.com"
+    del flat["spec"]["versions"][0]["subresources"]
+    items = [
+        greeting("late", 2),
+        greeting("held", deletionTimestamp=long_ago, finalizers=["example.com/backup"]),
+        greeting("ignored", creationTimestamp=long_ago) | {"status": None},
+        greeting("unsent") | {"status": None},
+    ]
+    documents = [
+        greeting("fine", annotations={"meta.helm.sh/release-name": "shop"}),
+        None,
+        {"kind": "List", "items": items},
+        {"apiVersion": "example.com/v1", "kind": "Policy", "status": {"light": "green"}},
+        flat,
+    ]
+    file = tmp_path / "saved by PowerShell.yaml"
+    file.write_text(yaml.safe_dump_all(documents), encoding="utf-16", newline="\r\n")
+    override = {"policies.example.com": {"path": "status.light", "Ready": ["green"]}}
+
+    result = explain("-f", file, "--json", DASHBOARD_HEALTH=json.dumps(override))
+    assert (result.returncode, result.stderr) == (1, "")
+    assert list(json.loads(result.stdout)[0]) == ["kind", "namespace", "name", "health", "reason", "findings"]
+    assert summary(result) == [
+        ("fine", "Ready", ["managed-elsewhere"]),
+        ("late", "Progressing", ["status-lags"]),
+        ("held", "Terminating", ["waiting-on-finalizers"]),
+        ("ignored", "Unknown", ["status-never-written"]),
+        ("unsent", "Unknown", []),
+        ("", "Ready", []),
+        ("flat.example.com", "Unknown", ["no-status-subresource"]),
+    ]
+
+
+def test_ready_objects_exit_with_0_and_their_text_cannot_steer_the_terminal(explain):
+    result = explain("-f", "-", input=json.dumps(greeting("caf\u00e9\x1b[2J")), PYTHONIOENCODING="ascii")
+    assert result.returncode == 0
+    assert result.stdout.startswith("Greeting team-a/caf\\xe9\\x1b[2J: Ready\n  status.ready is true")
+
+
+@pytest.mark.parametrize(
+    ("args", "input", "cause"),
+    [
+        (["-f", "-", "--json"], "kind: A\n---\nkind: [\n", "Standard input: Line 3"),
+        (["-f", "-"], "# nothing\n", "Standard input is empty"),
+        (["-f", "missing.yaml"], "", "missing.yaml cannot be read"),
+        (["greeting/welcome"], "", "There is no kubeconfig"),
+    ],
+)
+def test_unreadable_input_exits_with_2_and_names_the_cause(explain, args, input, cause):
+    result = explain(*args, input=input)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert cause in result.stderr
+
+
+def test_an_object_is_fetched_by_the_names_that_kubectl_takes(explain, kube, namespace):
+    def run(target, *args):
+        return explain(target, "-n", namespace, *args, KUBECONFIG=kube.kubeconfig, DASHBOARD_LAG_SECONDS=1)
+
+    kube.create_greeting(namespace, "welcome")
+    result = wait_for(lambda: "Warning" in (result := run("grt/welcome")).stdout and result)
+    assert result.returncode == 1
+    assert "Warning: Nobody has written status" in result.stdout
+    assert "No controller holds the Lease default/greetings-controller" in " ".join(result.stdout.split())
+
+    kube.patch_status(namespace, "welcome", {"ready": True, "observedGeneration": 1})
+    result = run("Greeting.k8s.test.io/welcome", "--json")
+    assert (result.returncode, summary(result)) == (0, [("welcome", "Ready", [])])
+
+    for target, cause in [
+        ("greetings/absent", f"There is no Greeting absent in the namespace {namespace}"),
+        ("greting/welcome", "Did you mean greetings.k8s.test.io?"),
+        ("secret/token", "Secrets are never read"),
+    ]:
+        result = run(target)
+        assert result.returncode == 2
+        assert cause in result.stderr

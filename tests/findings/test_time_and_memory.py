@@ -1,0 +1,136 @@
+"""What takes minutes or thousands of objects, with the time passed in."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+from dashboard.cluster.entry import Entry
+from dashboard.cluster.store import Source
+from dashboard.cluster.watch import Presentation, Watch
+from dashboard.resources.findings import KindFacts, Lag, Severity, Stories, lag_of, steps_of
+from dashboard.resources.health import assess
+from dashboard.resources.objects import Key, Resource, format_time
+from dashboard.web.findings import Board
+
+START = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def at(seconds):
+    return START + timedelta(seconds=seconds)
+
+
+def state(manager, **status):
+    owned = {"manager": manager, "fieldsV1": {"f:status": {f"f:{name}": {} for name in status}}}
+    return Resource({"metadata": {"managedFields": [owned]}, "status": status})
+
+
+def told(states, stories=None, uid="one"):
+    stories = stories or Stories()
+    for step in steps_of(states):
+        stories.add(uid, step)
+    return stories
+
+
+def codes(stories, seconds):
+    return [story.finding.code for story in stories.current("one", at(seconds))]
+
+
+def ticks(pause, count=8):
+    return [(at(n * pause), state("operator", checked=format_time(at(n * pause)))) for n in range(count)]
+
+
+FIGHT = [
+    (at(0), state("operator", ready=True)),
+    (at(1), state("script", ready=False)),
+    (at(2), state("operator", ready=True)),
+]
+
+
+def test_stories_expire_by_themselves():
+    fight, loop = told(FIGHT), told(ticks(1))
+    assert (codes(fight, 600), codes(fight, 603)) == (["status-put-back"], [])
+    assert (codes(loop, 60), codes(loop, 68)) == (["timestamp-loop"], [])
+
+
+def test_a_heartbeat_is_no_loop():
+    assert codes(told(ticks(10)), 70) == []
+
+
+def test_times_in_messages_and_unix_times_are_timestamps_but_a_counter_is_none():
+    def loop(status):
+        return codes(told([(at(n), state("operator", **status(n))) for n in range(8)]), 8)
+
+    assert loop(lambda n: {"message": f"Checked at {at(n)}"}) == ["timestamp-loop"]
+    assert loop(lambda n: {"lastSyncTime": 1_800_000_000 + n}) == ["timestamp-loop"]
+    assert loop(lambda n: {"bytes": 1_800_000_000 + n}) == []
+
+
+def test_a_person_who_repeats_an_earlier_value_has_put_nothing_back():
+    states = [state("operator", ready=False), state("operator", ready=True), state("script", ready=False)]
+    assert codes(told([(at(n), each) for n, each in enumerate(states)]), 3) == []
+
+
+def test_memory_is_bounded_and_other_writes_end_no_story():
+    stories = told(FIGHT, Stories(max_steps=50))
+    for uid in range(100):
+        told(ticks(1, count=30), stories, str(uid))
+    assert stories.step_count <= 50
+    assert codes(stories, 30) == ["status-put-back"]
+
+
+def test_a_story_may_begin_before_a_restart_and_end_after_it():
+    stories = told(FIGHT[1:])
+    assert codes(stories, 3) == []
+    stories.recall("one", steps_of(FIGHT[:2]))
+    assert codes(stories, 3) == ["status-put-back"]
+
+
+def test_a_failing_controller_that_has_seen_the_spec_does_not_lag():
+    def lag(status):
+        resource = Resource(
+            {"metadata": {"generation": 3, "creationTimestamp": str(START)}, "status": status}
+        )
+        return lag_of(resource, assess(resource).state, KindFacts())
+
+    def conditions(generation):
+        return {"conditions": [{"type": "Accepted", "status": "False", "observedGeneration": generation}]}
+
+    assert lag({"observedGeneration": 1} | conditions(3)) is None
+    assert lag({"parents": [conditions(3)]}) is None
+    assert lag({"parents": [conditions(2)]}) == Lag(2, None)
+    assert lag({"observedGeneration": -1}) == Lag(None, START)
+
+
+def new_board(patience):
+    watch = Watch(None, "widgets.example.com", (), Presentation())
+    board = Board(watch, SimpleNamespace(touch=lambda *subjects: None), Stories(), patience)
+
+    def edit(namespace, generation, observed, source, ago=0):
+        time = format_time(datetime.now(UTC) - timedelta(seconds=ago))
+        metadata = {"namespace": namespace, "name": "a", "uid": namespace, "generation": generation}
+        metadata["managedFields"] = [{"manager": "ci", "time": time, "fieldsV1": {"f:spec": {"f:size": {}}}}]
+        resource = Resource({"metadata": metadata, "status": {"observedGeneration": observed}})
+        watch.store.put(Entry.of(resource, health=assess(resource)), source)
+
+    return board, edit
+
+
+def test_a_lag_is_dated_by_its_object_after_a_restart_and_only_an_answer_restarts_it():
+    board, edit = new_board(timedelta(minutes=30))
+    edit("old", 2, 1, Source.LIST, ago=3600)
+    edit("new", 2, 1, Source.LIST)
+    asyncio.run(board.check_due())
+    assert board.marked(Severity.WARNING, None, 10) == [Key("old", "a")]
+
+    edit("old", 3, 1, Source.WATCH)
+    assert board.count(None) == 1
+    edit("old", 3, 2, Source.WATCH)
+    assert board.count(None) == 0
+
+
+def test_a_scope_hides_the_findings_of_other_namespaces():
+    board, edit = new_board(timedelta(seconds=30))
+    for namespace in ("ours", "theirs"):
+        edit(namespace, 2, 1, Source.LIST, ago=60)
+    assert board.marked(Severity.WARNING, frozenset(["ours"]), 10) == [Key("ours", "a")]
+    assert [board.count(scope) for scope in (None, frozenset(["ours"]), frozenset())] == [2, 1, 0]
