@@ -165,7 +165,6 @@ async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         for line in lines:
             if line:
                 yield line
+        # Buffered data never suspends the reader, and a burst must not hog the loop.
         if len(lines) > 8:
-            await asyncio.sleep(
-                0
-            )  # buffered data never suspends the reader, and a burst must not hog the loop
+            await asyncio.sleep(0)

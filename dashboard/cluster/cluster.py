@@ -85,7 +85,7 @@ class Cluster:
 
     async def stop(self) -> None:
         await self.tasks.stop("discovery")
-        for name in self.watches:
+        for name in list(self.watches):
             await self.tasks.stop(f"watch {name}")
         await self.tasks.stop_all()
         await self.client.connection.close()

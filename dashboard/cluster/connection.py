@@ -1,6 +1,7 @@
 """One pool of connections to the API server, with credentials that are kept fresh."""
 
 import asyncio
+import logging
 import time
 import urllib.request
 from pathlib import Path
@@ -13,8 +14,12 @@ from yarl import URL
 from dashboard.cluster.credentials import Target
 from dashboard.cluster.errors import Unreachable
 
+log = logging.getLogger(__name__)
+
 # However many requests are refused, an exec plugin runs at most this often.
 _MIN_RELOAD_SECONDS = 1.0
+_RETRY_SECONDS = 10.0
+_WAIT_SECONDS = 10.0
 
 
 class Connection:
@@ -27,16 +32,25 @@ class Connection:
         self._options: dict[str, Any] = {}
         self._authorization: dict[str, str] = {}
         self._loaded_at = self._reload_at = float("-inf")
-        self._loading = asyncio.Lock()
+        self._loading: asyncio.Task[None] | None = None
+        self._trusted = False
+        self._failure = ""
 
     async def ready(self) -> None:
-        if time.monotonic() >= self._reload_at:
-            async with self._loading:
-                if time.monotonic() >= self._reload_at:
-                    await self._load()
+        """Credentials that still work are renewed in the background, so a slow plugin delays nothing."""
+        if self._loading is None or (self._loading.done() and time.monotonic() >= self._reload_at):
+            self._loading = asyncio.create_task(self._reload())
+        if self._trusted:
+            return
+        _, pending = await asyncio.wait([self._loading], timeout=_WAIT_SECONDS)
+        if pending:
+            raise Unreachable(f"Still waiting for the credentials of context {self.target.context}.")
+        if self._failure:
+            raise Unreachable(self._failure)
 
     def distrust_credentials(self) -> None:
         """The server answered 401: a token file was rotated, or a plugin's token has expired."""
+        self._trusted = False
         self._reload_at = min(self._reload_at, self._loaded_at + _MIN_RELOAD_SECONDS)
 
     async def send(
@@ -59,10 +73,27 @@ class Connection:
         )
 
     async def close(self) -> None:
+        if self._loading is not None and self._loading.cancel():
+            await asyncio.wait([self._loading])
         if self._session is not None:
             await self._session.close()
 
-    async def _load(self) -> None:
+    async def _reload(self) -> None:
+        """If new credentials cannot be had, the old ones serve for as long as the server takes them."""
+        try:
+            lifetime = await self._load()
+            self._trusted, self._failure = True, ""
+        except Exception as error:
+            failure = str(error)
+            if not isinstance(error, Unreachable):
+                failure = f"Cannot use the credentials of context {self.target.context}: {error}"
+            if self._trusted and failure != self._failure:
+                log.warning("Keeping the previous credentials. %s", failure)
+            self._failure, lifetime = failure, _RETRY_SECONDS if self._trusted else _MIN_RELOAD_SECONDS
+        self._loaded_at = time.monotonic()
+        self._reload_at = self._loaded_at + lifetime
+
+    async def _load(self) -> float:
         configuration, lifetime = await self.target.load()
         if configuration.host != self.target.server:
             raise Unreachable(
@@ -79,8 +110,7 @@ class Connection:
             }
             if previous is not None:
                 await previous.close()
-        self._loaded_at = time.monotonic()
-        self._reload_at = self._loaded_at + lifetime
+        return lifetime
 
 
 def _read_tls_files(configuration: Any) -> list[bytes]:

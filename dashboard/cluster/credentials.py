@@ -1,5 +1,6 @@
 """Which cluster this process talks to, and as whom. The `kubernetes` package reads the credentials."""
 
+import asyncio
 import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,6 +17,8 @@ from dashboard.cluster.errors import NoCredentials, Unreachable
 
 SERVICE_ACCOUNT_DIR = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 REREAD_SECONDS = 60.0
+# A plugin may be waiting for a person to sign in.
+PLUGIN_SECONDS = 300.0
 
 _UNREADABLE = (ConfigException, OSError, ValueError, TypeError, KeyError, AttributeError, yaml.YAMLError)
 
@@ -83,12 +86,23 @@ class Target:
             loader = KubeConfigLoader(
                 KubeConfigMerger(self.kubeconfig).config, active_context=self.context, config_base_path=None
             )
-            await loader.load_and_set(configuration)
+            await asyncio.wait_for(loader.load_and_set(configuration), PLUGIN_SECONDS)
+        except TimeoutError:
+            raise self._plugin_failed(f"did not answer within {PLUGIN_SECONDS:g} s") from None
         except _UNREADABLE as error:
             raise Unreachable(f"Cannot read the credentials of context {self.context}: {error}") from error
+        # The loader only logs a plugin's failure, and requests would go out as an anonymous user.
+        if "exec" in (loader._user or ()) and not (configuration.api_key or configuration.cert_file):
+            raise self._plugin_failed("gave no credentials")
         if expiry := getattr(loader, "exec_plugin_expiry", None):
             return configuration, max(1.0, 0.9 * (expiry - datetime.now(UTC)).total_seconds())
         return configuration, REREAD_SECONDS
+
+    def _plugin_failed(self, how: str) -> Unreachable:
+        return Unreachable(
+            f"The credential plugin of context {self.context} {how}: "
+            f"run `kubectl --context {self.context} version` to see why, or to sign in again."
+        )
 
 
 def _load_service_account(folder: Path) -> Any:

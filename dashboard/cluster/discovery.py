@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 
 from dashboard.cluster.client import Client
-from dashboard.cluster.errors import ApiError, Unreachable
+from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
 from dashboard.resources.objects import Json, dig, mapping, mappings, text
 
@@ -55,8 +55,6 @@ class Discovery:
     async def _optional(self, path: str) -> Json:
         try:
             return await self._client.get(path)
-        except Unreachable:
-            raise
         except ApiError as error:
             log.debug("No schema at %s: %s", path, error)
             return {}

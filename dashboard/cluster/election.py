@@ -48,6 +48,8 @@ class Election:
         self._seen_at = 0.0
         self._seen_renewed = False
         self._deadline = float("-inf")
+        self._claimed = False
+        """Whether a claim was ever sent. One whose answer never came may still have landed."""
         self._reported: object = None
 
     @property
@@ -104,7 +106,7 @@ class Election:
                 asyncio.timeout(self._deadline - time.monotonic()) as term,
                 asyncio.TaskGroup() as group,
             ):
-                group.create_task(_call(lead))
+                group.create_task(_for_ever(lead))
                 while True:
                     await asyncio.sleep(RENEW_EVERY if self.known else TRY_EVERY)
                     self.check()
@@ -159,13 +161,20 @@ class Election:
             await self._claim()
 
     async def _release(self) -> None:
-        if self._lease is None or not self._is_ours(self._lease):
+        if not self._claimed:
             return
         try:
             async with asyncio.timeout(_RELEASE_SECONDS):
-                await self._read()  # a renewal that was cancelled may still have landed
-                if self._lease is not None and self._is_ours(self._lease):
-                    await self._write("")
+                while True:
+                    await self._read()
+                    if self._lease is None or not self._is_ours(self._lease):
+                        return
+                    try:
+                        await self._write("")
+                        return
+                    except ApiError as error:
+                        if error.status != 409:  # a renewal that was cancelled has landed after all
+                            raise
         except (ApiError, TimeoutError):
             log.warning("Could not hand over the Lease; it expires in %d s", LEASE_SECONDS)
 
@@ -181,6 +190,7 @@ class Election:
             "spec": spec
             | {"holderIdentity": holder, "renewTime": now, "leaseDurationSeconds": LEASE_SECONDS},
         }
+        self._claimed = True
         write = self._client.replace if lease else self._client.create
         self._see(
             await write(
@@ -205,5 +215,7 @@ class Election:
         )
 
 
-async def _call(work: Callable[[], Awaitable[None]]) -> None:
-    await work()
+async def _for_ever(lead: Callable[[], Awaitable[None]]) -> None:
+    """A leader whose work has ended must not keep the Lease from the others."""
+    await lead()
+    raise RuntimeError("The leader's work ended while it held the Lease.")

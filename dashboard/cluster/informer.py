@@ -51,6 +51,7 @@ class Informer(Generic[T]):
         }
         for scope in previous.keys() & self.reflectors.keys():
             self.reflectors[scope].state = previous[scope].state
+            self.reflectors[scope].version = previous[scope].version
         async with asyncio.TaskGroup() as group:
             for reflector in self.reflectors.values():
                 group.create_task(reflector.run())
@@ -119,10 +120,13 @@ class Informer(Generic[T]):
             self.store.remove(item, Source.LIST)
             if count % 100 == 99:
                 await asyncio.sleep(0)
+        # A cluster that was restored from a backup has lost the writes that were assumed.
+        reflector = self.reflector_for(namespace)
+        restored = reflector is not None and version < reflector.version
         self._ahead = {
             key: item
             for key, item in self._ahead.items()
-            if namespace not in ("", key.namespace) or item.version > version
+            if namespace not in ("", key.namespace) or (item.version > version and not restored)
         }
         self.listed.send(namespace, version)
 

@@ -28,6 +28,11 @@ PAGE_SIZE = 500
 WATCH_SECONDS = (35, 45)
 GRACE_SECONDS = 5
 MAX_BACKOFF = 8.0
+MAX_RETRY_AFTER = 60.0
+
+# A watch that stays open this long works. One that keeps ending sooner is as bad as an error.
+_SETTLE_SECONDS = 1.0
+_TOLERATED_FAILURES = 2
 
 _TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json"
 
@@ -76,46 +81,64 @@ class Reflector:
         self._sink = sink
         self._params = params | ({"includeObject": "Object"} if table else {})
         self._accept = _TABLE if table else JSON
+        self._failures = 0
 
     async def run(self) -> None:
-        failures, must_list = 0, True
+        must_list, interrupted = True, False
         while True:
-            started, pause = time.monotonic(), 0.0
+            pause, resumed = 0.0, True
             try:
-                if must_list:
+                if must_list or (interrupted and not await self._can_resume()):
+                    must_list, resumed = True, False
                     await self._list()
                     must_list = False
-                    started = time.monotonic()
-                await self._watch()
+                interrupted = not await self._watch()
+                if not interrupted:
+                    continue
+                if self._failures >= _TOLERATED_FAILURES:
+                    raise Unreachable(f"The watch of {self.kind.name} keeps ending as soon as it opens.")
             except _ListAgain:
                 must_list = True
-                self.state.restarts += 1
             except ApiError as error:
-                self.state.restarts += 1
+                interrupted, pause = True, min(error.retry_after, MAX_RETRY_AFTER)
                 # After a refusal or a missing kind, the old version may belong to another storage.
                 must_list = must_list or error.version_unusable or error.status in (403, 404)
-                pause = error.retry_after
-                if not error.version_unusable:
+                if error.version_unusable and resumed:
+                    self._failures = 0  # the server is back, and has forgotten the version as servers do
+                elif not error.version_unusable or self._failures >= _TOLERATED_FAILURES:
                     self._fail(error)
-            # A watch that ends at once is as bad as an error, or a broken proxy would make this spin.
-            failures = failures + 1 if time.monotonic() - started < 2 else 0
-            await asyncio.sleep(
-                max(pause, backoff.delay(failures, MAX_BACKOFF, first=0.1)) if failures else pause
-            )
+            self.state.restarts += 1
+            self._failures += 1
+            await asyncio.sleep(pause + backoff.delay(self._failures, MAX_BACKOFF, first=0.1))
+
+    async def _can_resume(self) -> bool:
+        """Asks what a resumed watch would not tell.
+
+        A cluster restored from a backup is behind our version, and its watch just says nothing.
+        A CRD's new columns would come only with the next change of an object.
+        """
+        page, version = await self._page({"limit": "1"})
+        return not self._columns_changed(page) and version >= self.version
+
+    async def _page(self, params: dict[str, str]) -> tuple[Json, int]:
+        page = await self._client.get(self.kind.path(self.namespace), params, self._accept, timeout=50)
+        version = integer(dig(page, "metadata", "resourceVersion"))
+        # Read as an empty list, any other answer would prove that every object is deleted.
+        if version is None or not page.keys() & {"items", "rows"}:
+            raise Unreachable(f"The answer to a list of {self.kind.name} is not a list.")
+        return page, version
 
     async def _list(self) -> None:
         keys: set[Key] = set()
         params = self._params | {"limit": str(PAGE_SIZE)}
         while True:
-            page = await self._client.get(self.kind.path(self.namespace), params, self._accept, timeout=50)
-            version = integer(dig(page, "metadata", "resourceVersion"))
-            if version is None:
-                raise Unreachable(f"The list of {self.kind.name} came without a resourceVersion.")
-            if page.get("columnDefinitions"):
-                self._sink.set_columns(parse_columns(mappings(page["columnDefinitions"])))
+            page, version = await self._page(params)
+            if self._columns_changed(page) and keys:
+                raise _ListAgain
             for count, (resource, cells) in enumerate(self._rows(page)):
                 keys.add(resource.key)
-                self._sink.put(resource, cells, Source.LIST)
+                if _is_identified(resource):
+                    self._sink.put(resource, cells, Source.LIST)
                 if count % 100 == 99:
                     await asyncio.sleep(0)
             if not (token := text(dig(page, "metadata", "continue"))):
@@ -127,7 +150,8 @@ class Reflector:
             self.state.listed = True
             self._enter(Phase.LIVE)
 
-    async def _watch(self) -> None:
+    async def _watch(self) -> bool:
+        """Whether the watch lasted the time that it asked for."""
         seconds = random.randint(*WATCH_SECONDS)
         params = self._params | {
             "watch": "true",
@@ -135,11 +159,29 @@ class Reflector:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(seconds),
         }
-        path = self.kind.path(self.namespace)
+        path, started = self.kind.path(self.namespace), time.monotonic()
         async with self._client.stream(path, params, self._accept, seconds + GRACE_SECONDS) as lines:
+            # After several failures an open connection proves nothing, and pages must not flicker.
+            if self._failures <= _TOLERATED_FAILURES:
+                self._enter(Phase.LIVE)
+            settling = asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self._works)
+            try:
+                async for line in lines:
+                    self._handle(line)
+                    if self._failures:
+                        self._works()
+            finally:
+                settling.cancel()
+        return time.monotonic() - started > seconds - 1
+
+    def _works(self) -> None:
+        self._failures = 0
+        if self.state.phase is not Phase.LIVE:
             self._enter(Phase.LIVE)
-            async for line in lines:
-                self._handle(line)
+
+    def _columns_changed(self, page: Json) -> bool:
+        definitions = mappings(page.get("columnDefinitions"))
+        return bool(definitions) and self._sink.set_columns(parse_columns(definitions))
 
     def _handle(self, line: bytes) -> None:
         try:
@@ -149,15 +191,14 @@ class Reflector:
         action, body = event.get("type"), mapping(event.get("object"))
         if action == "ERROR":
             raise ApiError.from_status(body)
-        if body.get("columnDefinitions") and self._sink.set_columns(
-            parse_columns(mappings(body["columnDefinitions"]))
-        ):
+        if self._columns_changed(body):
             raise _ListAgain
         if action == "BOOKMARK":
             self.version = max(self.version, Resource(body).version)
             return
         rows = self._rows(body if body.get("kind") == "Table" else {"items": [body]})
-        if action not in ("ADDED", "MODIFIED", "DELETED") or not rows:
+        readable = rows and all(_is_identified(resource) for resource, _ in rows)
+        if action not in ("ADDED", "MODIFIED", "DELETED") or not readable:
             self._note(f"The watch of {self.kind.name} sent a line that cannot be read.")
             raise _ListAgain
         for resource, cells in rows:
@@ -174,12 +215,7 @@ class Reflector:
             rows = [(item, None) for item in mappings(page.get("items"))]
         # Lists of built-in kinds leave these two out of their items, and watches do not.
         identity = {"apiVersion": self.kind.api_version, "kind": self.kind.kind}
-        found = [(Resource(identity | raw), cells if isinstance(cells, list) else []) for raw, cells in rows]
-        return [
-            (resource, cells)
-            for resource, cells in found
-            if resource.name and resource.uid and resource.version
-        ]
+        return [(Resource(identity | raw), cells if isinstance(cells, list) else []) for raw, cells in rows]
 
     def _note(self, message: str) -> None:
         if message != self.state.error or self.state.phase is Phase.LIVE:
@@ -196,3 +232,7 @@ class Reflector:
                 log.info("Watching %s again", self.kind.name)
             self.state.phase, self.state.since = phase, datetime.now(UTC)
         self._sink.state_changed()
+
+
+def _is_identified(resource: Resource) -> bool:
+    return bool(resource.name and resource.uid and resource.version)

@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 # A task that dies this often in a row will not mend itself, and the process should be replaced.
 MAX_DEATHS = 5
 _STEADY_SECONDS = 30
+_STOP_SECONDS = 4
 
 
 class Supervisor:
@@ -30,8 +31,9 @@ class Supervisor:
     async def stop(self, name: str) -> None:
         self._deaths.pop(name, None)
         if task := self._tasks.pop(name, None):
-            task.cancel()
-            await asyncio.wait([task])
+            # A TaskGroup loses a cancellation that comes together with the failure of a child.
+            while task.cancel():
+                await asyncio.wait([task], timeout=_STOP_SECONDS)
 
     async def stop_all(self) -> None:
         """Stops the tasks in the reverse order of their start."""
@@ -46,14 +48,22 @@ class Supervisor:
         return count if time.monotonic() - last < _STEADY_SECONDS else 0
 
     async def _keep(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+        keeper = asyncio.current_task()
+        assert keeper is not None
         while True:
             try:
-                await work()
-                log.error("The task %r ended, and is started again", name)
+                # In a task of its own, so that no cancellation inside it passes for a request to stop.
+                await asyncio.ensure_future(work())
+                log.error("The task %r ended", name)
+            except asyncio.CancelledError:
+                if keeper.cancelling():
+                    raise
+                log.exception("The task %r was cancelled from within", name)
             except Exception:
-                log.exception("The task %r died, and is started again", name)
-            if name not in self._tasks:
-                return  # it failed while it was being stopped
+                log.exception("The task %r died", name)
+            if keeper.cancelling():
+                return
             deaths = self._recent_deaths(name) + 1
             self._deaths[name] = deaths, time.monotonic()
             await asyncio.sleep(backoff.delay(deaths, cap=10))
+            log.info("Starting the task %r again", name)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -15,12 +16,15 @@ from dashboard.cluster.signal import Signal
 from dashboard.cluster.store import Source, Update
 from dashboard.resources.columns import Column, parse_cell
 from dashboard.resources.events import Event
-from dashboard.resources.health import Health, Override, assess, lacks_reason
+from dashboard.resources.health import Health, Override, State, assess, lacks_reason
 from dashboard.resources.objects import Key, Resource, dig
+
+log = logging.getLogger(__name__)
 
 SEARCH_LIMIT = 2000
 
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
+_UNREADABLE = Health(State.UNKNOWN, "Its status cannot be read. The dashboard's log has the cause.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,7 +110,12 @@ class Watch:
             self._unexplained[resource.uid] = resource.key
             newest = next(iter(self.events_of(resource.uid)), None)
             warning = newest.message if newest and newest.warning else ""
-        return assess(resource, self._presentation.health, warning)
+        try:
+            return assess(resource, self._presentation.health, warning)
+        except Exception:
+            # Leaving the object out would keep its previous health on the pages.
+            log.exception("The health of %s %r cannot be assessed", resource.kind, str(resource.key))
+            return _UNREADABLE
 
     def _choose_columns(self) -> None:
         served = self.objects.columns
