@@ -3,6 +3,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 PYTEST_ARGS ?=
+BENCH_ARGS ?=
 # Most tests wait on a server, so there are more workers than a small machine has cores.
 WORKERS ?= 4
 
@@ -10,7 +11,7 @@ PIP_INSTALL = $(BIN)/python -m pip install --disable-pip-version-check --quiet
 PIP_FAILED = { echo "Could not install the Python packages; check the network and try again." >&2; exit 1; }
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run test soak setup lint lock
+.PHONY: run test bench soak setup lint lock
 
 run: .venv/.runtime
 	@exec $(BIN)/python manage.py demo $(if $(BIND),--bind '$(BIND)')
@@ -23,6 +24,9 @@ test: setup lint
 soak: setup
 	CHAOS_SECONDS=$(or $(CHAOS_SECONDS),600) CHAOS_SEED=$(or $(CHAOS_SEED),$$(date +%s)) \
 		$(BIN)/pytest -s tests/cluster/test_chaos.py
+
+bench: .venv/.bench
+	@$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
 setup: .venv/.test
 	@$(BIN)/python -m dashboard.sandbox
@@ -40,6 +44,9 @@ lock: | $(BIN)/pip
 	@grep -v '^-r' requirements-test.txt > .venv/all-pins.txt || true
 	$(COMPILE) $(LOCK_ARGS) --extra test --constraints requirements.txt --output-file .venv/all-pins.txt
 	@{ echo '-r requirements.txt'; grep -vxFf requirements.txt .venv/all-pins.txt; } > requirements-test.txt
+	@grep -v '^-r' requirements-bench.txt > .venv/all-pins.txt || true
+	$(COMPILE) $(LOCK_ARGS) --extra bench --constraints requirements-test.txt --output-file .venv/all-pins.txt
+	@{ echo '-r requirements.txt'; grep -vxFf requirements.txt .venv/all-pins.txt; } > requirements-bench.txt
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed; install it, or name it with PYTHON=." >&2; exit 1; }
@@ -53,4 +60,9 @@ $(BIN)/pip:
 .venv/.test: requirements.txt requirements-test.txt | $(BIN)/pip
 	@echo "Installing Python packages and test tools into .venv…"
 	@$(PIP_INSTALL) -r requirements-test.txt || $(PIP_FAILED)
+	@touch $@ .venv/.runtime
+
+.venv/.bench: requirements.txt requirements-bench.txt | $(BIN)/pip
+	@echo "Installing Python packages and kopf into .venv…"
+	@$(PIP_INSTALL) -r requirements-bench.txt || $(PIP_FAILED)
 	@touch $@ .venv/.runtime

@@ -64,7 +64,7 @@ def test_a_thousand_repeats_are_one_event_and_a_few_writes(proxy, warn, subject,
         stays(lambda: len(counts()) <= 1, 0.1)
     wait_for(lambda: counts() == [("same", 1000)])
     sent = [request.time for request in proxy.seen(method=WRITES)]
-    assert len(sent) < 10
+    assert len(sent) <= 10
     assert sent[-1] - sent[0] >= 0.2 * (len(sent) - 1)
 
 

@@ -1,8 +1,10 @@
 """Ways to look at what the controller did."""
 
+from datetime import UTC, datetime
+
 import yaml
 
-from tests.support import CRD, wait_for
+from tests.support import CRD, stays, wait_for
 from tests.support.kube import core_path
 
 CONTROLLER = "greetings-controller"
@@ -55,12 +57,31 @@ def settled(kube, namespace, name, message="Hello", **metadata):
     return kube.wait_ready(namespace, name)
 
 
-def writes(kube, namespace, since):
-    """The controller's attempted writes, such as "patch greetings/status 200"."""
-    return [
-        f"{write['verb']} {write['resource']}/{write['subresource']}".rstrip("/") + f" {write['code']}"
-        for write in kube.writes(since=since, namespace=namespace, user_agent=CONTROLLER)
-    ]
+class Writes:
+    """A controller's attempted writes in a namespace from now on, such as "patch greetings/status 200"."""
+
+    def __init__(self, kube, namespace, controller=CONTROLLER):
+        self._kube = kube
+        self._filters = {"since": kube.mark(), "namespace": namespace, "user_agent": controller}
+        # A write can be read back before it is in the audit log, so the mark alone is not enough.
+        self._start = datetime.now(UTC)
+
+    def __call__(self):
+        return [
+            f"{write['verb']} {write['resource']}/{write['subresource']}".rstrip("/") + f" {write['code']}"
+            for write in sorted(self._kube.writes(**self._filters), key=lambda write: write["time"])
+            if datetime.fromisoformat(write["time"]) > self._start
+        ]
+
+    def are(self, expected, quiet=0):
+        """Waits for these writes, and fails if there is any other by the end of the quiet period."""
+
+        def exactly():
+            assert (made := self()) == expected, made
+            return True
+
+        wait_for(lambda: len(self()) >= len(expected))
+        stays(exactly, quiet)
 
 
 def catch_up(kube):

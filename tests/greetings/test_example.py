@@ -5,8 +5,8 @@ import contextlib
 import sys
 
 from dashboard.sandbox.processes import ProcessGroup, terminate
-from tests.greetings.helpers import wait_event
-from tests.support import ROOT, stays, wait_for
+from tests.greetings.helpers import Writes, wait_event
+from tests.support import ROOT, wait_for
 from tests.support.dashboard import environment
 from tests.support.kube import core_path
 
@@ -38,8 +38,7 @@ def test_the_example_generates_follows_repairs_rests_and_hands_over(kube, namesp
         wait_for(lambda: length() == 40)
         wait_event(kube, namespace, "db", "Generated", count=3)
 
-        mark = kube.mark()
-        stays(lambda: not kube.writes(since=mark, namespace=namespace, user_agent="password-controller"), 0.5)
+        Writes(kube, namespace, "password-controller").are([], quiet=0.5)
         assert terminate(process) == 0
 
     lease = kube.get(f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/password-controller")

@@ -5,6 +5,7 @@ import pytest
 from tests.greetings.helpers import (
     CONTROLLER,
     PAUSED,
+    Writes,
     catch_up,
     config_map_path,
     crd,
@@ -13,9 +14,8 @@ from tests.greetings.helpers import (
     tally,
     wait_event,
     wait_reason,
-    writes,
 )
-from tests.support import stays, wait_for
+from tests.support import wait_for
 from tests.support.kube import API_VERSION, core_path, greeting_path
 from tests.support.pages import LIST, detail, words
 
@@ -56,7 +56,7 @@ def test_the_minimal_crd_works_and_rests(kube, namespace, minimal, dashboard):
     kube.create(greeting_path(namespace), bare)
     wait_event(kube, namespace, "bare", "Published")
 
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     kube.set_message(namespace, "plain", "new")
     wait_event(kube, namespace, "plain", "Published", "Generation 2")
     assert published(kube, namespace, "plain") == "new"
@@ -64,7 +64,7 @@ def test_the_minimal_crd_works_and_rests(kube, namespace, minimal, dashboard):
     catch_up(kube)
     dashboard.restart()
     catch_up(kube)
-    stays(lambda: writes(kube, namespace, mark) == ["update configmaps 200", "create events 201"])
+    writes.are(["update configmaps 200", "create events 201"], quiet=1)
 
     kube.patch_status(namespace, "plain", {"ready": False}, manager="night-script")
     wait_event(kube, namespace, "plain", "StatusCorrected", "night-script")
@@ -102,7 +102,7 @@ def test_upgrading_the_minimal_crd_fills_status_in_quietly(kube, namespace, mini
 
 
 def test_without_the_status_subresource_it_says_so_and_recovers(kube, namespace, shows, dashboard):
-    mark = kube.mark()
+    start = kube.mark()
     kube.apply(crd(subresource=False))
     kube.create_greeting(namespace, "mute")
     wait_event(kube, namespace, "mute", "Published")
@@ -111,14 +111,14 @@ def test_without_the_status_subresource_it_says_so_and_recovers(kube, namespace,
     assert "no status subresource" in dashboard.log
     assert "subresources: {status: {}}" in dashboard.log
 
-    quiet = kube.mark()
+    writes = Writes(kube, namespace)
     kube.set_message(namespace, "mute", "new")
     wait_event(kube, namespace, "mute", "Published", "Generation 2")
-    stays(lambda: writes(kube, namespace, quiet) == ["update configmaps 200", "create events 201"])
+    writes.are(["update configmaps 200", "create events 201"], quiet=1)
     assert "status" not in kube.greeting(namespace, "mute")
 
     kube.apply(crd())
     wait_reason(kube, namespace, "mute", "Published")
     shows(detail(namespace, "mute"), "Ready", without=["status subresource"])
-    assert not kube.writes(since=mark, user_agent=CONTROLLER, resource="greetings", subresource="")
+    assert not kube.writes(since=start, user_agent=CONTROLLER, resource="greetings", subresource="")
     assert "Traceback" not in dashboard.log

@@ -5,6 +5,7 @@ import pytest
 from tests.greetings.helpers import (
     CONTROLLER,
     PAUSED,
+    Writes,
     catch_up,
     conditions,
     config_map_path,
@@ -13,7 +14,6 @@ from tests.greetings.helpers import (
     tally,
     wait_event,
     wait_reason,
-    writes,
 )
 from tests.support import stays, wait_for
 from tests.support.kube import API_VERSION, core_path, greeting_path
@@ -81,22 +81,22 @@ def test_a_full_quota_is_stalled_with_its_cause_and_heals(kube, namespace):
 @pytest.mark.parametrize("policy", ["Background", "Foreground"])
 def test_garbage_collection_removes_the_config_map(kube, namespace, policy):
     assert "finalizers" not in settled(kube, namespace, "gone")["metadata"]
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     kube.delete(greeting_path(namespace, "gone"), {"propagationPolicy": policy})
     wait_for(lambda: kube.config_map(namespace, "gone") is None)
     catch_up(kube)
-    assert writes(kube, namespace, mark) == []
+    writes.are([])
 
 
 def test_a_greeting_being_deleted_is_left_alone(kube, namespace):
     settled(kube, namespace, "going", finalizers=["example.com/hold"])
     kube.delete_greeting(namespace, "going")
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     kube.set_message(namespace, "going", "too late")
     kube.delete(config_map_path(namespace, "going"))
     kube.patch_status(namespace, "going", {"ready": False})
     catch_up(kube)
-    assert writes(kube, namespace, mark) == []
+    writes.are([])
     kube.patch(greeting_path(namespace, "going"), {"metadata": {"finalizers": None}})
 
 
@@ -178,10 +178,10 @@ def test_removed_status_comes_back_and_nobody_is_blamed(kube, namespace, removal
 
 def test_a_condition_of_another_type_costs_no_write(kube, namespace):
     ready = conditions(settled(kube, namespace, "audited"))["Ready"]
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     kube.patch_status(namespace, "audited", {"conditions": [{"type": "Audited", "status": "True"}, ready]})
     catch_up(kube)
-    assert writes(kube, namespace, mark) == []
+    writes.are([])
 
 
 def test_whoever_once_wrote_a_true_status_is_not_blamed_for_a_later_failure(kube, namespace, faults):
@@ -215,14 +215,14 @@ def test_a_paused_greeting_leaves_its_config_map_alone_until_resumed(kube, names
 
 
 def test_a_greeting_without_a_spec_gets_the_default_and_comes_to_rest(kube, namespace):
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     body = {"apiVersion": API_VERSION, "kind": "Greeting", "metadata": {"name": "bare"}}
     kube.create(greeting_path(namespace), body)
     wait_event(kube, namespace, "bare", "Published")
     assert "spec" not in kube.wait_ready(namespace, "bare")
     assert published(kube, namespace, "bare") == "Hello World!"
     catch_up(kube)
-    assert len(writes(kube, namespace, mark)) == 3
+    writes.are(["create configmaps 201", "patch greetings/status 200", "create events 201"])
 
 
 def test_long_names_that_differ_only_at_the_end_each_get_a_config_map(kube, namespace):

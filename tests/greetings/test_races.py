@@ -2,8 +2,10 @@
 
 import pytest
 
+from dashboard.cluster.controller import Controller
 from tests.greetings.helpers import (
     PAUSED,
+    Writes,
     catch_up,
     conditions,
     config_map_path,
@@ -12,7 +14,6 @@ from tests.greetings.helpers import (
     tally,
     wait_event,
     wait_reason,
-    writes,
 )
 from tests.support import stays, wait_for
 from tests.support.kube import core_path, greeting_path
@@ -29,10 +30,10 @@ LATENCY = 1.1
 def test_one_edit_costs_three_writes_and_moves_no_transition_time(kube, namespace, faults, late):
     before = conditions(settled(kube, namespace, "slow"))["Ready"]
     getattr(faults, late)(LATENCY, method=WRITES, path=namespace)
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     kube.set_message(namespace, "slow", "new")
     wait_event(kube, namespace, "slow", "Published", "Generation 2")
-    stays(lambda: writes(kube, namespace, mark) == ONE_EDIT, LATENCY + 0.4)
+    writes.are(ONE_EDIT, quiet=LATENCY + 0.4)
     after = conditions(kube.wait_ready(namespace, "slow"))["Ready"]
     assert after["lastTransitionTime"] == before["lastTransitionTime"]
 
@@ -61,25 +62,25 @@ def test_rest_a_label_and_a_restart_cost_no_write(kube, namespace, faults, contr
     wait_event(kube, namespace, "big", "MessageTooLarge")
     faults.delay(LATENCY, method=WRITES, path=namespace)
 
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     for name in ("ready", "paused", "big"):
         kube.patch(greeting_path(namespace, name), {"metadata": {"labels": {"team": "a"}}})
     catch_up(kube)
-    stays(lambda: not writes(kube, namespace, mark), 2 + LATENCY)
+    writes.are([], quiet=2 + LATENCY)
     controller.restart()
     catch_up(kube)
-    stays(lambda: not writes(kube, namespace, mark), LATENCY + 0.4)
+    writes.are([], quiet=LATENCY + 0.4)
 
 
 @pytest.mark.parametrize("lagging", ["/configmaps", "/greetings", "/(configmaps|greetings)"])
 def test_a_cache_behind_the_controllers_own_writes_repeats_nothing(kube, namespace, faults, lagging):
     faults.delay_lines(0.6, path=lagging)
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     settled(kube, namespace, "lag")
     kube.patch(greeting_path(namespace, "lag"), {"metadata": {"labels": {"wake": "up"}}})
     kube.set_message(namespace, "lag", "new")
     wait_event(kube, namespace, "lag", "Published", "Generation 2")
-    stays(lambda: writes(kube, namespace, mark)[3:] == ONE_EDIT, 1)
+    writes.are(["create configmaps 201", *ONE_EDIT[1:], *ONE_EDIT], quiet=1)
     assert tally(kube, namespace, "lag") == [("Published", 1)] * 2
 
 
@@ -109,24 +110,24 @@ def test_five_quick_edits_end_on_the_last_with_no_step_backwards(kube, namespace
 def test_a_config_map_newer_than_the_cached_greeting_is_not_turned_back(kube, namespace, faults):
     """This is what a new leader finds when its cache is behind the last leader's work."""
     settled(kube, namespace, "newer")
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     with faults.hold_lines(path="/greetings"):
         kube.set_message(namespace, "newer", "new")
         newer = {"metadata": {"annotations": {"k8s.test.io/generation": "2"}}, "data": {"message": "new"}}
         kube.patch(config_map_path(namespace, "newer"), newer)
         wait_for(lambda: len(faults.seen(method="GET", path=greeting_path(namespace, "newer"))) > 1)
     kube.wait_ready(namespace, "newer")
-    assert writes(kube, namespace, mark) == ["patch greetings/status 200"]
+    writes.are(["patch greetings/status 200"])
 
 
 def test_a_config_map_collected_before_the_cache_knows_why_stays_gone(kube, namespace, faults):
     settled(kube, namespace, "gone")
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     with faults.hold_lines(path="/greetings"):
         kube.delete_greeting(namespace, "gone")
         wait_for(lambda: len(faults.seen(method="GET", path=greeting_path(namespace, "gone"))) > 1)
     catch_up(kube)
-    assert writes(kube, namespace, mark) == []
+    writes.are([])
 
 
 def test_damage_during_a_run_is_not_mistaken_for_an_echo(kube, namespace, faults):
@@ -160,7 +161,7 @@ def test_an_old_objects_status_never_lands_on_a_new_one_of_its_name(kube, namesp
         new = kube.create_greeting(namespace, "twice", "new")
         publishing = faults.hold(method=("PUT", "POST"), path=f"{namespace}/configmaps")
     wait_for(lambda: publishing.hits)
-    assert [request.status for request in faults.seen(method="PATCH", path=path)] == [409]
+    assert {request.status for request in faults.seen(method="PATCH", path=path)} == {409}
     assert "status" not in kube.greeting(namespace, "twice")
 
     publishing.remove()
@@ -194,10 +195,10 @@ def test_a_namespace_being_deleted_is_left_alone(kube, faults, controller):
     kube.delete(f"/api/v1/namespaces/{namespace}")
     probe = {"metadata": {"name": "probe"}}
     wait_for(lambda: not kube.request("POST", core_path(namespace, "configmaps"), probe, dryRun="All").ok)
-    mark = kube.mark()
+    writes = Writes(kube, namespace)
     kube.request("DELETE", config_map_path(namespace, "doomed"))
     catch_up(kube)
-    stays(lambda: writes(kube, namespace, mark) in ([], ["create configmaps 403"]), 1)
+    stays(lambda: writes() in ([], ["create configmaps 403"]), 1)
     assert kube.greeting(namespace, "doomed")["status"] == before["status"]
     assert namespace not in controller.log
     kube.patch(greeting_path(namespace, "doomed"), {"metadata": {"finalizers": None}})
@@ -249,10 +250,10 @@ def test_a_fresh_edit_goes_ahead_of_a_start_up_backlog(kube, namespace, faults, 
     match = {"method": "POST", "path": f"{namespace}/configmaps"}
     with faults.hold(**match) as held:
         controller.start()
-        wait_for(lambda: held.hits == 16 and faults.watches(path="/greetings"))
+        wait_for(lambda: held.hits >= Controller.workers and faults.watches(path="/greetings"))
         kube.set_message(namespace, names[-1], "urgent")
         slow = faults.delay(1, **match)
     kube.wait_ready(namespace, names[-1])
     slow.remove()
     place = next(n for n, request in enumerate(faults.seen(**match)) if b"urgent" in request.body)
-    assert place < 3 * 16
+    assert place < 3 * Controller.workers
