@@ -80,9 +80,10 @@ def test_a_frozen_leader_writes_nothing_when_it_wakes(kube, pair):
     leader, standby = wait_for(pair.roles)
     change_and_compare(kube, pair, leader)
     leader.dashboard.process.send_signal(signal.SIGSTOP)
+    frozen = time.time()
     try:
         churn(kube, pair.namespace)  # work that waits in its sockets
-        pair.wait_for_leader(standby)
+        assert pair.wait_for_leader(standby) - frozen < 20
         change_and_compare(kube, pair, standby)
         mark = kube.mark()
     finally:
