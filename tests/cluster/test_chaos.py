@@ -108,6 +108,4 @@ def test_everything_converges_and_the_controller_writes_only_status(kube, start_
 
         writes = kube.writes(mark, namespace=pair.namespace, resource="greetings")
         assert {write["subresource"] for write in writes} == {"status"}
-        print(
-            f"{step + 1} steps, {len(writes)} status writes, {pair.lease()['leaseTransitions']} changes of leader"
-        )
+        print(f"{step + 1} steps, {len(writes)} status writes, {pair.lease()['leaseTransitions']} handovers")
