@@ -11,13 +11,12 @@ from dashboard.access.rights import Scope
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.watch import Watch
 from dashboard.web import links, notices
-from dashboard.web.errors import Refusal
 from dashboard.web.findings import Boards, Mark
 from dashboard.web.index import ORDERS, STATES, Filter, Indexes, Order
 from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts, Rows, render_partial
 from dashboard.web.notices import Notice
 from dashboard.web.query import ListQuery
-from dashboard.web.visit import Visit, live_page, missing_verb
+from dashboard.web.visit import Visit, live_page
 
 PAGE_SIZE = 50
 
@@ -27,14 +26,18 @@ async def list_page(visit: Visit, params: QueryDict, kind: str) -> Page:
     watch, query = visit.shown(kind), ListQuery.parse(params)
     described = watch.presumed_kind
     scope = await visit.rights.scope(described)
-    if scope is not None and (not scope or (query.namespace and query.namespace not in scope)):
-        raise Refusal(403, "Not allowed", missing_verb("list", described, query.namespace))
+    if scope is not None and (query.namespace or not scope) and query.namespace not in scope:
+        await visit.require("list", described, query.namespace)
+        scope |= {query.namespace}  # it is allowed, and has no objects yet
     creatable = (
         await visit.rights.scope(described, "create") if visit.runtime.is_editable(kind) else frozenset()
     )
     can_create = creatable is None or (query.namespace in creatable if query.namespace else bool(creatable))
     feed = ListFeed(visit, watch, scope, query, can_create)
-    return Page("list.html", [feed], {"kind": described, "query": query, "list_url": links.list_url(kind)})
+    context = {"kind": described, "query": query, "list_url": links.list_url(kind)}
+    if not can_create:
+        context["obstacle"] = await visit.obstacle("create", described, query.namespace)
+    return Page("list.html", [feed], context)
 
 
 class ListFeed(Feed):

@@ -80,7 +80,7 @@ class OverviewFeed(Feed):
         }
 
     def _findings(self) -> str:
-        """Warnings first. What is true of a whole kind takes one row, and a note on a kind takes none."""
+        """Warnings first. A warning on a whole kind takes one row; a note on one only marks it by kind."""
         rows: list[dict[str, Any]] = []
         for watch, _ in self._visible:
             if warnings := [
@@ -111,6 +111,7 @@ class OverviewFeed(Feed):
             {
                 "title": watch.presumed_kind.title,
                 "url": links.list_url(watch.name),
+                "marks": self._boards[watch].of_kind(),
                 "cells": _cells(counts, watch.name),
             }
             for watch, selection in self._selections.items()

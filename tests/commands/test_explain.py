@@ -4,6 +4,7 @@ import json
 
 import pytest
 import yaml
+from django.core.management import CommandError, call_command
 
 from tests.support import CRD, wait_for
 from tests.support.dashboard import environment, manage
@@ -81,19 +82,32 @@ def test_ready_objects_exit_with_0_and_their_text_cannot_steer_the_terminal(expl
     assert result.stdout.startswith("Greeting team-a/caf\\xe9\\x1b[2J: Ready\n  status.ready is true")
 
 
-@pytest.mark.parametrize(
-    ("args", "input", "cause"),
-    [
-        (["-f", "-", "--json"], "kind: A\n---\nkind: [\n", "Standard input: Line 3"),
-        (["-f", "-"], "# nothing\n", "Standard input is empty"),
-        (["-f", "missing.yaml"], "", "missing.yaml cannot be read"),
-        (["greeting/welcome"], "", "There is no kubeconfig"),
-    ],
-)
-def test_unreadable_input_exits_with_2_and_names_the_cause(explain, args, input, cause):
-    result = explain(*args, input=input)
+def test_unreadable_input_exits_with_2_and_names_the_line(explain):
+    result = explain("-f", "-", "--json", input="kind: A\n---\nkind: [\n")
     assert (result.returncode, result.stdout) == (2, "")
-    assert cause in result.stderr
+    assert "Standard input: Line 3" in result.stderr
+
+
+def refusal(*args):
+    with pytest.raises(CommandError) as raised:
+        call_command("explain", *args)
+    assert raised.value.returncode == 2
+    return str(raised.value)
+
+
+def test_a_mistake_names_its_cause_and_the_fix(kube, tmp_path, monkeypatch):
+    (tmp_path / "blank.yaml").write_text("# nothing\n")
+    assert "blank.yaml is empty" in refusal("-f", tmp_path / "blank.yaml")
+    assert "missing.yaml cannot be read" in refusal("-f", tmp_path / "missing.yaml")
+    assert "Give either KIND/NAME" in refusal()
+    assert "give a file with -f" in refusal("saved.yaml")
+
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
+    assert "There is no kubeconfig" in refusal("greeting/welcome")
+    monkeypatch.setenv("KUBECONFIG", str(kube.kubeconfig))
+    assert "There is no Greeting absent in the namespace default" in refusal("greetings/absent")
+    assert "Did you mean greetings.k8s.test.io?" in refusal("greting/welcome")
+    assert "Secrets are never read" in refusal("secret/token")
 
 
 def test_an_object_is_fetched_by_the_names_that_kubectl_takes(explain, kube, namespace):
@@ -109,12 +123,3 @@ def test_an_object_is_fetched_by_the_names_that_kubectl_takes(explain, kube, nam
     kube.patch_status(namespace, "welcome", {"ready": True, "observedGeneration": 1})
     result = run("Greeting.k8s.test.io/welcome", "--json")
     assert (result.returncode, summary(result)) == (0, [("welcome", "Ready", [])])
-
-    for target, cause in [
-        ("greetings/absent", f"There is no Greeting absent in the namespace {namespace}"),
-        ("greting/welcome", "Did you mean greetings.k8s.test.io?"),
-        ("secret/token", "Secrets are never read"),
-    ]:
-        result = run(target)
-        assert result.returncode == 2
-        assert cause in result.stderr

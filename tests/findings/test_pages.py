@@ -178,6 +178,7 @@ def test_what_a_crd_lacks_is_said_once_and_marks_no_row(kube, namespace, web, fo
     assert list(found(f"{flats}{namespace}/one/")) == ["no-status-subresource"]
     assert "Freshness is unknown" in found(f"/resources/undateds.{GROUP}/")["no-observed-generation"]
     assert found(f"/resources/dateds.{GROUP}/") == found(LIST) == {}
+    assert session.get("/").text.count('data-finding="no-status-subresource"') == 1
     stays(lambda: session.get(flats).text.count("data-finding") == 1, LAG + 1)
 
 
@@ -214,6 +215,16 @@ def test_a_tug_of_war_keeps_its_sides_and_an_answer_to_a_new_spec_is_none(kube, 
     assert "script set status.ready to false" in found(detail(namespace, "fought"))["status-put-back"]
     text = found(detail(namespace, "removed"))["status-put-back"]
     assert re.search(r'Note .*script set status.configMap to "mine", and an unknown writer put', text)
+
+
+def test_replacing_a_controllers_first_conditions_does_not_swap_the_sides(kube, namespace, found):
+    kube.create_greeting(namespace, "fresh")
+    kube.patch_status(namespace, "fresh", stamp(0), "operator")
+    kube.patch_status(namespace, "fresh", {"conditions": [{"type": "Ready", "status": "False"}]}, "script")
+    kube.patch_status(namespace, "fresh", stamp(1), "operator")
+
+    text = wait_for(lambda: found(detail(namespace, "fresh")).get("status-put-back"))
+    assert re.search(r"script set status\.conditions\[Ready\].* its usual writer, operator, put", text)
 
 
 def test_a_controller_that_keeps_writing_spec_is_told_to_use_events(kube, namespace, found, quiet):

@@ -70,6 +70,20 @@ def test_a_person_who_repeats_an_earlier_value_has_put_nothing_back():
     assert codes(told([(at(n), each) for n, each in enumerate(states)]), 3) == []
 
 
+def test_a_status_that_nobody_had_written_can_be_put_back_too():
+    stories = told([(at(0), Resource({"status": {"ready": True}})), *FIGHT[1:]])
+    (story,) = stories.current("one", at(3))
+    assert story.finding.evidence == "script set status.ready to false, and operator put that back."
+
+
+def test_a_field_that_one_part_of_a_controller_sets_and_another_clears_is_not_put_back():
+    asked = state("trigger", issuing=True)
+    asked.raw["status"]["revision"] = 1
+    asked.metadata["managedFields"] += state("issuer", revision=1).managed_fields
+    states = [state("issuer", revision=1), asked, state("issuer", revision=2)]
+    assert codes(told([(at(n), each) for n, each in enumerate(states)]), 3) == []
+
+
 def test_memory_is_bounded_and_other_writes_end_no_story():
     stories = told(FIGHT, Stories(max_steps=50))
     for uid in range(100):

@@ -14,6 +14,8 @@ from dashboard.resources.objects import Resource, shorten
 from dashboard.resources.writers import managers_of, writers
 
 MAX_FIELDS = 12
+UNSET = 0
+"""In place of the hash of a field that is not there."""
 
 # In JSON: a date with a time anywhere in a string, or a Unix time under a name that says so.
 _TIME = re.compile(
@@ -95,7 +97,7 @@ def _hash(value: Any) -> int:
 
 def _hashes(change: Change) -> tuple[int, int]:
     name = str(change.path[-1])
-    old, new = (0 if side is ABSENT else _hash({name: side}) for side in (change.old, change.new))
+    old, new = (UNSET if side is ABSENT else _hash({name: side}) for side in (change.old, change.new))
     return old, new
 
 

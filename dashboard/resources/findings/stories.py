@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from dashboard.resources.findings.finding import Finding, Severity, enumeration
-from dashboard.resources.findings.steps import Edit, Step
+from dashboard.resources.findings.steps import UNSET, Edit, Step
 
 MEMORY = timedelta(minutes=10)
 STEPS_PER_OBJECT = 12
@@ -106,10 +106,13 @@ def _undone(write: Step, answer: Step) -> list[Edit]:
         known = bool(intruders or restorers) and not intruders & set(write.status_managers)
         undone = answer.after == write.before and answer.time - write.time <= _PROMPTLY
         return list(write.edits) if known and undone else []
+    owned = bool(restorers & set(write.displaced))
     by_hand = all(map(_is_person, restorers)) and not any(map(_is_person, intruders))
-    if not intruders & set(answer.displaced) or (by_hand and not restorers & set(write.displaced)):
+    if not intruders & set(answer.displaced) or (by_hand and not owned):
         return []
-    restored = {(edit.field, edit.new) for edit in answer.edits}
+    # Dropping a field that another added is how an intruder replaces a list, and how the parts of one
+    # controller hand work over. It restores something only if the writer was displaced by the addition.
+    restored = {(edit.field, edit.new) for edit in answer.edits if owned or edit.new != UNSET}
     return [edit for edit in write.edits if (edit.field, edit.old) in restored]
 
 
@@ -128,7 +131,7 @@ def _tell_put_back(write: Step, edits: list[Edit], answer: Step) -> Finding:
         Severity.WARNING if certain else Severity.NOTE,
         "Status was written and put back",
         evidence,
-        "Status is a controller's report of what it sees. It overwrites whatever else is written there.",
+        "A controller works status out from what it sees, and overwrites whatever else is written there.",
         "Change the spec, or whatever the status reports on. If both writers are controllers, give each "
         "its own fields.",
         time=answer.time,
