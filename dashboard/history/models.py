@@ -57,6 +57,7 @@ class Subject(models.Model):
         indexes = [
             models.Index(fields=["kind", "namespace", "name"], name="subject_by_name"),
             models.Index(fields=["changed"], name="subject_by_change"),
+            models.Index(fields=["kind", "changed"], name="subject_by_kind_and_change"),
         ]
 
     def __str__(self) -> str:
@@ -95,6 +96,11 @@ class Revision(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["subject", "version"], name="one_revision_per_version")
         ]
+        indexes = [
+            models.Index(fields=["subject", "time", "aspects"], name="revision_by_subject"),
+            models.Index(fields=["time"], condition=models.Q(version=DELETION), name="deletion_by_time"),
+            models.Index(fields=["time"], condition=models.Q(milestone=True), name="milestone_by_time"),
+        ]
 
     @property
     def is_deletion(self) -> bool:
@@ -121,6 +127,7 @@ class EventRecord(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["subject", "uid"], name="one_record_per_event")]
+        indexes = [models.Index(fields=["time"], condition=models.Q(warning=True), name="warning_by_time")]
 
 
 class AuditEntry(models.Model):
@@ -152,6 +159,11 @@ class AuditEntry(models.Model):
 
     class Meta:
         verbose_name_plural = "audit log"
+        indexes = [
+            models.Index(fields=["action", "time"], name="audit_by_action"),
+            models.Index(fields=["kind", "time"], name="audit_by_kind"),
+            models.Index(fields=["namespace", "time"], name="audit_by_namespace"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.person}: {self.action} {self.name}".strip()
@@ -163,6 +175,29 @@ class AuditEntry(models.Model):
             StoredChange((each["field"],), each.get("old", ABSENT), each.get("new", ABSENT))
             for each in stored
         ]
+
+
+class Review(models.Model):
+    """What a person looked at. It is all copied in, so a review outlives the object's history."""
+
+    time = models.DateTimeField(default=timezone.now, db_index=True)
+    person = models.CharField(max_length=512)
+    note = models.TextField(blank=True)
+    cluster = models.ForeignKey(Cluster, on_delete=models.PROTECT, db_index=False)
+    uid = models.CharField(max_length=128)
+    kind = models.CharField(max_length=320)
+    namespace = models.CharField(max_length=63, blank=True)
+    name = models.CharField(max_length=1024)
+    created = models.DateTimeField(null=True, help_text="When the object was made.")
+    version = models.BigIntegerField()
+    generation = models.BigIntegerField(null=True)
+    body = models.BinaryField(help_text="The spec that was reviewed.")
+
+    class Meta:
+        indexes = [models.Index(fields=["uid", "cluster", "version"], name="review_by_object")]
+
+    def __str__(self) -> str:
+        return f"Review of {Key(self.namespace, self.name)}"
 
 
 class StoredChange(Change):

@@ -13,7 +13,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from dashboard import config
-from dashboard.history.models import DELETION, AuditEntry, EventRecord, Revision, Subject
+from dashboard.history.models import DELETION, AuditEntry, EventRecord, Review, Revision, Subject
 
 _SWEEP_ROWS = 200
 
@@ -65,6 +65,7 @@ def sweep() -> bool:
     audit_limit = now - timedelta(days=config.current().audit_days)
     more = _delete_some(Subject.objects.filter(deleted=True, changed__lt=oldest))
     more |= _delete_some(AuditEntry.objects.filter(time__lt=audit_limit))
+    more |= _delete_some(Review.objects.filter(time__lt=audit_limit))
     more |= _delete_some(Session.objects.filter(expire_date__lt=now))
     newer = Revision.objects.filter(
         subject=OuterRef("subject"), version__gt=OuterRef("version"), version__lt=DELETION

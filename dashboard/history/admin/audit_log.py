@@ -1,0 +1,59 @@
+"""The audit log."""
+
+from django.contrib import admin
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
+
+from dashboard.history.admin import cells, export
+from dashboard.history.admin.base import ReadOnlyAdmin, visibility
+from dashboard.history.admin.listing import ByCluster, Indexed, Linked, among, by
+from dashboard.history.models import AuditEntry, Subject
+from dashboard.resources.objects import Key, shorten
+
+
+class AuditAdmin(ReadOnlyAdmin):
+    list_display = ("when", "person", "action", "target", "kind", "outcome", "summary")
+    list_filter = (
+        by("action", Indexed),
+        among("result", "result", {each.value: (each.label, Q(result=each)) for each in AuditEntry.Result}),
+        by("kind", Indexed),
+        by("namespace", Indexed),
+        ByCluster,
+        by("uid", Linked),
+    )
+    search_fields = ("person", "name", "address__exact", "uid__exact")
+    search_help_text = "Person, name, address or uid"
+    date_hierarchy = "time"
+    ordering = ("-time",)
+    csv_columns = {
+        **export.fields("time", "person", "method", "address", "action"),
+        "cluster": lambda entry: entry.cluster and entry.cluster.name,
+        **export.fields("kind", "namespace", "name", "uid", "result", "detail", "diff"),
+    }
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
+        return AuditEntry.objects.filter(visibility(request).audit()).prefetch_related("cluster")
+
+    @admin.display(description="time (UTC)", ordering="time")
+    def when(self, entry: AuditEntry) -> str:
+        return cells.time(entry.time)
+
+    @admin.display(description="object", ordering="name")
+    def target(self, entry: AuditEntry) -> str:
+        return str(Key(entry.namespace, entry.name))
+
+    @admin.display(description="result", ordering="result")
+    def outcome(self, entry: AuditEntry) -> str:
+        tone = " warning" if entry.result in (AuditEntry.Result.REFUSED, AuditEntry.Result.UNKNOWN) else ""
+        return format_html('<span class="tag{}">{}</span>', tone, entry.get_result_display())
+
+    def summary(self, entry: AuditEntry) -> str:
+        return shorten(entry.detail or ", ".join(change.field for change in entry.changes), 60)
+
+    def detail(self, request: HttpRequest, row: AuditEntry) -> HttpResponse:
+        subjects = Subject.objects.filter(visibility(request).subjects(), cluster=row.cluster_id, uid=row.uid)
+        subject = subjects.defer("body").first()
+        return self.page(
+            request, "entry", title=str(row), entry=row, outcome=self.outcome(row), subject=subject
+        )

@@ -1,0 +1,121 @@
+"""What all review pages share: open to staff, read-only, narrowed to what the person may see, exportable."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from asgiref.sync import async_to_sync
+from django.contrib import admin, messages
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http.response import HttpResponseBase
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.views.decorators.http import require_POST
+
+from dashboard.access.models import User
+from dashboard.access.rights import Rights
+from dashboard.history import audit
+from dashboard.history.admin import export
+from dashboard.history.admin.listing import Listing
+from dashboard.history.visibility import Visibility
+
+
+def visibility(request: HttpRequest) -> Visibility:
+    """Asks the cluster once for each request."""
+    if "visibility" not in vars(request):
+        assert isinstance(request.user, User)
+        vars(request)["visibility"] = async_to_sync(Visibility.of)(Rights(request.user))
+    found: Visibility = vars(request)["visibility"]
+    return found
+
+
+class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """A subclass narrows `get_queryset` by `visibility`. Counts, choices and exports all start there."""
+
+    change_list_template = "admin/review/list.html"
+    list_per_page = 50
+    empty_value_display = ""
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    actions: tuple[str, ...] = ("export_selected",)
+    csv_columns: ClassVar[export.Columns]
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_active and request.user.is_staff
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_module_permission(request)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Only what the page offers. A free lookup could ask about Events that the person may not read."""
+        dates = {f"{self.date_hierarchy}__{part}" for part in ("year", "month", "day")}
+        return lookup in dates | {getattr(each, "parameter_name", "") for each in self.list_filter}
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[Listing]:
+        return Listing
+
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("export", require_POST(self.export_view)), *super().get_urls()]
+
+    def route(self, name: str, view: Callable[..., Any]) -> URLPattern:
+        return path(f"{name}/", self.admin_site.admin_view(view), name=self._route_name(name))
+
+    def url(self, name: str, *args: object) -> str:
+        return reverse(f"admin:{self._route_name(name)}", args=args)
+
+    def _route_name(self, name: str) -> str:
+        return f"{self.opts.app_label}_{self.opts.model_name}_{name}"
+
+    def page(self, request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
+        context = self.admin_site.each_context(request) | {"opts": self.opts} | context
+        return TemplateResponse(request, f"admin/review/{template}.html", context, status=status)
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        if request.method not in ("GET", "HEAD"):
+            raise PermissionDenied
+        if (row := self.get_object(request, object_id)) is None:
+            raise Http404
+        return self.detail(request, row)
+
+    def detail(self, request: HttpRequest, row: Any) -> HttpResponse:
+        raise NotImplementedError
+
+    def export_columns(self) -> export.Columns:
+        return self.csv_columns
+
+    def export_view(self, request: HttpRequest) -> HttpResponseBase:
+        """Every row that the list's search and filters match."""
+        try:
+            rows = self.get_changelist_instance(request).queryset
+        except IncorrectLookupParameters:
+            return self.back_to_list(request, "Nothing was exported: the filters cannot be read.", query="")
+        return self.export_selected(request, rows)
+
+    @admin.action(description="Export as CSV")
+    def export_selected(self, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponseBase:
+        query, what = request.GET.urlencode(), str(self.opts.verbose_name_plural)
+        count = rows.count()
+        detail = f"{what}: {count} row(s)" + (f", filtered by {query}" if query else "")
+        if count > export.MAX_ROWS:
+            audit.record("export", audit.Result.REFUSED, detail=detail)
+            problem = f"An export holds at most {export.MAX_ROWS:,} rows. Choose a date or a filter first."
+            return self.back_to_list(request, problem, query)
+        audit.record("export", detail=detail)
+        return export.download(what, self.export_columns(), rows)
+
+    def back_to_list(self, request: HttpRequest, problem: str, query: str) -> HttpResponse:
+        messages.error(request, problem)
+        return HttpResponseRedirect(f"{self.url('changelist')}?{query}")
