@@ -39,7 +39,7 @@ class ResourceAdmin(ReadOnlyAdmin):
     own_columns: ClassVar[dict[str, Callable[[Resource], str]]] = {}
     """Text from the object, which is searched and exported."""
 
-    list_display = ("title", "namespace", "kind", "state", "generation", "last_change", "review")
+    list_display = ("title", "namespace", "plural", "state", "generation", "last_change", "review")
     list_filter: ClassVar[tuple[Any, ...]] = (
         among("review", "review", {key: (label, Q(standing=key)) for key, label in standing.LABELS.items()}),
         among(
@@ -100,6 +100,10 @@ class ResourceAdmin(ReadOnlyAdmin):
     @admin.display(description="name", ordering="name")
     def title(self, subject: Subject) -> str:
         return subject.name
+
+    @admin.display(description="kind", ordering="kind")
+    def plural(self, subject: Subject) -> str:
+        return subject.kind.partition(".")[0]
 
     @admin.display(description="health", ordering="health")
     def state(self, subject: Subject) -> str:
