@@ -10,7 +10,7 @@ from benchmarks.rig import BenchmarkError, Options
 from dashboard.sandbox import SandboxError
 
 # Each names a module with a function `run(options) -> Report`.
-SUITES = {"controller": "benchmarks.controller.suite"}
+SUITES = {"controller": "benchmarks.controller.suite", "history": "benchmarks.history"}
 
 
 def main() -> int:

@@ -119,7 +119,8 @@ def _name_people(lines: list[Line]) -> None:
         | Q(result=AuditEntry.Result.PENDING, time__gte=timezone.now() - _ANSWER_WITHIN)
     )
     people, deleters, pending = {}, {}, set()
-    for entry in entries.defer("diff", "detail").order_by("-time"):
+    # Asked to sort, SQLite would walk the whole log in order of time.
+    for entry in sorted(entries.defer("diff", "detail"), key=lambda entry: entry.time, reverse=True):
         if entry.result == AuditEntry.Result.PENDING:
             pending.add((entry.kind, entry.namespace))
         elif entry.action == "delete":

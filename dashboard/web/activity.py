@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import Error as DatabaseError
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.http import QueryDict
 from django.urls import reverse
 
@@ -24,6 +24,7 @@ from dashboard.web.notices import Notice
 from dashboard.web.visit import Visit, live_page
 
 LINES = 40
+_FEW_OBJECTS = 200
 TYPES = {
     "spec": "Spec changes",
     "status": "Status changes",
@@ -33,6 +34,7 @@ TYPES = {
     "warnings": "Warnings",
 }
 _REVISIONS = {"": Q(), "deletions": Q(version=DELETION), **ASPECT_FILTERS}
+_REVISIONS["spec"] &= Q(milestone=True)  # which has an index, so a restless status is not read through
 _EVENTS = {"": Q(), "events": Q(), "warnings": Q(warning=True)}
 
 
@@ -51,13 +53,8 @@ class ActivityQuery:
         )
         return cls(kind, namespace, q, type_ if type_ in TYPES else "", parse_time(params.get("before")))
 
-    def rows(self) -> Q:
-        wanted = {
-            "subject__kind": self.kind,
-            "subject__namespace": self.namespace,
-            "subject__name__icontains": self.q,
-            "time__lt": self.before,
-        }
+    def objects(self) -> Q:
+        wanted = {"kind": self.kind, "namespace": self.namespace, "name__icontains": self.q}
         return Q(**{field: value for field, value in wanted.items() if value})
 
     def url(self, before: datetime | None) -> str:
@@ -114,8 +111,19 @@ class ActivityFeed(Feed):
         self._rows = render_lines(lines[:cut], name_objects=True)
         self._older = self._query.url(lines[cut - 1].time) if len(lines) > LINES else ""
 
+    def _shown(self) -> Q:
+        """The rows of a few objects are read object by object, and those of many from the newest on.
+
+        Given a join, SQLite would always do the former, and sort every revision there is.
+        """
+        objects = Subject.objects.filter(self._visibility.shown(), self._query.objects())
+        few = list(objects.values_list("pk", flat=True)[: _FEW_OBJECTS + 1])
+        many = len(few) > _FEW_OBJECTS
+        shown = Q(Exists(objects.filter(pk=OuterRef("subject")))) if many else Q(subject__in=few)
+        return shown & Q(time__lt=self._query.before) if self._query.before else shown
+
     def _lines(self) -> list[Line]:
-        shown, type_ = self._visibility.shown("subject__") & self._query.rows(), self._query.type
+        shown, type_ = self._shown(), self._query.type
         revisions, events = Revision.objects.none(), EventRecord.objects.none()
         if type_ in _REVISIONS:
             revisions = Revision.objects.filter(shown, _REVISIONS[type_])
