@@ -7,6 +7,8 @@ BENCH_ARGS ?=
 # Most tests wait on a server, so there are more workers than a small machine has cores.
 WORKERS ?= 4
 
+# The tests' OpenID provider needs an older Authlib than the dashboard, and gets a copy of its own.
+PROVIDER_AUTHLIB := authlib==1.6.12
 PIP_INSTALL = $(BIN)/python -m pip install --disable-pip-version-check --quiet
 PIP_FAILED = { echo "Could not install the Python packages; check the network and try again." >&2; exit 1; }
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
@@ -60,6 +62,7 @@ $(BIN)/pip:
 .venv/.test: requirements.txt requirements-test.txt | $(BIN)/pip
 	@echo "Installing Python packages and test tools into .venv…"
 	@$(PIP_INSTALL) -r requirements-test.txt || $(PIP_FAILED)
+	@$(PIP_INSTALL) --no-deps --upgrade --target .venv/provider $(PROVIDER_AUTHLIB) || $(PIP_FAILED)
 	@touch $@ .venv/.runtime
 
 .venv/.bench: requirements.txt requirements-bench.txt | $(BIN)/pip

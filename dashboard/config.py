@@ -4,39 +4,37 @@ import functools
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
-from dashboard import database
+from dashboard import database, parsers
 from dashboard.resources.health import Override, parse_overrides
 from dashboard.resources.redaction import Pattern
 
 T = TypeVar("T")
 
-_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
-_ENVIRONMENT_VALUES = tuple(
-    f"**.{name}.*.env.*.value" for name in ("containers", "initContainers", "ephemeralContainers")
-)
-_DOMAIN = rf"{_LABEL}(\.{_LABEL})*"
+_PREFIX = "DASHBOARD_"
+_READ_ELSEWHERE = ("DASHBOARD_DATA_DIR", "DASHBOARD_KUBERNETES_VERSION", "DASHBOARD_CORPUS")
+# What Kubernetes puts into a pod for a Service whose name starts with "dashboard".
+_SERVICE_LINK = re.compile(r"\w+_(SERVICE_(HOST|PORT\w*)=|PORT_\d+_(TCP|UDP|SCTP)|PORT=(tcp|udp|sctp)://)")
 
 
 @dataclass(frozen=True)
-class PublicUrl:
-    scheme: str
-    host: str
-    """With its port, unless that is the scheme's default; as in a Host header."""
-    hostname: str
+class Oidc:
+    issuer: str
+    client_id: str
+    client_secret: str = field(repr=False)
+    scopes: str
+    username_claim: str
+    groups_claim: str
     prefix: str
-    """Empty, or a path with a leading slash and no trailing one."""
-
-    @property
-    def origin(self) -> str:
-        return f"{self.scheme}://{self.host}"
+    ca_file: Path | None
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Config:
     data_dir: Path
     debug: bool
     secret_key: str
-    url: PublicUrl | None
+    url: parsers.PublicUrl | None
     cluster: str
     kinds: tuple[str, ...] | None
     """None stands for the kinds of the installed apps, here and in `editable_kinds`."""
@@ -62,6 +60,14 @@ class Config:
     history_redact: tuple[tuple[str, Pattern], ...]
     """Each pattern with the kind that it is for, or "" for all."""
     audit_days: int
+    sockets_per_user: int
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...]
+    token_signin: bool
+    oidc: Oidc | None
+    staff_groups: tuple[str, ...]
+    metrics_bind: tuple[str, int] | None
+    log_format: str
+    warnings: tuple[str, ...]
 
     @property
     def prefix(self) -> str:
@@ -75,117 +81,84 @@ def current() -> Config:
 
 def data_dir(environ: Mapping[str, str]) -> Path:
     chosen = environ.get("DASHBOARD_DATA_DIR") or platformdirs.user_data_path("greetings-dashboard")
-    return Path(chosen).expanduser().absolute()
+    try:
+        return Path(chosen).expanduser().absolute()
+    except RuntimeError:
+        raise ImproperlyConfigured(
+            f"DASHBOARD_DATA_DIR: the home folder in {chosen!r} is unknown. Write the whole path."
+        ) from None
 
 
 def load(environ: Mapping[str, str]) -> Config:
     """Raises ImproperlyConfigured with the name of a bad setting and the fix."""
+    known = set(_READ_ELSEWHERE)
 
     def read(name: str, parse: Callable[[str], T], default: T) -> T:
+        known.add(name)
         value = environ.get(name, "").strip()
         try:
             return parse(value) if value else default
         except ValueError as error:
-            raise ImproperlyConfigured(f"{name}: {error}") from None
+            raise ImproperlyConfigured(
+                str(error) if str(error).startswith(name) else f"{name}: {error}"
+            ) from None
 
+    oidc = Oidc(
+        issuer=read("DASHBOARD_OIDC_ISSUER", parsers.issuer, ""),
+        client_id=read("DASHBOARD_OIDC_CLIENT_ID", str, ""),
+        client_secret=read("DASHBOARD_OIDC_CLIENT_SECRET", str, ""),
+        scopes=read("DASHBOARD_OIDC_SCOPES", parsers.scopes, "openid email profile"),
+        username_claim=read("DASHBOARD_OIDC_USERNAME_CLAIM", str, "email"),
+        groups_claim=read("DASHBOARD_OIDC_GROUPS_CLAIM", str, "groups"),
+        prefix=read("DASHBOARD_OIDC_PREFIX", parsers.name_prefix, "oidc:"),
+        ca_file=read("DASHBOARD_OIDC_CA_FILE", parsers.pem_file, None),
+    )
+    if bool(oidc.issuer) != bool(oidc.client_id):
+        missing = "CLIENT_ID" if oidc.issuer else "ISSUER"
+        raise ImproperlyConfigured(
+            f"DASHBOARD_OIDC_{missing}: OpenID Connect needs it. Copy it from the provider."
+        )
     no_kinds: tuple[str, ...] | None = () if "DASHBOARD_EDITABLE_KINDS" in environ else None
     return Config(
         data_dir=data_dir(environ),
-        debug=read("DASHBOARD_DEBUG", _flag, False),
-        secret_key=read("DASHBOARD_SECRET_KEY", _secret, ""),
-        url=read("DASHBOARD_URL", _url, None),
+        debug=read("DASHBOARD_DEBUG", parsers.flag, False),
+        secret_key=read("DASHBOARD_SECRET_KEY", parsers.secret, ""),
+        url=read("DASHBOARD_URL", parsers.public_url, None),
         cluster=read("DASHBOARD_CLUSTER", str, ""),
-        kinds=read("DASHBOARD_KINDS", _kinds, None),
-        editable_kinds=read("DASHBOARD_EDITABLE_KINDS", _kinds, no_kinds),
-        namespaces=read("DASHBOARD_NAMESPACES", lambda value: tuple(map(_namespace, _items(value))), ()),
-        lease_namespace=read("DASHBOARD_LEASE_NAMESPACE", _namespace, ""),
+        kinds=read("DASHBOARD_KINDS", parsers.kinds, None),
+        editable_kinds=read("DASHBOARD_EDITABLE_KINDS", parsers.editable_kinds, no_kinds),
+        namespaces=read("DASHBOARD_NAMESPACES", parsers.namespaces, ()),
+        lease_namespace=read("DASHBOARD_LEASE_NAMESPACE", parsers.namespace, ""),
         service_account_dir=read(
             "DASHBOARD_SERVICE_ACCOUNT_DIR", Path, Path("/var/run/secrets/kubernetes.io/serviceaccount")
         ),
         health=read("DASHBOARD_HEALTH", parse_overrides, {}),
-        lag_seconds=read("DASHBOARD_LAG_SECONDS", _count, 30),
+        lag_seconds=read("DASHBOARD_LAG_SECONDS", parsers.count, 30),
         database=read("DATABASE_URL", database.postgresql, database.sqlite(data_dir(environ))),
-        history_days=read("DASHBOARD_HISTORY_DAYS", _count, 30),
-        history_revisions=read("DASHBOARD_HISTORY_REVISIONS", _count, 200),
-        history_buffer_mb=read("DASHBOARD_HISTORY_BUFFER_MB", _count, 64),
-        history_off=read("DASHBOARD_HISTORY_OFF", _kinds, ()),
-        history_redact=read("DASHBOARD_HISTORY_REDACT", _redactions, _redactions("default")),
-        audit_days=read("DASHBOARD_AUDIT_DAYS", _count, 400),
+        history_days=read("DASHBOARD_HISTORY_DAYS", parsers.count, 30),
+        history_revisions=read("DASHBOARD_HISTORY_REVISIONS", parsers.count, 200),
+        history_buffer_mb=read("DASHBOARD_HISTORY_BUFFER_MB", parsers.count, 64),
+        history_off=read("DASHBOARD_HISTORY_OFF", parsers.kinds, ()),
+        history_redact=read("DASHBOARD_HISTORY_REDACT", parsers.redactions, parsers.redactions("default")),
+        audit_days=read("DASHBOARD_AUDIT_DAYS", parsers.count, 400),
+        sockets_per_user=read("DASHBOARD_SOCKETS_PER_USER", parsers.count, 100),
+        trusted_proxies=read("DASHBOARD_TRUSTED_PROXIES", parsers.networks, ()),
+        token_signin=read("DASHBOARD_TOKEN_SIGNIN", parsers.flag, True),
+        oidc=oidc if oidc.issuer else None,
+        staff_groups=read("DASHBOARD_STAFF_GROUPS", parsers.items, ()),
+        metrics_bind=read("DASHBOARD_METRICS_BIND", parsers.address, None),
+        log_format=read("DASHBOARD_LOG_FORMAT", parsers.log_format, "text"),
+        warnings=_unknown(environ, known),  # last, when `known` is complete
     )
 
 
-def _items(value: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, (item.strip() for item in value.split(",")))))
-
-
-def _flag(value: str) -> bool:
-    if value.lower() not in ("1", "true", "yes", "0", "false", "no"):
-        raise ValueError(f"{value!r} is neither true nor false. Write one of the two.")
-    return value.lower() in ("1", "true", "yes")
-
-
-def _count(value: str) -> int:
-    if not (value.isascii() and value.isdigit() and 1 <= int(value) <= 30_000):
-        raise ValueError(f"{value!r} is out of range. Write a whole number from 1 to 30000.")
-    return int(value)
-
-
-def _redactions(value: str) -> tuple[tuple[str, Pattern], ...]:
-    found = []
-    for item in _items(value):
-        kind, _, path = item.rpartition(":")
-        for each in {"default": _ENVIRONMENT_VALUES, "none": ()}.get(path, (path,)):
-            steps = tuple(step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", each))
-            if len(steps) < 2 or not all(steps) or steps[-1] == "**" or "[" in each:
-                raise ValueError(
-                    f"{item!r} is not a path. Write it like spec.users.*.password or configmaps:data.*."
-                )
-            found.append((kind.lower(), steps))
-    return tuple(found)
-
-
-def _secret(value: str) -> str:
-    if len(value) < 32:
-        raise ValueError("it is shorter than 32 characters. Make one with `openssl rand -hex 32`.")
-    return value
-
-
-def _namespace(value: str) -> str:
-    if not re.fullmatch(_LABEL, value):
-        raise ValueError(
-            f"{value!r} is not the name of a namespace. Use lower-case letters, digits and dashes."
-        )
-    return value
-
-
-def _kinds(value: str) -> tuple[str, ...]:
-    names = _items(value.lower())
-    for name in names:
-        if not re.fullmatch(_DOMAIN, name):
-            raise ValueError(f"{name!r} is not a kind. Write plural.group, such as deployments.apps.")
-    return names
-
-
-def _url(value: str) -> PublicUrl:
-    problem = ValueError(
-        "it is not a plain http or https address. Write it like https://ops.example.com/greetings."
-    )
-    try:
-        parts = urlsplit(value)
-        port = parts.port
-    except ValueError:
-        raise problem from None
-    if (
-        parts.scheme not in ("http", "https")
-        or not parts.hostname
-        or parts.query
-        or parts.fragment
-        or parts.username
-    ):
-        raise problem
-    prefix = parts.path.rstrip("/")
-    if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", prefix, re.ASCII):
-        raise problem
-    hostname = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
-    default_port = port in (None, 443 if parts.scheme == "https" else 80)
-    return PublicUrl(parts.scheme, hostname if default_port else f"{hostname}:{port}", hostname, prefix)
+def _unknown(environ: Mapping[str, str], known: set[str]) -> tuple[str, ...]:
+    # With the prefix that they share, all names would look alike.
+    spellings = {name.removeprefix(_PREFIX): name for name in known}
+    warnings = []
+    for name in sorted(environ.keys() - known):
+        if name.startswith(_PREFIX) and not _SERVICE_LINK.match(f"{name}={environ[name]}"):
+            close = get_close_matches(name.removeprefix(_PREFIX).upper(), spellings, n=1)
+            advice = f"Did you mean {spellings[close[0]]}?" if close else "docs/settings.md lists them."
+            warnings.append(f"{name} is not a setting, and is ignored. {advice}")
+    return tuple(warnings)

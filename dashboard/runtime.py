@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from django.apps import apps
 
 from dashboard import config, extensions
+from dashboard.cluster import choice
 from dashboard.cluster.cluster import Cluster
 from dashboard.cluster.controller import Controller
 from dashboard.cluster.credentials import Target
@@ -29,7 +30,12 @@ class Runtime:
         self._kinds = own_kinds if self.config.kinds is None else self.config.kinds
         self._editable = own_kinds if self.config.editable_kinds is None else self.config.editable_kinds
         self.cluster = Cluster(
-            target, self.config.cluster, self.config.namespaces, self.config.lease_namespace, self._present
+            target,
+            self.config.cluster,
+            self.config.namespaces,
+            self.config.lease_namespace,
+            present=self._present,
+            wanted=lambda kind: self.shows(kind.name),
         )
         self.controllers: list[Controller] = []
         self._services: dict[Callable[..., Any], Any] = {}
@@ -39,14 +45,20 @@ class Runtime:
         return self.role != "controller"
 
     def shows(self, kind: str) -> bool:
-        return self.serves_pages and kind in self._kinds
+        return self.serves_pages and choice.chooses(self._kinds, kind)
+
+    def expects(self, kind: str) -> bool:
+        """Whether a kind was asked for by name, so that its absence is worth a message."""
+        return kind in self._kinds
 
     def is_editable(self, kind: str) -> bool:
         return kind in self._editable
 
     def shown(self) -> list[Watch]:
-        """The watches that have pages."""
-        return [watch for name, watch in self.cluster.watches.items() if self.shows(name)]
+        """The watches that have pages: those asked for by name in their order, then the rest by name."""
+        named = [self.cluster.watches[name] for name in self._kinds if name in self.cluster.watches]
+        rest = [watch for name, watch in sorted(self.cluster.watches.items()) if not self.expects(name)]
+        return [watch for watch in named + rest if self.shows(watch.name)]
 
     def service(self, factory: Callable[["Runtime"], S]) -> S:
         """This process's one instance of a class."""
@@ -56,12 +68,16 @@ class Runtime:
         return service
 
     def start(self) -> None:
+        for name in self.config.editable_kinds or ():
+            if self.serves_pages and not self.shows(name):
+                log.warning("DASHBOARD_EDITABLE_KINDS names %s, which DASHBOARD_KINDS does not choose", name)
         if self.serves_pages:
             for app in apps.get_app_configs():
                 if start := getattr(app, "start", None):
                     start(self)
             for name in self._kinds:
-                self.cluster.watch(name)
+                if not choice.is_wildcard(name):
+                    self.cluster.watch(name)
         for extension in extensions.installed():
             name = extension.controller.name
             if self.role == "web":

@@ -31,6 +31,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "dashboard.web.compression.CompressionMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -65,6 +66,7 @@ DATABASES = {"default": _config.database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "access.User"
+AUTHENTICATION_BACKENDS = ["dashboard.access.backends.AccountBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
@@ -75,6 +77,11 @@ MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 
 SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = _config.prefix or "/"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
+SESSION_COOKIE_AGE = 7 * 24 * 3600
+SECURE_SSL_REDIRECT = _https
+SECURE_HSTS_SECONDS = 180 * 24 * 3600 if _https else 0
+# HSTS for subdomains and the browsers' preload list bind hosts that are not the dashboard's to decide on.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 CSRF_TRUSTED_ORIGINS = [_config.url.origin] if _config.url else []
 CSRF_FAILURE_VIEW = "dashboard.web.errors.csrf_failure"
 
@@ -89,4 +96,4 @@ SERVESTATIC_ALLOW_ALL_ORIGINS = False
 
 TIME_ZONE = "UTC"
 USE_I18N = False
-LOGGING = logs.configuration()
+LOGGING = logs.configuration(_config.log_format)

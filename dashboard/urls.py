@@ -1,10 +1,13 @@
 from django.contrib import admin
-from django.urls import include, path
+from django.contrib.auth.decorators import login_not_required
+from django.urls import URLPattern, URLResolver, include, path
+from django.views.generic import RedirectView
 
 from dashboard import config
 
-_routes = [
+_routes: list[URLPattern | URLResolver] = [
     path("accounts/", include("dashboard.access.urls")),
+    path("admin/login/", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),
     path("admin/", admin.site.urls),
     path("", include("dashboard.web.urls")),
 ]

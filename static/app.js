@@ -4,6 +4,7 @@
   const SILENCE = 50_000; // the server sends a heartbeat at least every 20 s
   const SIGNED_OUT = 4401;
   const REFUSED = 4403;
+  const TOO_MANY = 4429;
   let watchdog;
 
   function indicate(state) {
@@ -53,6 +54,7 @@
     clearTimeout(watchdog);
     indicate("closed");
     if (detail.code === SIGNED_OUT) toast("Your sign-in has ended, so this page no longer updates.", true);
+    if (detail.code === TOO_MANY) toast("You have too many pages open, so this one does not update. Close some.");
     if (detail.code === REFUSED) toast("You may no longer see this, so this page no longer updates.");
   });
   addEventListener("offline", () => indicate("closed"));

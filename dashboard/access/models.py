@@ -1,7 +1,13 @@
+import hashlib
 from typing import Any
 
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils import timezone
+
+from dashboard import config
+from dashboard.access.identity import Identity
 
 
 class User(AbstractUser):
@@ -16,16 +22,43 @@ class User(AbstractUser):
     issuer = models.CharField(max_length=512, blank=True, editable=False)
     subject = models.CharField(max_length=512, editable=False)
 
+    identity: Identity
+    """Who this request or socket is to Kubernetes. It is worked out each time, and never stored."""
+    _staff_for_now = False
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["source", "issuer", "subject"], name="one_account_per_identity")
         ]
+
+    @classmethod
+    def external(cls, source: Source, issuer: str, subject: str, name: str) -> "User":
+        """The account of a person from another source, made at their first sign-in.
+
+        A dashboard account's username cannot hold a colon, and a name that is taken gets a suffix.
+        """
+        key = {"source": source, "issuer": issuer, "subject": subject}
+        username = f"{source}:{name}"
+        if len(username) > 150 or cls.objects.filter(username=username).exclude(**key).exists():
+            username = f"{username[:139]}~{hashlib.sha256(repr((issuer, subject)).encode()).hexdigest()[:10]}"
+        return cls.objects.get_or_create(
+            **key, defaults={"username": username, "password": make_password(None)}
+        )[0]
+
+    def act_as(self, identity: Identity) -> None:
+        self.identity = identity
+        if not self.is_staff and (
+            self.is_superuser or set(identity.groups) & set(config.current().staff_groups)
+        ):
+            self.is_staff = self._staff_for_now = True
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         # RoleBindings and history name people by username, so a rename would hand both to someone else.
         if self.pk and User.objects.filter(pk=self.pk).exclude(username=self.username).exists():
             raise ValueError("A username cannot be changed. Make a new account instead.")
         self.subject = self.subject or self.username
+        if self._staff_for_now:  # staff status from a group ends with the membership
+            self.is_staff = self._staff_for_now = False
         super().save(*args, **kwargs)
 
 
@@ -35,3 +68,11 @@ class SigninLink(models.Model):
     digest = models.CharField(max_length=64, primary_key=True)
     user = models.ForeignKey(User, on_delete=models.CASCADE)
     expires = models.DateTimeField()
+
+
+class SigninAttempt(models.Model):
+    """A recent failed attempt. The name is hashed, since people mistype passwords into it."""
+
+    name = models.CharField(max_length=64)
+    address = models.CharField(max_length=64)
+    time = models.DateTimeField(default=timezone.now, db_index=True)

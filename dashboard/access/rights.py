@@ -1,28 +1,76 @@
-"""What a signed-in person may see and do."""
+"""What a signed-in person may see and do. Kubernetes decides; no answer means no."""
 
+import asyncio
+import re
 from datetime import datetime
 
+from dashboard import runtime
+from dashboard.access.answers import NoAnswer
 from dashboard.access.models import User
+from dashboard.access.namespaces import Namespaces
+from dashboard.access.reviews import Question, Reviews
 from dashboard.cluster.kinds import Kind
 
 Scope = frozenset[str] | None
 """Some namespaces, or None for all."""
 
+_READS = ("get", "list")
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+# With more namespaces than this, a read-only kind is asked about only where it has objects.
+_FEW_NAMESPACES = 50
+
 
 class Rights:
-    """A superuser may do whatever the dashboard itself may do. Nobody else may do anything."""
+    """A superuser may do whatever the dashboard itself may do."""
 
     def __init__(self, user: User) -> None:
         self.user = user
+        self.unanswered = ""
+        """Why a question that counted as a no got no answer."""
+        self._runtime = runtime.current()
+        self._reviews = self._runtime.service(Reviews)
+        self._namespaces = self._runtime.service(Namespaces)
 
     async def allows(
         self, verb: str, kind: Kind, namespace: str = "", name: str = "", fresh: bool = False
     ) -> bool:
-        return self.user.is_superuser
+        # The stores hold only what the dashboard may read, and the API server itself checks its writes.
+        if self.user.is_superuser and (verb in _READS or fresh):
+            return True
+        watched = self._runtime.cluster.namespaces
+        if (namespace and not _NAMESPACE.fullmatch(namespace)) or (
+            watched and kind.namespaced and namespace not in watched
+        ):
+            return False
+        try:
+            return await self._reviews.allows(self._question(verb, kind, namespace, name), fresh)
+        except NoAnswer as error:
+            self.unanswered = str(error)
+            return self.user.is_superuser
 
     async def scope(self, kind: Kind, verb: str = "list") -> Scope:
-        """Where the person may use `verb` on every object of a kind."""
-        return None if self.user.is_superuser else frozenset()
+        """Where the person may use `verb` on every object of a kind. Costs a review for each namespace."""
+        if await self.allows(verb, kind):
+            return None
+        candidates = self._candidates(kind) if kind.namespaced else set()
+        known = {
+            name: self._reviews.answers.fresh(self._question(verb, kind, name, "")) for name in candidates
+        }
+        unknown = [name for name, answer in known.items() if answer is None]
+        answers = await asyncio.gather(*(self.allows(verb, kind, name) for name in unknown))
+        allowed = [name for name, answer in known.items() if answer and answer[0]]
+        return frozenset(allowed + [name for name, answer in zip(unknown, answers, strict=True) if answer])
 
     async def namespace_created(self, namespace: str) -> datetime | None:
-        return None
+        return await self._namespaces.created(namespace)
+
+    def _question(self, verb: str, kind: Kind, namespace: str, name: str) -> Question:
+        identity = None if self.user.is_superuser else self.user.identity
+        return Question(identity, verb, kind.group, kind.plural, namespace if kind.namespaced else "", name)
+
+    def _candidates(self, kind: Kind) -> set[str]:
+        names, watch = self._namespaces.names(), self._runtime.cluster.watches.get(kind.name)
+        if watch is None:
+            return names.union(*(each.store.namespaces() for each in self._runtime.shown())) - {""}
+        everywhere = len(names) <= _FEW_NAMESPACES or self._runtime.is_editable(kind.name)
+        return set(watch.store.namespaces()) | (names if everywhere else set())

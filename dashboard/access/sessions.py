@@ -1,24 +1,91 @@
-"""Who is behind a socket."""
+"""Who is behind a session, checked again on every request and while a socket is open."""
 
+import time
 from importlib import import_module
 
 from django.conf import settings
 from django.contrib.auth import get_user
+from django.contrib.sessions.backends.base import SessionBase
+from django.contrib.sessions.models import Session
+from django.db import transaction
 from django.http import HttpRequest
 
+from dashboard import config, runtime
+from dashboard.access import oidc, tokens
+from dashboard.access.answers import NoAnswer
+from dashboard.access.identity import LOCAL_PREFIX, Identity
 from dashboard.access.models import User
-from dashboard.access.rights import Rights
-from dashboard.threads import in_thread
+from dashboard.access.sealing import unseal
+from dashboard.resources.objects import Json
 
 
-async def rights_of_session(session_key: str) -> Rights | None:
-    """Reads the session afresh, so that a sign-out or a deactivation since the last call shows."""
-    user = await in_thread(_user, session_key)
-    return Rights(user) if user else None
+def open_session(key: str) -> SessionBase:
+    session: SessionBase = import_module(settings.SESSION_ENGINE).SessionStore(key)
+    return session
 
 
-def _user(session_key: str) -> User | None:
+def load(session: SessionBase) -> tuple[User | None, str]:
+    """The account and, for a token sign-in, its token, which `verify` has yet to check. Blocks."""
     request = HttpRequest()
-    request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
+    request.session = session
     user = get_user(request)
-    return user if isinstance(user, User) else None
+    if not isinstance(user, User):
+        return None, ""
+    if user.source == User.Source.TOKEN:
+        return user, unseal(session.get(tokens.SESSION_KEY, ""))
+    if user.source == User.Source.LOCAL:
+        groups = () if user.is_superuser else user.groups.values_list("name", flat=True)
+        user.act_as(Identity.of(LOCAL_PREFIX + user.username, (LOCAL_PREFIX + name for name in groups)))
+        return user, ""
+    try:
+        user.act_as(oidc.identity_of(_current_grant(session, user)))
+    except (oidc.Declined, oidc.ProviderAway):
+        return None, ""
+    return user, ""
+
+
+async def verify(user: User | None, token: str) -> User | None:
+    """None unless the person is still who they signed in as."""
+    if user is None or user.source != User.Source.TOKEN:
+        return user
+    running = runtime.current()
+    try:
+        identity = (
+            await running.service(tokens.Tokens).identify(token) if running.config.token_signin else None
+        )
+    except NoAnswer:
+        return None
+    if identity is None or subject_of(identity) != user.subject:
+        return None
+    user.act_as(identity)
+    return user
+
+
+def subject_of(identity: Identity) -> str:
+    """With the uid, a ServiceAccount that is deleted and made again is another person."""
+    return f"{identity.user} {identity.uid}".strip()[:512]
+
+
+def _current_grant(session: SessionBase, user: User) -> Json:
+    grant: Json | None = session.get(oidc.SESSION_KEY)
+    provider = config.current().oidc
+    if grant is None or provider is None or provider.issuer != user.issuer:
+        raise oidc.Declined
+    if time.time() < grant["expires"]:
+        return grant
+    # A refresh token may work only once, so requests, sockets and replicas take turns on the session's row.
+    with transaction.atomic():
+        row = Session.objects.select_for_update().filter(pk=session.session_key).first()
+        data = row.get_decoded() if row else {}
+        if row is None or oidc.SESSION_KEY not in data:
+            raise oidc.Declined
+        try:
+            if time.time() >= data[oidc.SESSION_KEY]["expires"]:
+                data[oidc.SESSION_KEY] = oidc.refresh(data[oidc.SESSION_KEY])
+        except oidc.Declined:
+            del data[oidc.SESSION_KEY]
+        row.session_data = session.encode(data)
+        row.save()
+    if oidc.SESSION_KEY not in data:
+        raise oidc.Declined
+    return dict(data[oidc.SESSION_KEY])

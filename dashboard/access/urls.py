@@ -1,11 +1,14 @@
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from dashboard.access import views
 
 urlpatterns = [
-    path("login/", LoginView.as_view(template_name="access/login.html"), name="login"),
+    path("login/", views.password, name="login"),
     path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
-    path("link/<token>/", views.signin_link, name="signin-link"),
+    path("link/<token>/", views.link, name="signin-link"),
+    path("token/", views.token, name="signin-token"),
+    path("oidc/", views.oidc_start, name="oidc"),
+    path("oidc/callback/", views.oidc_callback, name="oidc-callback"),
 ]

@@ -1,28 +1,168 @@
-"""Signing in and out."""
+"""Signing in: by password, by link, by Kubernetes token and through OpenID Connect."""
 
+from typing import Any
+
+from asgiref.sync import async_to_sync
 from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.signals import user_login_failed
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.views.decorators.http import require_GET
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
+from django.views.decorators.http import require_GET, require_POST
 
-from dashboard.access import links
+from dashboard import config, runtime
+from dashboard.access import links, oidc, throttle, tokens
+from dashboard.access.answers import NoAnswer
+from dashboard.access.models import User
+from dashboard.access.sealing import seal
+from dashboard.access.sessions import subject_of
+
+_DEACTIVATED = "That account is deactivated here. Ask a superuser."
+
+
+@login_not_required
+@never_cache
+@sensitive_post_parameters()
+def password(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return _page(request)
+    try:
+        attempt = throttle.begin(request.POST.get("username", ""), request.META.get("REMOTE_ADDR", ""))
+    except throttle.Throttled as error:
+        return _page(request, str(error), status=429)
+    form = AuthenticationForm(request, request.POST)
+    if not form.is_valid():
+        return _page(request, "That username and password do not match an active account.")
+    throttle.succeeded(attempt)
+    return _enter(request, form.get_user(), "password", _destination(request))
 
 
 @login_not_required
 @require_GET
-def signin_link(request: HttpRequest, token: str) -> HttpResponse:
-    request.signin_method = "link"  # type: ignore[attr-defined]
+def link(request: HttpRequest, token: str) -> HttpResponse:
     if user := links.redeem(token):
-        login(request, user)
-    elif not request.user.is_authenticated:
-        user_login_failed.send(
-            __name__, credentials={}, request=request, reason="The link was used or expired."
-        )
-        messages.error(
-            request, "That link has been used or has expired. The command signinlink prints a new one."
-        )
+        return _enter(request, user, "link", reverse("overview"))
+    if not request.user.is_authenticated:
+        why = "That link has been used or has expired. The command signinlink prints a new one."
+        try:
+            throttle.begin("", request.META.get("REMOTE_ADDR", ""))
+        except throttle.Throttled as error:
+            return _page(request, str(error), status=429)
+        _failed(request, "link", why)
+        messages.error(request, why)
         return redirect("login")
     return redirect("overview")
+
+
+@login_not_required
+@require_POST
+@sensitive_post_parameters()
+@sensitive_variables()
+def token(request: HttpRequest) -> HttpResponse:
+    running = runtime.current()
+    if not running.config.token_signin:
+        raise Http404
+    secret = request.POST.get("token", "").strip().removeprefix("Bearer ")
+    try:
+        attempt = throttle.begin("", request.META.get("REMOTE_ADDR", ""))
+        identity = async_to_sync(running.service(tokens.Tokens).identify)(secret, fresh=True)
+    except throttle.Throttled as error:
+        return _page(request, str(error), status=429)
+    except NoAnswer as error:
+        return _refuse(request, "token", f"The token cannot be checked. {error}", status=503)
+    if identity is None:
+        return _refuse(request, "token", "The cluster does not accept that token. It may have expired.")
+    user = User.external(User.Source.TOKEN, running.cluster.name, subject_of(identity), identity.user)
+    if not user.is_active:
+        return _refuse(request, "token", _DEACTIVATED, user.username)
+    throttle.succeeded(attempt)
+    return _enter(request, user, "token", _destination(request), {tokens.SESSION_KEY: seal(secret)})
+
+
+@login_not_required
+@require_GET
+def oidc_start(request: HttpRequest) -> HttpResponse:
+    url = config.current().url
+    if config.current().oidc is None:
+        raise Http404
+    callback = (
+        url.origin + reverse("oidc-callback") if url else request.build_absolute_uri(reverse("oidc-callback"))
+    )
+    request.session["next"] = _destination(request)
+    try:
+        return oidc.begin(request, callback)
+    except (oidc.Declined, oidc.ProviderAway) as error:
+        return _page(request, str(error), status=503)
+
+
+@login_not_required
+@require_GET
+@sensitive_variables()
+def oidc_callback(request: HttpRequest) -> HttpResponse:
+    provider = config.current().oidc
+    if provider is None:
+        raise Http404
+    try:
+        attempt = throttle.begin("", request.META.get("REMOTE_ADDR", ""))
+        grant = oidc.finish(request)
+        oidc.identity_of(grant)
+    except throttle.Throttled as error:
+        return _page(request, str(error), status=429)
+    except (oidc.Declined, oidc.ProviderAway) as error:
+        return _refuse(request, "oidc", str(error))
+    user = User.external(User.Source.OIDC, provider.issuer, str(grant["original"]["sub"]), grant["user"])
+    if not user.is_active:
+        return _refuse(request, "oidc", _DEACTIVATED, user.username)
+    throttle.succeeded(attempt)
+    destination = request.session.pop("next", reverse("overview"))
+    return _enter(request, user, "oidc", destination, {oidc.SESSION_KEY: grant})
+
+
+def _enter(
+    request: HttpRequest, user: User, method: str, destination: str, kept: dict[str, Any] | None = None
+) -> HttpResponse:
+    request.signin_method = method  # type: ignore[attr-defined]
+    login(request, user)
+    request.session.update(kept or {})
+    return redirect(destination)
+
+
+def _failed(request: HttpRequest, method: str, why: str, username: str = "") -> None:
+    request.signin_method = method  # type: ignore[attr-defined]
+    user_login_failed.send(__name__, credentials={"username": username}, request=request, reason=why)
+
+
+def _refuse(
+    request: HttpRequest, method: str, why: str, username: str = "", status: int = 200
+) -> HttpResponse:
+    _failed(request, method, why, username)
+    return _page(request, why, status)
+
+
+def _destination(request: HttpRequest) -> str:
+    wanted = request.POST.get("next") or request.GET.get("next", "")
+    return (
+        wanted
+        if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
+        else reverse("overview")
+    )
+
+
+def _page(request: HttpRequest, problem: str = "", status: int = 200) -> HttpResponse:
+    context = {
+        "problem": problem,
+        "username": request.POST.get("username", ""),
+        "next": _destination(request),
+        "oidc": config.current().oidc is not None,
+        "tokens": config.current().token_signin,
+        "token_tried": "token" in request.POST,
+        # The API server's address is nothing to show before a sign-in.
+        "cluster": config.current().cluster,
+    }
+    return render(request, "access/login.html", context, status=status)

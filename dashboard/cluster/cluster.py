@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
+from dashboard.cluster import choice
 from dashboard.cluster.client import Client
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.credentials import Target
@@ -151,7 +152,9 @@ class Cluster:
                 if found is not None:
                     self.tasks.start(f"watch {watch.name}", watch.run)
             if watch.kind is None and not self.discovered:
-                log.warning("The cluster does not serve %s: install its CRD", watch.name)
+                meant = choice.suggestion(watch.name, self.served.values())
+                advice = f"did you mean {meant}?" if meant else "install its CRD"
+                log.warning("The cluster does not serve %s: %s", watch.name, advice)
 
     async def _is_gone(self, watch: Watch) -> bool:
         """A server that has just started may leave a kind out of discovery although it serves it."""

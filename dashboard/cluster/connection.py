@@ -25,8 +25,10 @@ _WAIT_SECONDS = 10.0
 class Connection:
     """The `kubernetes` package builds the TLS context and the session; requests skip its model layer."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, bearer: str = "") -> None:
+        """With `bearer`, that token is the only credential: the target's own are left out."""
         self.target = target
+        self._bearer = bearer
         self._session: aiohttp.ClientSession | None = None
         self._tls_files: list[bytes] = []
         self._options: dict[str, Any] = {}
@@ -100,6 +102,8 @@ class Connection:
                 f"Context {self.target.context} now points at {configuration.host}: restart to follow it."
             )
         token = await configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
+        if self._bearer:
+            token, configuration.cert_file, configuration.key_file = f"Bearer {self._bearer}", None, None
         self._authorization = {"Authorization": token.strip()} if token else {}
         tls_files = _read_tls_files(configuration)
         if self._session is None or tls_files != self._tls_files:

@@ -9,7 +9,7 @@ import orjson
 from dashboard.cluster import codec
 from dashboard.resources.columns import Cell
 from dashboard.resources.health import Health, State
-from dashboard.resources.objects import Key, Resource
+from dashboard.resources.objects import Key, Resource, text
 
 _NOT_ASSESSED = Health(State.UNKNOWN, "Health is not assessed in this process.")
 _NO_LABELS: dict[str, str] = {}
@@ -25,6 +25,8 @@ class Entry:
     generation: int | None
     created: datetime | None
     labels: dict[str, str]
+    owners: tuple[tuple[str, str], ...]
+    """The uid and name of each."""
     health: Health
     cells: tuple[Cell, ...]
     words: str
@@ -42,6 +44,9 @@ class Entry:
             generation=resource.generation,
             created=resource.created,
             labels={intern(key): intern(value) for key, value in resource.labels.items()} or _NO_LABELS,
+            owners=tuple(
+                {text(owner.get("uid")): text(owner.get("name")) for owner in resource.owners}.items()
+            ),
             health=health,
             cells=cells,
             words=words,

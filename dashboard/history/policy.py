@@ -1,18 +1,18 @@
 """What history keeps of a kind."""
 
 import functools
-from fnmatch import fnmatchcase
 
 from django.conf import settings
 
 from dashboard import config
+from dashboard.cluster import choice
 from dashboard.resources.objects import Resource
 from dashboard.resources.redaction import Pattern, redact
 
 
 @functools.cache
 def is_recorded(kind: str) -> bool:
-    return not any(fnmatchcase(kind, pattern) for pattern in config.current().history_off)
+    return not choice.chooses(config.current().history_off, kind)
 
 
 def redacted(kind: str, resource: Resource) -> Resource:

@@ -13,7 +13,9 @@ class WebConfig(AppConfig):
         from dashboard.web.findings import Boards
         from dashboard.web.index import Indexes
         from dashboard.web.live.hub import Hub
+        from dashboard.web.related import Ownership
 
         runtime.service(Indexes)
         runtime.service(Hub)
+        runtime.service(Ownership)
         runtime.service(Boards)

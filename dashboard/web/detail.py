@@ -18,12 +18,13 @@ from dashboard.resources.manifests import dump
 from dashboard.resources.objects import Key, Resource, shorten
 from dashboard.resources.writers import managers_of
 from dashboard.threads import in_thread
-from dashboard.web import links, notices
+from dashboard.web import commands, links, notices
 from dashboard.web.editor import panel
 from dashboard.web.errors import Refusal
 from dashboard.web.findings_feed import FindingsFeed
 from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts
 from dashboard.web.notices import Notice
+from dashboard.web.related import RelatedFeed
 from dashboard.web.timeline import Past, TimelineFeed, TimelineQuery
 from dashboard.web.visit import Visit, live_page, missing_verb
 
@@ -40,7 +41,7 @@ async def _open(
     await visit.require("get", described, *key)
     may_see_events = await visit.rights.allows("list", EVENTS, key.namespace or "default")
     may_patch = not await visit.obstacle("patch", described, *key)
-    may_delete = not await visit.obstacle("delete", described, *key)
+    no_delete = await visit.obstacle("delete", described, *key)
     may_create = not await visit.obstacle("create", described, key.namespace)
     past, present = await Past.of(visit, watch, key), watch.store.get(key)
     timeline = TimelineFeed(watch, past, query, may_see_events, may_create)
@@ -54,16 +55,26 @@ async def _open(
         if not visit.is_socket and not await in_thread(past.find, query.uid):
             raise Refusal(404, "No such object", f"History holds no {described.kind} {key} with that uid.")
         return Page("earlier.html", [timeline], context | {"uid": query.uid})
-    feed = DetailFeed(visit, watch, past, may_see_events, may_patch, may_delete)
+    feed = DetailFeed(visit, watch, past, may_see_events, may_patch, not no_delete)
     url = links.detail_url(kind, key)
-    page = Page("detail.html", [timeline, feed], context | {"detail_url": url})
-    page.feeds.append(FindingsFeed(visit, watch, key))
+    page = Page(
+        "detail.html",
+        [timeline, feed],
+        context | {"detail_url": url, "no_delete": visit.runtime.is_editable(kind) and no_delete},
+    )
+    page.feeds += (
+        FindingsFeed(visit, watch, key),
+        RelatedFeed(visit.runtime, watch, key, await visit.visible()),
+    )
     if visit.is_socket:
         return page
     entry = await _find(visit, watch, key)
     if editor is None and entry is not None:
         editor = await panel.context(visit, described, entry.load())
-    page.context |= (editor or {}) | {"has_editor": editor is not None}
+    page.context |= (editor or {}) | {
+        "has_editor": editor is not None,
+        "commands": commands.for_object(described, key),
+    }
     page.status = 200 if entry is not None or await in_thread(past.subjects().exists) else 404
     return page
 

@@ -1,8 +1,14 @@
 """Makes a request look the same whatever stands between the browser and this server."""
 
+import re
+from ipaddress import ip_address
+from typing import Any
+
 from dashboard import config
 from dashboard.probes import Application, Receive, Scope, Send
 from dashboard.web.live.outlet import Outlet
+
+_LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 
 
 def edge(application: Application) -> Application:
@@ -13,14 +19,72 @@ def edge(application: Application) -> Application:
         scope = {**scope, "root_path": ""}
         if not f"{scope['path']}/".startswith(f"{prefix}/"):
             scope["path"] = prefix + scope["path"]  # an ingress stripped it, or a port-forward has none
-        if url and header(scope, b"host") == url.host:
-            scope["scheme"] = url.scheme  # TLS ends at the ingress
         if scope["type"] == "websocket":
             scope["outlet"] = Outlet(send)
+        host, proxied = header(scope, b"host"), bool(scope.get("client")) and _is_proxy(scope["client"][0])
+        if proxied:
+            scope["client"] = _forwarded_client(scope), 0
+        if url and host == url.host:
+            # TLS ends at the ingress. Only a known proxy can report plain HTTP, which is then redirected.
+            plain = proxied and header(scope, b"x-forwarded-proto") in ("http", "ws")
+            scope["scheme"] = "http" if plain else url.scheme
+        elif url and url.scheme == "https" and _LOOPBACK.fullmatch(host):
+            send = _as_port_forward(scope, host, send)
         await application(scope, receive, send)
 
     return normalized
 
 
 def header(scope: Scope, name: bytes) -> str:
-    return next((value.decode("latin-1") for key, value in scope["headers"] if key == name), "")
+    return ",".join(value.decode("latin-1") for key, value in scope["headers"] if key == name)
+
+
+def _is_proxy(address: str) -> bool:
+    try:
+        parsed = ip_address(address)
+    except ValueError:
+        return False
+    parsed = getattr(parsed, "ipv4_mapped", None) or parsed
+    return any(parsed in network for network in config.current().trusted_proxies)
+
+
+def _forwarded_client(scope: Scope) -> str:
+    """The last address that no known proxy has. Anything before it is the client's own claim."""
+    client: str = scope["client"][0]
+    for hop in reversed(header(scope, b"x-forwarded-for").split(",")):
+        try:
+            client = str(ip_address(hop.strip()))
+        except ValueError:
+            break
+        if not _is_proxy(client):
+            break
+    return client
+
+
+def _as_port_forward(scope: Scope, host: str, send: Send) -> Send:
+    """A port-forward is plain HTTP that never leaves the machine unencrypted, so it counts as secure.
+
+    Not every client sends Secure cookies to localhost, and HSTS must not pin it.
+    """
+    own, secure = f"http://{host}".encode(), f"https://{host}".encode()
+    scope["scheme"] = "https"
+    scope["headers"] = [
+        (
+            key,
+            secure + value[len(own) :]
+            if key in (b"origin", b"referer") and (value + b"/").startswith(own + b"/")
+            else value,
+        )
+        for key, value in scope["headers"]
+    ]
+
+    async def relaxed(message: Any) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [
+                (key, value.replace(b"; Secure", b"") if key.lower() == b"set-cookie" else value)
+                for key, value in message["headers"]
+                if key.lower() != b"strict-transport-security"
+            ]
+        await send(message)
+
+    return relaxed

@@ -1,5 +1,6 @@
 """What surrounds every page: the kinds to choose from, and whether what is shown is current."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from datetime import datetime
 
@@ -33,9 +34,11 @@ class FrameFeed(Feed):
 
     async def render(self) -> Parts:
         since, error = self._staleness()
+        titles = Counter(watch.presumed_kind.title for watch, _ in self._visible)
         kinds = [
             {
                 "title": watch.presumed_kind.title,
+                "group": watch.presumed_kind.group if titles[watch.presumed_kind.title] > 1 else "",
                 "name": watch.name,
                 "url": links.list_url(watch.name),
                 "current": watch.name == self._current,
@@ -60,6 +63,7 @@ class FrameFeed(Feed):
                 stale += [
                     (state.since, state.error)
                     for state in states_of(watch, scope)
-                    if state.phase is Phase.STALE or (state.phase is Phase.FORBIDDEN and state.listed)
+                    if state.phase in (Phase.STALE, Phase.FORBIDDEN)
+                    and (state.listed or (state.phase is Phase.STALE and self._current))
                 ]
         return min(stale) if stale else (None, "")

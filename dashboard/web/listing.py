@@ -19,6 +19,7 @@ from dashboard.web.query import ListQuery
 from dashboard.web.visit import Visit, live_page
 
 PAGE_SIZE = 50
+_SENTENCES = ("message", "status", "description")
 
 
 @live_page
@@ -105,9 +106,9 @@ class ListFeed(Feed):
         if watch.presumed_kind.namespaced:
             columns.append(("Namespace", "namespace", ""))
         for column in watch.columns:
-            columns.append(
-                (column.name, f"column-{column.slug}" if column.slug in ORDERS else column.slug, "extra")
-            )
+            sort = f"column-{column.slug}" if column.slug in ORDERS else column.slug
+            width = "short" if column.type != "string" else "long" if column.slug in _SENTENCES else "extra"
+            columns.append((column.name, sort, width))
         return [
             {
                 "title": title,

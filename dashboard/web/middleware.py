@@ -3,10 +3,12 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from asgiref.sync import markcoroutinefunction
+from asgiref.sync import markcoroutinefunction, sync_to_async
+from django.contrib.auth.models import AnonymousUser
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 
+from dashboard.access import sessions
 from dashboard.cluster.errors import ApiError, Unreachable
 from dashboard.web.errors import Refusal, error_page, sign_in_first
 
@@ -29,18 +31,17 @@ class GateMiddleware:
         return response
 
     async def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponse | None:
-        # Resolved here, the user can be read by templates on the event loop.
         try:
-            request.user = user = await request.auser()
+            user = await sessions.verify(*await sync_to_async(sessions.load)(request.session))
         except OperationalError as error:
             return self.process_exception(request, error)
-        if not getattr(view, "login_required", True):
-            return None
-        if not user.is_authenticated:
-            return sign_in_first(request)
-        if not getattr(user, "is_superuser", False):
+        request.user = user or AnonymousUser()
+        if user is None:
+            return sign_in_first(request) if getattr(view, "login_required", True) else None
+        # The admin would send someone who is signed in to the sign-in page, round and round.
+        if request.resolver_match and request.resolver_match.app_name == "admin" and not user.is_staff:
             return error_page(
-                request, 403, "Not allowed", "Only superusers can use this dashboard.", signed_in=True
+                request, 403, "Not allowed", "The review pages need staff status.", signed_in=True
             )
         return None
 

@@ -6,6 +6,7 @@ from django.urls import reverse
 
 from dashboard import extensions
 from dashboard.access.rights import Scope
+from dashboard.cluster import choice
 from dashboard.cluster.cluster import Cluster
 from dashboard.cluster.reflector import Phase
 from dashboard.cluster.watch import Watch
@@ -30,6 +31,8 @@ def unavailable(cluster: Cluster, watch: Watch, scope: Scope) -> Notice | None:
     if watch.kind is None:
         extension = extensions.of_kind(watch.name)
         message = f"The cluster does not serve {watch.name}. Install its CRD, and this page fills by itself."
+        if extension is None and (meant := choice.suggestion(watch.name, cluster.served.values())):
+            message += f" Or did you mean {meant} in DASHBOARD_KINDS?"
         if extension is None:
             return Notice("The CRD is not installed", message)
         return Notice(

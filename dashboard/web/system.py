@@ -23,7 +23,8 @@ async def system_page(visit: Visit, params: QueryDict) -> Page:
 
 class SystemFeed(Feed):
     def __init__(self, visit: Visit, visible: list[tuple[Watch, Scope]]) -> None:
-        self.key = tuple(visible)
+        self.key = tuple(visible), visit.rights.user.is_superuser
+        self._superuser = visit.rights.user.is_superuser
         self._runtime = visit.runtime
         self._visible = visible
 
@@ -34,7 +35,7 @@ class SystemFeed(Feed):
         cluster, recorder = self._runtime.cluster, self._runtime.service(Recorder)
         leases = [
             {
-                "name": f"{election.namespace}/{election.name}",
+                "name": f"{election.namespace}/{election.name}" if self._superuser else election.name,
                 "holder": election.holder,
                 "since": election.held_since,
                 "ours": election.leading,

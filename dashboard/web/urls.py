@@ -1,11 +1,24 @@
 from django.urls import include, path
 
-from dashboard.web import actions, activity, detail, help, listing, overview, revisions, system
+from dashboard.web import (
+    actions,
+    activity,
+    detail,
+    help,
+    jump,
+    listing,
+    myaccess,
+    overview,
+    revisions,
+    system,
+)
 
 urlpatterns = [
     path("", overview.overview_page, name="overview"),
     path("frame/", overview.frame_page, name="frame"),
     path("activity/", activity.activity_page, name="activity"),
+    path("access/", myaccess.my_access, name="my-access"),
+    path("jump/", jump.jump, name="jump"),
     path("system/", system.system_page, name="system"),
     path("help/spec-and-status/", help.spec_and_status, name="help"),
     path("resources/<kind>/", listing.list_page, name="list"),

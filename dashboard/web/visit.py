@@ -11,6 +11,7 @@ from django.shortcuts import render
 from dashboard import runtime
 from dashboard.access.models import User
 from dashboard.access.rights import Rights, Scope
+from dashboard.cluster import choice
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.watch import Watch
 from dashboard.resources.objects import Key, Resource
@@ -43,13 +44,13 @@ class Visit:
 
     def shown(self, kind: str) -> Watch:
         """The watch behind a kind's pages, whether or not the cluster serves the kind."""
-        if not self.runtime.shows(kind):
-            raise Refusal(
-                404,
-                "No such kind",
-                f"This dashboard does not watch {kind}. DASHBOARD_KINDS chooses the kinds.",
-            )
-        return self.cluster.watches[kind]
+        if self.runtime.shows(kind) and kind in self.cluster.watches:
+            return self.cluster.watches[kind]
+        if kind == choice.SECRETS:
+            raise Refusal(404, "No such kind", "Secrets are never shown or stored.")
+        meant = choice.suggestion(kind[:320], (watch.presumed_kind for watch in self.runtime.shown()))
+        advice = f"Did you mean {meant}?" if meant else "DASHBOARD_KINDS chooses the kinds."
+        raise Refusal(404, "No such kind", f"This dashboard does not watch {kind[:320]}. {advice}")
 
     def watch(self, kind: str) -> Watch:
         """Like `shown`, for a kind that must be there."""
@@ -64,12 +65,19 @@ class Visit:
 
     async def visible(self) -> list[tuple[Watch, Scope]]:
         """The kinds that the person may list, and where."""
-        scopes = [(watch, await self.rights.scope(watch.presumed_kind)) for watch in self.runtime.shown()]
+        watches = [watch for watch in self.runtime.shown() if watch.kind or self.runtime.expects(watch.name)]
+        scopes = [(watch, await self.rights.scope(watch.presumed_kind)) for watch in watches]
         return [(watch, scope) for watch, scope in scopes if scope is None or scope]
 
     async def require(self, verb: str, kind: Kind, namespace: str = "", name: str = "") -> None:
         if not await self.rights.allows(verb, kind, namespace, name):
-            raise Refusal(403, "Not allowed", missing_verb(verb, kind, namespace))
+            raise self.refusal(verb, kind, namespace)
+
+    def refusal(self, verb: str, kind: Kind, namespace: str) -> Refusal:
+        if self.rights.unanswered:
+            message = f"No answer counts as a no. {self.rights.unanswered}"
+            return Refusal(503, "The cluster cannot be asked what you may do", message)
+        return Refusal(403, "Not allowed", missing_verb(verb, kind, namespace))
 
     async def obstacle(
         self, verb: str, kind: Kind, namespace: str = "", name: str = "", fresh: bool = False
@@ -78,7 +86,8 @@ class Visit:
         if not self.runtime.is_editable(kind.name):
             return f"{kind.title} are read-only here: {kind.name} is not in DASHBOARD_EDITABLE_KINDS."
         if not await self.rights.allows(verb, kind, namespace, name, fresh):
-            return missing_verb(verb, kind, namespace)
+            refusal = self.refusal(verb, kind, namespace)
+            return refusal.message if refusal.status == 403 else f"{refusal.title}. {refusal.message}"
         return ""
 
     async def read(self, kind: Kind, key: Key) -> Resource | None:

@@ -19,7 +19,7 @@ from dashboard.resources.editable import editable
 from dashboard.resources.objects import Json, Key, Resource, mapping
 from dashboard.threads import in_thread
 from dashboard.web.errors import Refusal
-from dashboard.web.visit import Visit, missing_verb
+from dashboard.web.visit import Visit
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,11 @@ async def delete(visit: Visit, kind: Kind, current: Resource) -> None:
 async def admit(visit: Visit, kind: Kind, verb: str, key: Key) -> None:
     """Turns away, before the object is read, someone who may not read it or make this write."""
     may_read = await visit.rights.allows("get", kind, *key)
-    why = await visit.obstacle(verb, kind, *key) if may_read else missing_verb("get", kind, key.namespace)
+    why = (
+        await visit.obstacle(verb, kind, *key)
+        if may_read
+        else visit.refusal("get", kind, key.namespace).message
+    )
     if why:
         if visit.request.method == "POST":
             await _Write(visit, kind, verb, key, Resource({}), Resource({})).record(Result.REFUSED, why)

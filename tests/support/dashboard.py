@@ -1,11 +1,16 @@
 """The product as people run it: `manage.py serve` in a process of its own."""
 
+import contextlib
+import hashlib
 import os
 import re
+import secrets
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
+from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -170,13 +175,31 @@ class Dashboard:
         link = urlsplit(output.split()[-1])
         return link._replace(scheme="http", netloc=f"127.0.0.1:{self.port}").geturl()
 
+    def _quick_link(self, user):
+        """What `signinlink USER --superuser` stores, without the two seconds that starting it costs."""
+        token, path = secrets.token_hex(), Path(self.env["DASHBOARD_DATA_DIR"], "db.sqlite3")
+        with contextlib.closing(sqlite3.connect(path, timeout=30)) as database, database:
+            database.execute(
+                "INSERT OR IGNORE INTO access_user (username, subject, source, issuer, password, "
+                "is_superuser, is_staff, is_active, first_name, last_name, email, date_joined) "
+                "VALUES (?, ?, 'local', '', '!', 1, 1, 1, '', '', '', datetime())",
+                (user, user),
+            )
+            database.execute(
+                "INSERT INTO access_signinlink (digest, user_id, expires) "
+                "SELECT ?, id, datetime('now', '+15 minutes') FROM access_user WHERE username = ?",
+                (hashlib.sha256(token.encode()).hexdigest(), user),
+            )
+        return f"/accounts/link/{token}/"
+
     def session(self, user="admin", *, fresh=False, superuser=True):
         """A signed-in Session, or an anonymous one for None. Only a `fresh` one may be signed out."""
         session = Session(self.url)
         if user in self._cookies and not fresh:
             session.cookies.update(self._cookies[user])
         elif user:
-            response = session.get(self.signin_link(user, superuser), allow_redirects=False)
+            link = self._quick_link(user) if superuser and not self.env.get("DATABASE_URL") else None
+            response = session.get(link or self.signin_link(user, superuser), allow_redirects=False)
             assert response.is_redirect, f"The link did not sign in: {response.status_code} {response.text}"
             if not fresh:
                 self._cookies[user] = session.cookies.copy()

@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import logging
 import random
+from collections import Counter
+from typing import Any
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
@@ -14,7 +16,9 @@ from django.http.request import split_domain_port, validate_host
 from django.urls import Resolver404, resolve
 
 from dashboard import config, runtime
-from dashboard.access.sessions import rights_of_session
+from dashboard.access import sessions
+from dashboard.access.rights import Rights
+from dashboard.threads import in_thread
 from dashboard.web.edge import header
 from dashboard.web.errors import Refusal
 from dashboard.web.live.feed import Feed
@@ -29,15 +33,25 @@ log = logging.getLogger(__name__)
 RECHECK_SECONDS = (15, 20)
 HEARTBEAT = '{"heartbeat":true}'
 
+# Pages only listen. These bound what a client that talks anyway can cost.
+INBOUND_BYTES = 1024
+INBOUND_PER_RECHECK = 20
+
 SIGNED_OUT = 4401
 REFUSED = 4403
+TOO_MUCH = 4413
+TOO_MANY = 4429
 TRY_AGAIN = 4500
+
+_open_sockets: Counter[int] = Counter()
+"""By account."""
 
 
 class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     """Pages only listen: what people do goes through forms."""
 
     channel_layer_alias = None
+    _heard = 0
     _keeper: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
@@ -45,22 +59,42 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._hub = runtime.current().service(Hub)
         self._session_key = parse_cookie(header(self.scope, b"cookie")).get(settings.SESSION_COOKIE_NAME, "")
         try:
-            self._visit = await self._identify() if self._is_same_origin() else None
-            feeds = await self._feeds(self._visit) if self._visit else None
+            visit = await self._identify() if self._is_same_origin() else None
+            feeds = await self._feeds(visit) if visit else None
         except (Refusal, Resolver404, DatabaseError):
-            feeds = None
-        if feeds is None:
+            visit = feeds = None
+        if visit is None or feeds is None:
             await self.close()
             return
         await self.accept()
+        self._user = visit.rights.user.pk
+        if _open_sockets[self._user] >= config.current().sockets_per_user:
+            await self.close(TOO_MANY)
+            return
+        _open_sockets[self._user] += 1
         self._outlet.open()
         self._hub.show(self._outlet, feeds)
         self._keeper = asyncio.create_task(self._keep())
 
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        # Channels would first close old database connections, on the one thread that all sockets share.
+        await getattr(self, message["type"].replace(".", "_"))(message)
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        self._heard += 1
+        if self._heard > INBOUND_PER_RECHECK or len(text_data or bytes_data or "") > INBOUND_BYTES:
+            self._leave()
+            await self.close(TOO_MUCH)
+
     async def disconnect(self, code: int) -> None:
+        self._leave()
+
+    def _leave(self) -> None:
         if self._keeper is not None:
             self._keeper.cancel()
+            self._keeper = None
             self._hub.show(self._outlet, [])
+            _open_sockets[self._user] -= 1
 
     def _is_same_origin(self) -> bool:
         """Scheme and port count too: another service on the same host is another site."""
@@ -70,8 +104,15 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         return origin in (f"{self.scope.get('scheme', 'http')}://{host}", *settings.CSRF_TRUSTED_ORIGINS)
 
     async def _identify(self) -> Visit | None:
-        rights = await rights_of_session(self._session_key)
-        return Visit(rights) if rights and rights.user.is_superuser else None
+        """Reads the session afresh, so that a sign-out or a deactivation since the last time shows."""
+        try:
+            self._account = await in_thread(sessions.load, sessions.open_session(self._session_key))
+        except DatabaseError:
+            if self._keeper is None:
+                raise
+            # Nobody can sign out while the database is away. The token and the rights are still checked.
+        user = await sessions.verify(*self._account)
+        return Visit(Rights(user)) if user else None
 
     async def _feeds(self, visit: Visit) -> list[Feed]:
         prefix = config.current().prefix
@@ -92,16 +133,15 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(look_again.wait(), random.uniform(*RECHECK_SECONDS))
                 look_again.clear()
-                with contextlib.suppress(DatabaseError):  # nobody can sign out while the database is away
-                    self._visit = await self._identify()
-                if self._visit is None:
+                self._heard = 0
+                if (visit := await self._identify()) is None:
                     code = SIGNED_OUT
                     break
-                self._hub.show(self._outlet, await self._feeds(self._visit))
+                self._hub.show(self._outlet, await self._feeds(visit))
                 if not self._outlet.blocked:
                     await self._outlet.send(HEARTBEAT)
-        except Refusal:
-            code = REFUSED
+        except Refusal as refusal:
+            code = REFUSED if refusal.status < 500 else TRY_AGAIN
         except Exception:
             log.exception("A socket failed, and its page will connect again")
         finally:

@@ -1,0 +1,36 @@
+"""Compresses pages and static files, with no build step and whatever the ingress does."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from asgiref.sync import markcoroutinefunction
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.middleware.gzip import GZipMiddleware
+
+# Compressing takes the event loop, so what is larger than this goes out as it is.
+_LARGEST = 512 * 1024
+
+
+class CompressionMiddleware:
+    """Django would compress a stream chunk by chunk, into gzip members that not every browser joins."""
+
+    async_capable, sync_capable = True, False
+
+    def __init__(self, get_response: Callable[[HttpRequest], Awaitable[Any]]) -> None:
+        self._get_response = get_response
+        self._gzip = GZipMiddleware(get_response)
+        markcoroutinefunction(self)
+
+    async def __call__(self, request: HttpRequest) -> Any:
+        response = await self._get_response(request)
+        if (
+            request.method == "GET"
+            and response.status_code == 200
+            and request.path.startswith(settings.STATIC_URL)
+        ):
+            content = b"".join([chunk async for chunk in response])
+            response = HttpResponse(content, headers=response.headers)
+        if response.streaming or len(response.content) > _LARGEST:
+            return response
+        return self._gzip.process_response(request, response)

@@ -1,0 +1,68 @@
+// The keyboard, and commands that copy on a click. editor.js owns Ctrl-S.
+(() => {
+  const byId = (id) => document.getElementById(id);
+  const jump = byId("jump");
+  const box = jump.querySelector("input");
+  let focusedRow; // a row that moves is a new element, so its id brings the focus back
+
+  function move(links, step) {
+    const at = links.findIndex((link) => link.closest("tr, li").contains(document.activeElement));
+    const next = links[at < 0 ? 0 : Math.min(at + step, links.length - 1)];
+    next?.focus();
+    return next;
+  }
+
+  function openJump() {
+    jump.showModal();
+    box.select();
+    box.dispatchEvent(new Event("opened"));
+  }
+
+  async function follow() {
+    // Enter may come before the results of the last keystroke.
+    await htmx.ajax("GET", box.getAttribute("hx-get"), { source: box, target: "#jump-results" });
+    jump.querySelector("a")?.click();
+  }
+
+  function handle(event) {
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey) return key === "k" && (openJump(), true);
+    if (jump.open) {
+      const links = [...jump.querySelectorAll("a")];
+      if (key === "ArrowDown") return move(links, 1), true;
+      if (key === "ArrowUp") return move(links, -1) || box.focus(), true;
+      if (key === "Escape") return jump.close(), true;
+      return key === "Enter" && target === box && (follow(), true);
+    }
+    if (target.matches("#filter input") && key === "Escape") return target.blur(), true;
+    if (event.altKey || target.matches("input:not([type=checkbox]), textarea, select")) return false;
+    if (key === "?") return byId("keys").showModal(), true;
+    if (key === "/") return byId("filter") ? byId("filter").elements.q.select() : openJump(), true;
+    if (key !== "j" && key !== "k") return false;
+    return move([...document.querySelectorAll("#rows .col-name > a:first-of-type, .attention a:first-of-type")], key === "j" ? 1 : -1);
+  }
+
+  document.addEventListener("keydown", (event) => event.isComposing || (handle(event) && event.preventDefault()));
+  document.addEventListener("focusin", ({ target }) => (focusedRow = target.closest?.("#rows tr")?.id));
+  document.addEventListener("pointerdown", () => (focusedRow = undefined));
+  document.addEventListener("live:update", () => {
+    if (focusedRow && document.activeElement === document.body) {
+      byId(focusedRow)?.querySelector(".col-name > a").focus({ preventScroll: true });
+    }
+  });
+
+  document.addEventListener("click", async (event) => {
+    if (event.target.closest("#open-jump")) {
+      event.preventDefault();
+      openJump();
+    }
+    const button = event.target.closest("[data-copy]");
+    if (!button) return;
+    const command = button.previousElementSibling;
+    getSelection().selectAllChildren(command);
+    // The clipboard is open only to https and localhost. Elsewhere the command is left selected.
+    const copied = await navigator.clipboard?.writeText(command.textContent).then(() => true, () => false);
+    button.textContent = copied ? "Copied" : "Ctrl-C";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  });
+})();

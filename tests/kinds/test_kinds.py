@@ -1,0 +1,278 @@
+"""Any kind gets the same pages, from discovery and its schema alone."""
+
+import json
+import re
+import sqlite3
+import zlib
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+from playwright.sync_api import expect
+
+from dashboard import config
+from tests.support import wait_for
+from tests.support.pages import go_live, listed, names, row, words
+from tests.support.people import EVENTS, VIEW, accounts, grant, rule
+
+PODS, DEPLOYMENTS = "/api/v1/namespaces/default/pods", "/apis/apps/v1/namespaces/default/deployments"
+
+
+def crd(plural, group="a.test", scope="Namespaced", versions=None, **spec):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    columns = [
+        {"name": "Size", "type": "integer", "jsonPath": ".spec.size"},
+        {"name": "Checked", "type": "date", "jsonPath": ".status.checked"},
+        {"name": "Hidden", "type": "string", "jsonPath": ".spec.hidden", "priority": 1},
+    ]
+    version = {
+        "name": "v1",
+        "served": True,
+        "storage": True,
+        "schema": schema,
+        "additionalPrinterColumns": columns,
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": scope,
+            "names": {"plural": plural, "kind": plural[:-1].title()},
+            "versions": [version, *({**version, **each} for each in versions or ())],
+            **spec,
+        },
+    }
+
+
+def container(**env):
+    return {
+        "containers": [
+            {"name": "app", "image": "app:1", "env": [{"name": k, "value": v} for k, v in env.items()]}
+        ]
+    }
+
+
+@pytest.fixture(scope="module")
+def cluster(module_kube):
+    return module_kube
+
+
+@pytest.fixture(scope="module")
+def dashboard(cluster, start_module_dashboard):
+    """Its own account may read the group a.test and some built-in kinds, and not the group b.test."""
+    rules = [
+        rule(["*"], "*", "a.test"),
+        rule(["*"], "deployments", "apps"),
+        rule(["create"], "subjectaccessreviews", "authorization.k8s.io"),
+    ]
+    rules += [
+        rule(["*"], resource, "") for resource in ("pods", "events", "namespaces", "configmaps", "secrets")
+    ]
+    grant(cluster, "system:serviceaccount:default:web", None, *rules)
+    env = {
+        "DASHBOARD_KINDS": "pods, deployments.apps, configmaps, deploymnets.apps, *",
+        "DASHBOARD_EDITABLE_KINDS": "deployments.apps, configmaps",
+        "DASHBOARD_HISTORY_OFF": "configmaps",
+        "DASHBOARD_HEALTH": json.dumps(
+            {"planets.a.test": {"path": "status.air", "Ready": ["fresh"], "Failed": ["none"]}}
+        ),
+    }
+    kubeconfig = cluster.kubeconfig_for(cluster.service_account("default", "web"))
+    return start_module_dashboard(cluster, kubeconfig=kubeconfig, role="web", env=env)
+
+
+def text(dashboard, path, having):
+    return wait_for(lambda: re.search(having, page := words(dashboard.session().get(path).text)) and page)
+
+
+def stored(dashboard):
+    with closing(sqlite3.connect(dashboard.data_dir / "db.sqlite3")) as database:
+        bodies = database.execute(
+            "SELECT body FROM history_revision UNION ALL SELECT body FROM history_subject"
+        )
+        audit = database.execute("SELECT * FROM history_auditentry").fetchall()
+        return str([zlib.decompress(body) for (body,) in bodies if body]) + str(audit) + dashboard.log
+
+
+def test_crds_come_and_go_live_and_a_forbidden_or_broken_one_harms_no_other(cluster, dashboard, open_page):
+    (overview,) = go_live(open_page(dashboard, "/"))
+    cluster.apply(crd("planets", scope="Cluster"))
+    cluster.apply(crd("vaults", group="b.test"))
+    cluster.apply(crd("ruins"))
+    cluster.create(
+        "/apis/a.test/v1/namespaces/default/ruins",
+        {"apiVersion": "a.test/v1", "kind": "Ruin", "metadata": {"name": "old"}},
+    )
+    nowhere = {"clientConfig": {"url": "https://127.0.0.1:1/convert"}, "conversionReviewVersions": ["v1"]}
+    broken = crd(
+        "ruins",
+        versions=[{"name": "v2", "storage": False}],
+        conversion={"strategy": "Webhook", "webhook": nowhere},
+    )
+    cluster.kubectl("apply", "-f", "-", input=json.dumps(broken))
+
+    checked = (datetime.now(UTC) - timedelta(days=3, hours=5, seconds=7)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    for name, size, air in [("earth", 10, "fresh"), ("mars", 9, "none")]:
+        body = {
+            "metadata": {"name": name},
+            "spec": {"size": size},
+            "status": {"air": air, "checked": checked},
+        }
+        cluster.create("/apis/a.test/v1/planets", {"apiVersion": "a.test/v1", "kind": "Planet", **body})
+    expect(overview.locator("#attention")).to_contain_text(re.compile(r"Failed\s*mars"))
+    expect(overview.locator("#problems")).to_contain_text("may not list Vaults")
+    expect(overview.locator("#by-kind")).to_contain_text("Pods")
+
+    (planets,) = go_live(open_page(dashboard, "/resources/planets.a.test/"))
+    expect(planets.locator("#freshness")).to_have_text("Live")
+    expect(planets.locator("#head th")).to_have_text(["Health", "Name", "Size", "Checked", "Age"])
+    expect(row(planets, "earth").locator("time").first).to_have_attribute("datetime", checked)
+    planets.get_by_role("link", name="Size").click()
+    expect(names(planets)).to_have_text(["mars", "earth"])
+    names(planets).first.click()
+    expect(planets).to_have_url("/resources/planets.a.test/-/mars/")
+    expect(planets.locator("#editor")).to_contain_text("not in DASHBOARD_EDITABLE_KINDS")
+    expect(planets.locator("#timeline")).to_contain_text("spec.size")
+    assert dashboard.session().post("/resources/planets.a.test/-/mars/delete/").status_code == 403
+
+    cluster.kubectl("delete", "crd", "planets.a.test")
+    expect(overview.locator("#kinds")).not_to_contain_text("Planets")
+    expect(overview.locator("#attention")).not_to_contain_text("mars")
+    assert overview.evaluate("window.neverReloaded")
+    assert dashboard.probe("/healthz") == dashboard.probe("/readyz") == 200
+
+
+def test_a_misspelt_kind_gets_a_suggestion(dashboard):
+    assert "did you mean deployments.apps?" in dashboard.log
+    assert "did you mean deployments.apps" in dashboard.session().get("/resources/deploymnets.apps/").text
+    assert "Did you mean pods?" in dashboard.session().get("/resources/pod/").text
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("DASHBOARD_KINDS", "pods,Secrets"),
+        ("DASHBOARD_EDITABLE_KINDS", "secrets"),
+        ("DASHBOARD_EDITABLE_KINDS", "*.a.test"),
+        ("DASHBOARD_EDITABLE_KINDS", "rolebindings.rbac.authorization.k8s.io"),
+        ("DASHBOARD_EDITABLE_KINDS", "customresourcedefinitions.apiextensions.k8s.io"),
+        ("DASHBOARD_EDITABLE_KINDS", "validatingadmissionpolicies.admissionregistration.k8s.io"),
+    ],
+)
+def test_some_kinds_can_never_be_chosen(setting, value):
+    with pytest.raises(ImproperlyConfigured, match=setting):
+        config.load({setting: value})
+
+
+def test_no_wildcard_reaches_secrets_or_built_in_kinds(dashboard):
+    for kind in ("secrets", "namespaces", "roles.rbac.authorization.k8s.io"):
+        assert dashboard.session().get(f"/resources/{kind}/").status_code == 404
+
+
+def test_pods_show_kubectls_columns_owners_and_labels(cluster, dashboard, open_page):
+    template = {"metadata": {"labels": {"app": "web"}}, "spec": container()}
+    owner = cluster.create(
+        DEPLOYMENTS,
+        {
+            "metadata": {"name": "web"},
+            "spec": {"selector": {"matchLabels": {"app": "web"}}, "template": template},
+        },
+    )
+    reference = {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "name": "web",
+        "uid": owner["metadata"]["uid"],
+    }
+    (page,) = go_live(open_page(dashboard, "/resources/deployments.apps/default/web/"))
+    cluster.create(PODS, {"metadata": {"name": "loner"}, "spec": container()})
+    cluster.create(
+        PODS,
+        {
+            "metadata": {"name": "web-1", "labels": {"app": "web"}, "ownerReferences": [reference]},
+            "spec": container(),
+        },
+    )
+    ended = (datetime.now(UTC) - timedelta(minutes=5)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    status = {"name": "app", "image": "app:1", "imageID": "", "ready": False, "restartCount": 3}
+    status |= {
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": {"exitCode": 1, "finishedAt": ended}},
+    }
+    cluster.patch(f"{PODS}/web-1/status", {"status": {"phase": "Running", "containerStatuses": [status]}})
+
+    expect(page.locator("#owned")).to_contain_text(re.compile("Pod web-1.*Failed"))
+    page.locator("#owned").get_by_role("link", name="web-1").click()
+    expect(page.locator("#owners a")).to_have_attribute("href", "/resources/deployments.apps/default/web/")
+    page.get_by_role("link", name="app=web").click()
+    expect(names(page)).to_have_text(["web-1"])
+    headings = [each.upper() for each in page.locator("#head th").all_inner_texts()]
+    assert [each for each in headings if each not in ("HEALTH", "NAMESPACE")] == cluster.kubectl(
+        "get", "pods"
+    ).split("\n")[0].split()
+    expect(row(page, "web-1")).to_contain_text(re.compile(r"0/1CrashLoopBackOff3 \(\d+ min ago\)"))
+    expect(row(page, "web-1").locator("time").first).to_have_attribute("datetime", ended)
+
+    grant(cluster, "dashboard:partial", "default", rule(VIEW, "deployments", "apps"), EVENTS)
+    (partial,) = accounts(dashboard, "partial", staff=["partial"])
+    for path in (
+        "/",
+        "/activity/",
+        "/jump/?q=web",
+        "/resources/deployments.apps/default/web/",
+        "/admin/history/subject/",
+    ):
+        assert (answer := partial.get(path)).ok and "web-1" not in answer.text
+    assert partial.get("/resources/pods/").status_code == 403
+    assert "web-1" in dashboard.session().get("/admin/history/subject/").text
+
+
+def test_environment_values_are_redacted_and_a_restore_leaves_them(cluster, dashboard, open_page):
+    def apply(replicas, **env):
+        spec = {
+            "replicas": replicas,
+            "selector": {"matchLabels": {"a": "b"}},
+            "template": {"metadata": {"labels": {"a": "b"}}, "spec": container(**env)},
+        }
+        cluster.kubectl(
+            "apply",
+            "-f",
+            "-",
+            input=json.dumps(
+                {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "api"}, "spec": spec}
+            ),
+        )
+
+    apply(1, PASSWORD="hunter-old")
+    apply(2, FIRST="hunter-added", PASSWORD="hunter-new")
+    (page,) = go_live(open_page(dashboard, "/resources/deployments.apps/default/api/"))
+    expect(page.locator("#timeline")).to_contain_text(
+        re.compile(r'env\[PASSWORD\].value"\[redacted \w+\]" "\[redacted')
+    )
+    page.get_by_role("link", name="Compare or restore").last.click()
+    page.get_by_role("link", name="Load into the editor").click()
+    page.get_by_role("button", name="Save").click()
+
+    spec = wait_for(lambda: (spec := cluster.get(f"{DEPLOYMENTS}/api")["spec"])["replicas"] == 1 and spec)
+    assert spec["template"]["spec"]["containers"][0]["env"] == [{"name": "PASSWORD", "value": "hunter-new"}]
+    text(dashboard, "/activity/?q=api", "by admin")
+    assert "hunter" not in stored(dashboard)
+
+
+def test_history_can_be_switched_off_for_a_kind(cluster, dashboard):
+    body = {"metadata": {"name": "private"}, "data": {"key": "unrecorded"}}
+    uid = cluster.create("/api/v1/namespaces/default/configmaps", body)["metadata"]["uid"]
+    path = "/resources/configmaps/default/private/"
+    assert "unrecorded" in wait_for(
+        lambda: (
+            "History is switched off" in (page := dashboard.session().get(path)).text
+            and page.ok
+            and page.text
+        )
+    )
+    dashboard.session().post(f"{path}delete/", {"uid": uid})
+    assert "private" not in listed(dashboard.session().get("/resources/configmaps/").text)
+    assert uid in stored(dashboard) and "unrecorded" not in stored(dashboard)
