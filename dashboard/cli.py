@@ -1,22 +1,55 @@
-"""The entry point of `manage.py` and `greetings-dashboard`."""
+"""The entry point of `manage.py` and `greetings-dashboard`.
+
+Whatever is slow to import is imported inside the functions, where Ctrl-C is taken care of.
+"""
 
 import os
+import signal
 import sys
-
-from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
-
-from dashboard import config
+from collections.abc import Callable
 
 
 def main() -> None:
+    # Raised inside an import, KeyboardInterrupt may be swallowed or turned into another error.
+    # Until a command runs there is nothing to clean up, so the signal may simply end the process.
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        _run(on_loaded=lambda: signal.signal(signal.SIGINT, handler))
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _run(on_loaded: Callable[[], object]) -> None:
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import BaseCommand, ManagementUtility
+
+    class Utility(ManagementUtility):
+        def fetch_command(self, subcommand: str) -> BaseCommand:
+            command = super().fetch_command(subcommand)
+            on_loaded()
+            return command
+
+    try:
+        _configure()
+        Utility().execute()
+    except ImproperlyConfigured as error:
+        sys.exit(str(error))
+
+
+def _configure() -> None:
+    import logging.config
+
+    from dashboard import config, logs
+
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
     if sys.argv[1:2] == ["demo"]:
         # The demo's accounts and history stay apart from those of a real cluster.
         os.environ["DASHBOARD_DATA_DIR"] = str(config.data_dir(os.environ) / "demo")
         os.environ.setdefault("DASHBOARD_CLUSTER", "demo")
-    try:
-        config.current()
-        execute_from_command_line()
-    except ImproperlyConfigured as error:
-        sys.exit(str(error))
+    settings = config.current()
+    logging.config.dictConfig(logs.configuration(settings.log_format))
+    logging.captureWarnings(settings.log_format == "json")
+    for warning in settings.warnings:
+        logging.getLogger(config.__name__).warning("%s", warning)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from daphne.server import reactor, twisted_loop
 from django.core.exceptions import ImproperlyConfigured
@@ -11,6 +11,9 @@ from twisted.internet.defer import Deferred
 from dashboard import config, runtime
 from dashboard.cluster.credentials import Target
 from dashboard.cluster.errors import NoCredentials
+
+if TYPE_CHECKING:
+    from dashboard.metrics.endpoint import Endpoint
 
 log = logging.getLogger(__name__)
 
@@ -23,16 +26,27 @@ def attach(role: str = "all") -> None:
     if _attached:
         return
     _attached = True
+    metrics = _metrics()
     try:
         target = Target.find(config.current().service_account_dir)
     except NoCredentials as error:
         raise ImproperlyConfigured(str(error)) from None
     log.info("Using context %s, server %s", target.context, target.server)
-    reactor.callWhenRunning(twisted_loop.call_soon, _start, target, role)
+    reactor.callWhenRunning(twisted_loop.call_soon, _start, target, role, metrics)
 
 
-def _start(target: Target, role: str) -> None:
+def _metrics() -> "Endpoint | None":
+    if (address := config.current().metrics_bind) is None:
+        return None
+    from dashboard.metrics.endpoint import Endpoint
+
+    return Endpoint(*address)
+
+
+def _start(target: Target, role: str, metrics: "Endpoint | None") -> None:
     started = runtime.start(target, role)
+    if metrics:
+        metrics.start(started)  # before any task has run, so that nothing goes uncounted
 
     def stop() -> Deferred[Any]:
         return Deferred.fromFuture(asyncio.ensure_future(started.cluster.stop()))

@@ -1,26 +1,46 @@
 """Log lines. What users and other controllers wrote stays on one line and cannot drive a terminal."""
 
+import json
 import logging
 import re
+from datetime import UTC, datetime
 from typing import Any
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 class TextFormatter(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
+
     def formatMessage(self, record: logging.LogRecord) -> str:
         line = super().formatMessage(record)
         return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), line)
 
 
-def configuration() -> dict[str, Any]:
+class JsonFormatter(logging.Formatter):
+    """One object a line, in ASCII. A record's `fields` stand beside the standard keys, never for them."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields = getattr(record, "fields", {})
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            # As text, a record with fields spells them out in its message.
+            "message": record.name.rpartition(".")[2] if fields else record.getMessage(),
+        }
+        if record.exc_info:
+            entry["exception"] = self.formatException(record.exc_info)
+        return json.dumps(entry | fields | entry, default=str)
+
+
+def configuration(log_format: str) -> dict[str, Any]:
     return {
         "version": 1,
         "disable_existing_loggers": False,
-        "formatters": {
-            "line": {"()": TextFormatter, "fmt": "%(asctime)s %(levelname)s %(name)s: %(message)s"}
-        },
-        "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line"}},
+        "formatters": {"text": {"()": TextFormatter}, "json": {"()": JsonFormatter}},
+        "handlers": {"console": {"class": "logging.StreamHandler", "formatter": log_format}},
         "root": {"handlers": ["console"], "level": "WARNING"},
         "loggers": {
             "dashboard": {"level": "INFO"},

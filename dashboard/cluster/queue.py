@@ -35,6 +35,10 @@ class WorkQueue:
     def __len__(self) -> int:
         return sum(map(len, self._waiting))
 
+    @property
+    def running(self) -> int:
+        return len(self._running)
+
     def add(self, key: Key, priority: Priority) -> None:
         if key in self._running:
             self._repeat[key] = min(priority, self._repeat.get(key, priority))

@@ -1,3 +1,4 @@
+import logging
 from argparse import ArgumentParser
 from pathlib import Path
 from sys import argv
@@ -7,6 +8,8 @@ from django.core.management import BaseCommand
 
 from dashboard import config, lifecycle, runtime, server
 from dashboard.access.models import User
+
+log = logging.getLogger("dashboard.serve")
 
 
 class Command(BaseCommand):
@@ -38,7 +41,11 @@ class Command(BaseCommand):
                 )
 
         def announce() -> None:
-            self.stdout.write("\n".join(lines))
-            self.stdout.flush()
+            if config.current().log_format == "json":
+                for line in lines:
+                    log.info("%s", line)
+            else:
+                self.stdout.write("\n".join(lines))
+                self.stdout.flush()
 
         server.run(listener, role, on_ready=announce)

@@ -1,0 +1,72 @@
+"""What only a process with pages knows: health, sockets and history."""
+
+from collections.abc import Iterator
+
+from prometheus_client import Histogram
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from dashboard.history.recorder import Recorder
+from dashboard.resources.health import State
+from dashboard.runtime import Runtime
+from dashboard.web.index import Indexes
+from dashboard.web.live.hub import Hub
+
+# A ConfigMap takes milliseconds, a rollout minutes and a cloud database half an hour.
+_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
+
+
+class PageMetrics(Collector):
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._recorder = runtime.service(Recorder)
+        self._to_ready = Histogram(
+            "greetings_dashboard_time_to_ready_seconds",
+            "From seeing a new generation to seeing it Ready.",
+            ["kind"],
+            buckets=_BUCKETS,
+            registry=None,
+        )
+        self._recorder.became_ready.connect(
+            lambda kind, seconds: self._to_ready.labels(kind).observe(seconds)
+        )
+
+    def collect(self) -> Iterator[Metric]:
+        for watch in self._runtime.shown():
+            self._to_ready.labels(watch.name)  # rate() misses the first step of a series that starts above 0
+        yield from self._to_ready.collect()
+        yield from self._objects()
+        sockets = self._runtime.service(Hub).sockets
+        yield GaugeMetricFamily("greetings_dashboard_sockets", "Open sockets of live pages.", sockets)
+        yield from self._history()
+
+    def _objects(self) -> Iterator[Metric]:
+        """Only failures are told by namespace, so that a healthy cluster of any size has few series."""
+        objects = GaugeMetricFamily(
+            "greetings_dashboard_objects", "Objects by health.", labels=["kind", "health"]
+        )
+        failed = GaugeMetricFamily(
+            "greetings_dashboard_failed_objects",
+            "Stalled and otherwise Failed objects, for each namespace that has some.",
+            labels=["kind", "object_namespace"],
+        )
+        indexes = self._runtime.service(Indexes)
+        for watch in self._runtime.shown():
+            totals = dict.fromkeys(State, 0)
+            for namespace, counts in indexes[watch].counts.items():
+                for state, count in counts.items():
+                    totals[state] += count
+                if count := counts.get(State.FAILED, 0):
+                    failed.add_metric([watch.name, namespace], count)
+            for state, total in totals.items():
+                objects.add_metric([watch.name, state], total)
+        yield from (objects, failed)
+
+    def _history(self) -> Iterator[Metric]:
+        buffer, prefix = self._recorder.buffer, "greetings_dashboard_history"
+        yield GaugeMetricFamily(
+            f"{prefix}_writable", "Whether the database takes history.", not self._recorder.problem
+        )
+        yield GaugeMetricFamily(f"{prefix}_buffer_items", "Changes that wait to be stored.", len(buffer))
+        yield GaugeMetricFamily(f"{prefix}_buffer_bytes", "How much of the buffer they fill.", buffer.size)
+        yield CounterMetricFamily(f"{prefix}_lost_total", "Changes dropped from a full buffer.", buffer.lost)

@@ -1,0 +1,121 @@
+"""A bad setting stops the start with its name and the fix, and the manual lists every setting."""
+
+import re
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+
+from dashboard import config
+from tests.support import ROOT
+from tests.support.dashboard import environment, manage
+
+SETTINGS = set(re.findall(r'"(DASHBOARD_[A-Z_]+|DATABASE_URL)"', (ROOT / "dashboard/config.py").read_text()))
+ANY_TEXT_WILL_DO = {
+    "DASHBOARD_CLUSTER",
+    "DASHBOARD_CORPUS",
+    "DASHBOARD_OIDC_CLIENT_SECRET",
+    "DASHBOARD_OIDC_GROUPS_CLAIM",
+    "DASHBOARD_OIDC_SCOPES",
+    "DASHBOARD_OIDC_USERNAME_CLAIM",
+    "DASHBOARD_SERVICE_ACCOUNT_DIR",
+    "DASHBOARD_STAFF_GROUPS",
+}
+CHECKED_ELSEWHERE = {"DASHBOARD_KUBERNETES_VERSION", "DASHBOARD_OIDC_CLIENT_ID"}
+MISTAKES = [
+    ("DASHBOARD_AUDIT_DAYS", "0", "from 1 to 30000"),
+    ("DASHBOARD_DATA_DIR", "~no-such-user/data", "Write the whole path"),
+    ("DASHBOARD_DEBUG", "maybe", "true nor false"),
+    ("DASHBOARD_EDITABLE_KINDS", "*", "Name each kind"),
+    ("DASHBOARD_EDITABLE_KINDS", "roles.rbac.authorization.k8s.io", "Take it out"),
+    ("DASHBOARD_HEALTH", "{", "Write it like"),
+    ("DASHBOARD_HISTORY_BUFFER_MB", "64Mi", "whole number"),
+    ("DASHBOARD_HISTORY_DAYS", "-1", "whole number"),
+    ("DASHBOARD_HISTORY_OFF", "apps/v1", "plural.group"),
+    ("DASHBOARD_HISTORY_REDACT", "spec.users[0]", "spec.users.*.password"),
+    ("DASHBOARD_HISTORY_REVISIONS", "1e3", "whole number"),
+    ("DASHBOARD_KINDS", "pods services", "plural.group"),
+    ("DASHBOARD_KINDS", "secrets", "Take them out"),
+    ("DASHBOARD_LAG_SECONDS", "30s", "whole number"),
+    ("DASHBOARD_LEASE_NAMESPACE", "a.b", "lower-case letters"),
+    ("DASHBOARD_LOG_FORMAT", "yaml", "text or json"),
+    *(
+        ("DASHBOARD_METRICS_BIND", value, "127.0.0.1:9090")
+        for value in ("9090", ":9090", "localhost:0", "localhost:65536", "http://localhost:9090", "::1:9090")
+    ),
+    ("DASHBOARD_NAMESPACES", "fine,Not Fine", "lower-case letters"),
+    ("DASHBOARD_OIDC_CA_FILE", "/no/such/file", "Name a file"),
+    ("DASHBOARD_OIDC_ISSUER", "id.example.com", "Write the issuer"),
+    ("DASHBOARD_OIDC_PREFIX", "system:", "Choose another"),
+    ("DASHBOARD_SECRET_KEY", "hunter2", "openssl rand"),
+    ("DASHBOARD_TOKEN_SIGNIN", "2", "true nor false"),
+    ("DASHBOARD_TRUSTED_PROXIES", "ingress", "10.244.0.0/16"),
+    ("DASHBOARD_URL", "ops.example.com", "https://ops.example.com"),
+    ("DASHBOARD_URL", "https://me:hunter2@ops.example.com", "https://ops.example.com"),
+    ("DATABASE_URL", "mysql://me:hunter2@db/name", "postgres://"),
+    ("DATABASE_URL", "postgres://me:hunter2@db:port/name", "postgres://"),
+]
+
+
+@pytest.mark.parametrize(("name", "value", "fix"), MISTAKES)
+def test_a_bad_value_is_refused_with_its_name_and_the_fix_but_no_password(name, value, fix):
+    with pytest.raises(ImproperlyConfigured) as refusal:
+        config.load({name: value})
+    message = str(refusal.value)
+    assert message.startswith(name) and message.count(name) == 1
+    assert fix in message and "\n" not in message and "hunter2" not in message
+
+
+def test_half_of_openid_connect_names_the_other_half():
+    with pytest.raises(ImproperlyConfigured, match=r"^DASHBOARD_OIDC_CLIENT_ID: "):
+        config.load({"DASHBOARD_OIDC_ISSUER": "https://id.example.com"})
+    with pytest.raises(ImproperlyConfigured, match=r"^DASHBOARD_OIDC_ISSUER: "):
+        config.load({"DASHBOARD_OIDC_CLIENT_ID": "dashboard"})
+
+
+def test_no_setting_goes_unchecked():
+    assert {name for name, _, _ in MISTAKES} | ANY_TEXT_WILL_DO | CHECKED_ELSEWHERE == SETTINGS
+
+
+def test_the_manual_lists_exactly_the_settings():
+    listed = re.findall(r"^\| `(DA[A-Z_]+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(SETTINGS)
+
+
+def test_a_bad_setting_is_all_that_a_start_prints(tmp_path):
+    env = environment(DASHBOARD_DATA_DIR=tmp_path, DASHBOARD_LOG_FORMAT="yaml")
+    result = manage("serve", env=env, check=False)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr == "DASHBOARD_LOG_FORMAT: 'yaml' is not a log format. Write text or json.\n"
+
+
+@pytest.mark.parametrize(
+    ("value", "address"), [("0.0.0.0:9090", ("0.0.0.0", 9090)), (" [::]:1\n", ("::", 1)), ("", None)]
+)
+def test_the_metrics_address_takes_both_families(value, address):
+    assert config.load({"DASHBOARD_METRICS_BIND": value}).metrics_bind == address
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("DASHBOARD_NAMESPACE", "Did you mean DASHBOARD_NAMESPACES?"),
+        ("DASHBOARD_DATADIR", "Did you mean DASHBOARD_DATA_DIR?"),
+        ("DASHBOARD_DATABASE_URL", "Did you mean DATABASE_URL?"),
+        ("DASHBOARD_METRICS_PORT", "Did you mean DASHBOARD_METRICS_BIND?"),
+        ("DASHBOARD_THEME", "docs/settings.md lists them."),
+    ],
+)
+def test_an_unknown_variable_gets_a_suggestion(name, advice):
+    assert config.load({name: "9090"}).warnings == (f"{name} is not a setting, and is ignored. {advice}",)
+
+
+def test_settings_and_what_kubernetes_injects_get_no_warning():
+    injected = {
+        "DASHBOARD_SERVICE_HOST": "10.96.0.7",
+        "DASHBOARD_SERVICE_PORT": "80",
+        "DASHBOARD_WEB_SERVICE_PORT_HTTP": "80",
+        "DASHBOARD_METRICS_PORT": "tcp://10.96.0.7:9090",
+        "DASHBOARD_PORT": "tcp://10.96.0.7:80",
+        "DASHBOARD_PORT_80_TCP_ADDR": "10.96.0.7",
+    }
+    assert config.load(dict.fromkeys(SETTINGS, "") | injected).warnings == ()
