@@ -1,6 +1,8 @@
 """What only a process with pages knows: health, sockets and history."""
 
-from collections.abc import Iterator
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 from prometheus_client import Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -14,6 +16,8 @@ from dashboard.web.live.hub import Hub
 
 # A ConfigMap takes milliseconds, a rollout minutes and a cloud database half an hour.
 _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
+# A controller that fails everywhere must not make a scrape slow, nor raise thousands of alerts.
+MAX_NAMESPACES = 100
 
 
 class PageMetrics(Collector):
@@ -47,17 +51,17 @@ class PageMetrics(Collector):
         )
         failed = GaugeMetricFamily(
             "greetings_dashboard_failed_objects",
-            "Stalled and otherwise Failed objects, for each namespace that has some.",
+            "Stalled and otherwise Failed objects, for the namespaces that have most.",
             labels=["kind", "object_namespace"],
         )
         indexes = self._runtime.service(Indexes)
         for watch in self._runtime.shown():
             totals = dict.fromkeys(State, 0)
-            for namespace, counts in indexes[watch].counts.items():
+            for counts in indexes[watch].counts.values():
                 for state, count in counts.items():
                     totals[state] += count
-                if count := counts.get(State.FAILED, 0):
-                    failed.add_metric([watch.name, namespace], count)
+            for count, namespace in most_failed(indexes[watch].counts):
+                failed.add_metric([watch.name, namespace], count)
             for state, total in totals.items():
                 objects.add_metric([watch.name, state], total)
         yield from (objects, failed)
@@ -70,3 +74,9 @@ class PageMetrics(Collector):
         yield GaugeMetricFamily(f"{prefix}_buffer_items", "Changes that wait to be stored.", len(buffer))
         yield GaugeMetricFamily(f"{prefix}_buffer_bytes", "How much of the buffer they fill.", buffer.size)
         yield CounterMetricFamily(f"{prefix}_lost_total", "Changes dropped from a full buffer.", buffer.lost)
+
+
+def most_failed(by_namespace: Mapping[str, Counter[State]]) -> list[tuple[int, str]]:
+    """Ties go by name, so that every scrape and every replica picks the same namespaces."""
+    failing = [(count, name) for name, counts in by_namespace.items() if (count := counts.get(State.FAILED))]
+    return heapq.nlargest(MAX_NAMESPACES, failing)

@@ -2,9 +2,12 @@
 
 import re
 import socket
+from collections import Counter
 
 import psutil
 
+from dashboard.metrics.pages import MAX_NAMESPACES, most_failed
+from dashboard.resources.health import State
 from tests.support import ROOT, wait_for
 from tests.support.dashboard import environment, manage
 from tests.support.kube import core_path
@@ -79,6 +82,15 @@ def test_metrics_follow_reconciles_health_sockets_and_watches(
 
     assert dashboard.stop() == 0
     assert "Traceback" not in dashboard.log
+
+
+def test_failures_everywhere_make_a_bounded_and_steady_set_of_series():
+    counts = {f"team-{number}": Counter({State.FAILED: 1}) for number in range(1000)}
+    counts |= {"a-worst": Counter({State.FAILED: 2}), "well": Counter({State.READY: 9, State.FAILED: 0})}
+    chosen = most_failed(counts)
+    assert len(chosen) == MAX_NAMESPACES and chosen[0] == (2, "a-worst")
+    assert most_failed(dict(reversed(counts.items()))) == chosen
+    assert most_failed({"well": counts["well"]}) == []
 
 
 def test_without_the_setting_only_the_pages_port_is_open(start_dashboard):

@@ -47,6 +47,7 @@ MISTAKES = [
     ("DASHBOARD_OIDC_ISSUER", "id.example.com", "Write the issuer"),
     ("DASHBOARD_OIDC_PREFIX", "system:", "Choose another"),
     ("DASHBOARD_SECRET_KEY", "hunter2", "openssl rand"),
+    ("DASHBOARD_SOCKETS_PER_USER", "many", "whole number"),
     ("DASHBOARD_TOKEN_SIGNIN", "2", "true nor false"),
     ("DASHBOARD_TRUSTED_PROXIES", "ingress", "10.244.0.0/16"),
     ("DASHBOARD_URL", "ops.example.com", "https://ops.example.com"),
