@@ -18,11 +18,8 @@
     box.dispatchEvent(new Event("opened"));
   }
 
-  async function follow() {
-    // Enter may come before the results of the last keystroke.
-    await htmx.ajax("GET", box.getAttribute("hx-get"), { source: box, target: "#jump-results" });
-    jump.querySelector("a")?.click();
-  }
+  // Enter may come before the results of the last keystroke, so the server picks the first.
+  const follow = () => location.assign(`${box.getAttribute("hx-get")}?${new URLSearchParams({ q: box.value, go: 1 })}`);
 
   function handle(event) {
     const { key, target } = event;

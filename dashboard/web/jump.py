@@ -3,6 +3,7 @@
 from itertools import islice
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_GET
 
@@ -55,5 +56,7 @@ async def jump(request: HttpRequest) -> HttpResponse:
         }
         for watch, entry in objects[:RESULTS]
     ]
+    if found and "go" in request.GET:
+        return redirect(found[0]["url"])
     template = "partials/jump_results.html" if is_htmx(request) else "jump.html"
     return await visit.render(template, {"results": found[:RESULTS], "typed": typed})

@@ -118,3 +118,9 @@ def test_a_socket_gets_a_snapshot_and_then_only_what_changed(kube, dashboard, na
         assert listed(socket.wait_for_text("#rows")) == ["one", "two"]
         kube.set_message(namespace, "two", "changed")
         assert listed(socket.wait_for_text("changed")) == ["two"]
+
+
+def test_pages_and_their_assets_are_compressed(dashboard):
+    for path in ("/", "/static/vendor/htmx.min.js"):
+        answer = dashboard.session().get(path)
+        assert answer.headers["Content-Encoding"] == "gzip" and "htmx" in answer.text

@@ -1,0 +1,64 @@
+"""A database of each release opens whole. The dumps in released/ are never edited; a release adds its own."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.history.conftest import Database
+from tests.support import wait_for
+from tests.support.dashboard import environment, manage
+from tests.support.pages import detail, words
+
+DUMPS = sorted(Path(__file__).with_name("released").glob("*.sql"))
+TABLES = ["access_user", "access_user_groups", "auth_group"] + [
+    f"history_{name}" for name in ("subject", "revision", "eventrecord", "auditentry", "review")
+]
+
+
+@pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
+def test_it_opens_whole(dump, request, tmp_path, start_dashboard):
+    database = Database(tmp_path, request.getfixturevalue("postgres") if "postgresql" in dump.name else None)
+    with closing(
+        psycopg.connect(database.url, autocommit=True) if database.url else sqlite3.connect(database.file)
+    ) as connection:
+        (connection.execute if database.url else connection.executescript)(dump.read_text())
+
+    def rows():
+        return {(table, *row) for table in TABLES for row in database.run(f"SELECT id FROM {table}")}
+
+    before = rows()
+    assert {table for table, _ in before} == set(TABLES)
+    ((namespace,),) = database.run("SELECT DISTINCT namespace FROM history_subject")
+    # Age is retention's business, not a migration's.
+    dashboard = start_dashboard(
+        role="web", env=database.env | {"DASHBOARD_HISTORY_DAYS": 30000, "DASHBOARD_AUDIT_DAYS": 30000}
+    )
+    session = dashboard.session()
+
+    kept = wait_for(
+        lambda: "Found deleted" in (text := words(session.get(detail(namespace, "kept")).text)) and text
+    )
+    for told in (
+        '"first words" "欢迎 \\u0000 edited"',
+        "Spec changed by admin",
+        "after the review",
+        "Ready in",
+        "Published",
+    ):
+        assert told in kept
+    assert "Deleted by admin" in words(session.get(detail(namespace, "gone")).text)
+    assert "looks right" in session.get("/admin/history/review/").text
+    assert "reviewer" in session.get("/admin/history/auditentry/").text
+    assert before <= rows()
+
+
+def test_the_models_and_their_migrations_agree(tmp_path):
+    assert (
+        "No changes"
+        in manage(
+            "makemigrations", "--check", "--dry-run", env=environment(DASHBOARD_DATA_DIR=tmp_path)
+        ).stdout
+    )
