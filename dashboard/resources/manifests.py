@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from dashboard.resources import scalars
+from dashboard.resources import scalars, slips
 from dashboard.resources.objects import text
 
 MAX_BYTES = 8 * 1024 * 1024
@@ -58,8 +58,10 @@ def read(source: bytes | str) -> list[Document]:
 
 def documents(source: bytes | str) -> list[Document]:
     """The documents that are not empty, whatever they hold."""
-    content = _decode(source)
+    content = decode(source)
     json_error = None
+    if re.match(r"\s*(//[^\n]*\n|/\*.*?\*/)\s*(\{|//|/\*)", content[:10_000], re.DOTALL):
+        raise ManifestError(slips.JSON_COMMENT, content.count("\n", 0, content.index("/")) + 1)
     if content.lstrip().startswith("{"):
         json_error = _json_error(content)
         if json_error is None:
@@ -120,7 +122,8 @@ def _fits_a_block(value: str) -> bool:
     )
 
 
-def _decode(source: bytes | str) -> str:
+def decode(source: bytes | str) -> str:
+    """Text with plain line ends, however it was saved."""
     if len(source) > MAX_BYTES:
         raise ManifestError(f"This is larger than {MAX_BYTES >> 20} MiB, which is the limit. Split it up.")
     if isinstance(source, bytes):
@@ -166,6 +169,8 @@ def _explain(error: yaml.YAMLError, content: str) -> ManifestError:
         line = min(error.problem_mark.line + 1, len(lines) - 1)
         if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet its own limit first.
             return ManifestError(_TOO_DEEP, line)
+        if slip := slips.find(content, line):
+            return ManifestError(*slip)
         message = f"This is not valid YAML: {error.problem}"
         if error.context and error.context_mark and error.context_mark.line + 1 < line:
             message += f" ({error.context} that starts on line {error.context_mark.line + 1})"
@@ -184,9 +189,12 @@ _Event = tuple[str, int, Any, str | None]
 
 
 def _yaml_events(content: str) -> Iterator[_Event]:
+    odd_lines = slips.oddly_indented(content)
     for event in yaml.parse(content, _LOADER):
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.ScalarEvent):
+            if line in odd_lines and not event.style and event.value.startswith(tuple(slips.ODD_SPACES)):
+                raise ManifestError(slips.ODD_SPACE, line)
             if event.value == "<<" and (event.implicit[0] or event.tag == scalars.TAG + "merge"):
                 yield "merge", line, "<<", event.anchor
             elif event.tag:
@@ -218,6 +226,11 @@ def _json_error(content: str) -> ManifestError | None:
             _, position = decoder.raw_decode(content, space.end())
     except json.JSONDecodeError as error:
         line = min(error.lineno, content.count("\n"))
+        if content.startswith(("//", "/*"), error.pos) and '"' in content:
+            # YAML would take the comment for a part of the next key.
+            raise ManifestError(slips.JSON_COMMENT, line) from None
+        if slip := slips.find(content, line):
+            return ManifestError(*slip)
         return ManifestError(f"This is not valid JSON: {error.msg.removesuffix(' at')}.", line)
     except RecursionError:
         raise ManifestError(_TOO_DEEP) from None

@@ -145,6 +145,7 @@ class DetailFeed(Feed):
                 "actions",
                 uid=resource.uid,
                 actions=[(action.name, action.label, action.description) for action in actions],
+                export_url=entry and f"{links.detail_url(self._watch.name, entry.key)}export/",
                 delete_url=entry
                 and self._may_delete
                 and f"{links.detail_url(self._watch.name, entry.key)}delete/",

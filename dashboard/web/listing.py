@@ -36,6 +36,10 @@ async def list_page(visit: Visit, params: QueryDict, kind: str) -> Page:
     can_create = creatable is None or (query.namespace in creatable if query.namespace else bool(creatable))
     feed = ListFeed(visit, watch, scope, query, can_create)
     context = {"kind": described, "query": query, "list_url": links.list_url(kind)}
+    if not visit.is_socket:
+        shown = frozenset([query.namespace]) if query.namespace else scope
+        context["can_delete"] = await visit.may_somewhere(("delete",), described, shown)
+        context["can_import"] = await visit.may_somewhere(("create", "patch"), described, shown)
     if not can_create:
         context["obstacle"] = await visit.obstacle("create", described, query.namespace)
     return Page("list.html", [feed], context)

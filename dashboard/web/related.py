@@ -1,4 +1,4 @@
-"""What an object is tied to: its labels, its owners and the objects that it owns."""
+"""What an object is tied to: its labels, its original, its owners and the objects that it owns."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -7,6 +7,7 @@ from dashboard.access.rights import Scope
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.store import Update
 from dashboard.cluster.watch import Watch
+from dashboard.resources.copies import Origin
 from dashboard.resources.objects import Json, Key, text
 from dashboard.runtime import Runtime
 from dashboard.web import links
@@ -57,6 +58,7 @@ class RelatedFeed(Feed):
         entry = self._watch.store.get(self._object)
         if entry is None:
             return {"related": self.partial("related")}
+        resource = entry.load()
         members = self._ownership.owned.get(entry.uid, ())
         owned = sorted(
             (each for each in members if self._sees(*each)), key=lambda each: (each[0].name, each[1])
@@ -68,9 +70,8 @@ class RelatedFeed(Feed):
                     (f"{key}={value}", self._filter_url(f"{key}={value}"))
                     for key, value in entry.labels.items()
                 ][:LABELS],
-                owners=[self._owner(reference) for reference in entry.load().owners[:OWNED_ROWS]]
-                if entry.owners
-                else [],
+                owners=[self._owner(reference) for reference in resource.owners[:OWNED_ROWS]],
+                origin=Origin.noted_on(resource),
                 owned=[self._owned(*each) for each in owned[:OWNED_ROWS]],
                 more=len(owned) - OWNED_ROWS,
             )

@@ -24,6 +24,7 @@ urlpatterns = [
     path("resources/<kind>/", listing.list_page, name="list"),
     path("resources/<kind>/crd.yaml", actions.crd, name="crd"),
     path("", include("dashboard.web.editor.urls")),
+    path("", include("dashboard.web.transfer.urls")),
     path("resources/<kind>/<namespace>/<name>/", detail.detail_page, name="detail"),
     path("resources/<kind>/<namespace>/<name>/act/", actions.act, name="act"),
     path("resources/<kind>/<namespace>/<name>/revision/", revisions.revision, name="revision"),

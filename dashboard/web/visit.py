@@ -1,5 +1,6 @@
 """One person looking at the dashboard: what they may see, and how a page reaches them."""
 
+import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
@@ -90,6 +91,24 @@ class Visit:
             return refusal.message if refusal.status == 403 else f"{refusal.title}. {refusal.message}"
         return ""
 
+    async def may_somewhere(self, verbs: tuple[str, ...], kind: Kind, within: Scope) -> bool:
+        """Whether a link to a write is worth showing to someone who sees these namespaces."""
+        if not self.runtime.is_editable(kind.name):
+            return False
+        for verb in verbs:
+            if within is None:
+                if self.rights.user.is_superuser or await self.rights.scope(kind, verb) != frozenset():
+                    return True
+            elif any(await asyncio.gather(*(self.rights.allows(verb, kind, name) for name in within))):
+                return True
+        return False
+
+    async def may_import(self) -> bool:
+        for watch, scope in await self.visible():
+            if await self.may_somewhere(("create", "patch"), watch.presumed_kind, scope):
+                return True
+        return False
+
     async def read(self, kind: Kind, key: Key) -> Resource | None:
         """The object as the API server has it now."""
         if kind.namespaced != bool(key.namespace) or not self.covers(key.namespace):
@@ -117,6 +136,7 @@ class Visit:
         get_token(request)
         context = {
             "parts": parts,
+            "may_import": await self.may_import(),
             "cluster": self.cluster.name,
             "live_url": links.socket_url(request.get_full_path()),
             "is_htmx": is_htmx(request),

@@ -60,8 +60,13 @@ async def admit(visit: Visit, kind: Kind, verb: str, key: Key) -> None:
     )
     if why:
         if visit.request.method == "POST":
-            await _Write(visit, kind, verb, key, Resource({}), Resource({})).record(Result.REFUSED, why)
+            await refuse(visit, kind, verb, key, why)
         raise Refusal(403, "Not allowed", why)
+
+
+async def refuse(visit: Visit, kind: Kind, verb: str, key: Key, why: str) -> None:
+    """Audits a write that was asked for, and turned away before it could be tried."""
+    await _Write(visit, kind, verb, key, Resource({}), Resource({})).record(Result.REFUSED, why)
 
 
 class _Write:

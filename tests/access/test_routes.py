@@ -38,9 +38,9 @@ _MODELS = "(history_subject|history_review|history_auditentry|greetings_greeting
 
 ROUTES = {
     PUBLIC: "login logout signin-link signin-token oidc oidc-callback admin/login/ admin:login",
-    OWN: "overview frame activity my-access system help crd jump",
-    READ: "list detail edit revision restore",
-    WRITE: "create delete act",
+    OWN: "overview frame activity my-access system help crd jump import",
+    READ: "export export-list list detail edit revision restore",
+    WRITE: "create delete delete-selected act",
     REVIEW: "admin:(index|app_list|jsi18n|logout|password_change|password_change_done) "
     f"admin:{_MODELS}_(changelist|export)",
     RECORD: f"admin:{_MODELS}_(change|history|find|mark) admin/(history|greetings)/\\w+/<path:object_id>/",
@@ -137,7 +137,7 @@ def test_every_route_shows_and_allows_only_what_kubernetes_does(kube, dashboard,
     hidden = () if who == "viewer" else SECRETS
     for name, route, live in routes():
         kind, path = class_of(name), address(route, world)
-        query = f"?namespace={world.secret}" if name in ("list", "create") else ""
+        query = f"?namespace={world.secret}" if name in ("list", "create", "export-list") else ""
         allowed = (
             kind == PUBLIC
             or (who != "nobody" and kind in (OWN, REVIEW))

@@ -1,0 +1,21 @@
+"""Many requests to the API server on behalf of one page."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+AT_ONCE = 6
+
+
+async def each(work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
+    """In the order of `items`. A closed tab does not stop it, so every audit entry gets its result."""
+    turns = asyncio.Semaphore(AT_ONCE)
+
+    async def one(item: T) -> R:
+        async with turns:
+            return await work(item)
+
+    return await asyncio.shield(asyncio.gather(*map(one, items)))

@@ -1,0 +1,239 @@
+"""What an import would do to each object, and doing exactly that.
+
+Invariant: apply writes an object only if the plan showed that write, and only while the object is the
+one, with the spec, labels and annotations, that the plan was made from.
+"""
+
+import re
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from dashboard.cluster import choice
+from dashboard.cluster.errors import ApiError
+from dashboard.cluster.kinds import NAMESPACES, Kind
+from dashboard.history import policy
+from dashboard.history.storage import clean
+from dashboard.resources import complaints, copies
+from dashboard.resources.changes import ABSENT, Change, diff, edit_digest
+from dashboard.resources.manifests import Document
+from dashboard.resources.merge import merge_patch
+from dashboard.resources.objects import Json, Key, Resource, shorten
+from dashboard.resources.paths import put
+from dashboard.web import links, writes
+from dashboard.web.transfer import batches
+from dashboard.web.visit import Visit
+
+_ATTEMPTS = 10
+_COMPLAINTS = 10
+_NO_ANSWER = (502, 503, 504)
+_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+class Verdict(StrEnum):
+    CREATE = "create"
+    CHANGE = "change"
+    CREATED = "created"
+    CHANGED = "changed"
+    UNCHANGED = "unchanged"
+    REFUSED = "refused"
+    UNKNOWN = "no answer"
+
+
+@dataclass(slots=True)
+class Step:
+    """One object of an import."""
+
+    document: Document
+    kind: Kind
+    body: Json
+    verdict: Verdict | None = None
+    seen: str = ""
+    """The digest of the object in the cluster; empty if there is none."""
+    reasons: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    exists: bool = False
+
+    @property
+    def key(self) -> Key:
+        return Resource(self.body).key
+
+    @property
+    def url(self) -> str:
+        return links.detail_url(self.kind.name, self.key) if self.exists else ""
+
+    @property
+    def had_status(self) -> bool:
+        return bool(self.document.value.get("status"))
+
+    @property
+    def left_out(self) -> list[str]:
+        given, kept = Resource(self.document.value).metadata, self.body["metadata"]
+        return [name for name in ("ownerReferences", "finalizers") if given.get(name) and name not in kept]
+
+    @property
+    def origin(self) -> copies.Origin | None:
+        return copies.Origin.noted_on(Resource(self.body))
+
+    def refuse(self, *reasons: str) -> None:
+        self.verdict, self.reasons, self.changes = Verdict.REFUSED, list(reasons), []
+
+
+def steps_of(visit: Visit, documents: list[Document], namespace: str, move: bool) -> list[Step]:
+    """Refuses what needs no request to be refused. With `move`, every object goes to `namespace`."""
+    kinds = {(kind.group, kind.kind): kind for kind in visit.cluster.served.values()}
+    steps, lines = [], dict[tuple[str, Key], int]()
+    for document in documents:
+        manifest = Resource(document.value)
+        served = kinds.get((manifest.group, manifest.kind))
+        kind = served or Kind("", "", clean(manifest.kind.lower(), 63), manifest.kind)
+        # The API server converts between the versions that it serves.
+        kind = replace(kind, version=manifest.api_version.rpartition("/")[2])
+        place = namespace if move else manifest.namespace or namespace
+        body = put(copies.wanted(manifest), ("metadata", "namespace"), place if kind.namespaced else ABSENT)
+        step = Step(document, kind, body)
+        if flaw := _flaw(visit, step, served is not None):
+            step.refuse(flaw)
+        elif (kind.name, step.key) in lines:
+            step.refuse(f"The same object is on line {lines[kind.name, step.key]}. Keep one of the two.")
+        else:
+            lines[kind.name, step.key] = document.line
+        steps.append(step)
+    return steps
+
+
+def _flaw(visit: Visit, step: Step, served: bool) -> str:
+    manifest, kind = Resource(step.document.value), step.kind
+    if not manifest.kind or not _DNS_LABEL.fullmatch(kind.version):
+        return "It needs apiVersion and kind. Check their spelling and indentation."
+    if kind.name == choice.SECRETS or (manifest.api_version, manifest.kind) == ("v1", "Secret"):
+        return "Secrets are never imported, shown or stored. Use kubectl."
+    if not served:
+        what = shorten(f"{manifest.kind} in {manifest.api_version}", 200)
+        return visit.cluster.error or f"This dashboard knows no {what}. Check the spelling, and its CRD."
+    if not visit.runtime.is_editable(kind.name) or not visit.runtime.shows(kind.name):
+        return f"{kind.title} are read-only here: {kind.name} is not in DASHBOARD_EDITABLE_KINDS."
+    for name in ("name", "namespace"):
+        if not isinstance(manifest.metadata.get(name), str | None):
+            return f"metadata.{name} must be text. Put it in quotes."
+    for name in ("labels", "annotations"):
+        given = manifest.metadata.get(name) or {}
+        if not isinstance(given, dict):
+            return f"metadata.{name} must be a map of `key: value` lines."
+        if wrong := [key for key, value in given.items() if not isinstance(value, str | None)]:
+            return f"metadata.{name}.{shorten(wrong[0], 320)} must be text. Put it in quotes."
+    if not manifest.name:
+        return "It needs metadata.name. Check its spelling and indentation."
+    if kind.namespaced and not _DNS_LABEL.fullmatch(step.key.namespace):
+        return "It needs a namespace of lowercase letters, digits and dashes."
+    if not visit.covers(step.key.namespace):
+        return f"This dashboard does not watch the namespace {step.key.namespace}."
+    return ""
+
+
+async def plan(visit: Visit, steps: list[Step]) -> None:
+    await _Run(visit, dry_run=True).all(steps)
+
+
+async def apply(visit: Visit, steps: list[Step]) -> None:
+    """`steps` carry the plan's verdicts, which become results."""
+    await _Run(visit, dry_run=False).all(steps)
+
+
+class _Run:
+    def __init__(self, visit: Visit, dry_run: bool) -> None:
+        self._visit = visit
+        self._dry_run = dry_run
+        self._coming: set[str] = set()
+        """The namespaces that the plan creates."""
+
+    async def all(self, steps: list[Step]) -> None:
+        namespaces = [step for step in steps if step.kind.name == NAMESPACES.name]
+        await batches.each(self._one, namespaces)
+        self._coming = {step.key.name for step in namespaces if step.verdict is Verdict.CREATE}
+        await batches.each(self._one, [step for step in steps if step.kind.name != NAMESPACES.name])
+
+    async def _one(self, step: Step) -> None:
+        try:
+            if step.verdict is Verdict.REFUSED:
+                await self._refuse(step, *step.reasons)
+            else:
+                await self._settle(step)
+        except ApiError as error:
+            step.refuse(*self._explain(step, error))
+            if error.status in _NO_ANSWER and not self._dry_run:
+                step.verdict = Verdict.UNKNOWN
+                step.reasons.append("It may or may not have been written. Plan again to see.")
+
+    async def _settle(self, step: Step) -> None:
+        visit, kind, key = self._visit, step.kind, step.key
+        may_read = await visit.rights.allows("get", kind, *key)
+        # A patch is conditional on the version that was read, and a status write moves that too.
+        for _ in range(_ATTEMPTS):
+            current = await visit.read(kind, key) if may_read else None
+            seen, step.exists = edit_digest(current.raw) if current else "", current is not None
+            if self._dry_run:
+                step.seen = seen
+            elif seen != step.seen:
+                if not may_read:
+                    return await self._refuse(step, visit.refusal("get", kind, key.namespace).message)
+                fate = "deleted" if not seen else "changed or replaced" if step.seen else "created"
+                return await self._refuse(step, f"It was {fate} after the plan was made. Plan again.")
+            if step.verdict is Verdict.UNCHANGED:
+                return None
+            try:
+                return await (self._change(step, current) if current else self._create(step))
+            except ApiError as error:
+                if error.reason == "AlreadyExists" and not may_read:
+                    return step.refuse(f"It exists. {visit.refusal('get', kind, key.namespace).message}")
+                if error.reason not in ("Conflict", "AlreadyExists"):
+                    raise
+        return await self._refuse(step, "It keeps changing. Try again.")
+
+    async def _create(self, step: Step) -> None:
+        # A null means "not set", as in a change. The API server would store a null label as an empty one.
+        body = step.body | {"metadata": merge_patch({}, step.body["metadata"])}
+        try:
+            written = await writes.create(self._visit, step.kind, body, self._dry_run)
+        except ApiError as error:
+            if not (_lacks_namespace(error) and step.key.namespace in self._coming):
+                raise
+            written = Resource(step.body)
+            step.reasons = ["The API server can check it only once this import has created its namespace."]
+        step.verdict, step.exists = Verdict.CREATE if self._dry_run else Verdict.CREATED, not self._dry_run
+        step.changes = diff({}, copies.content(written.raw))
+
+    async def _change(self, step: Step, current: Resource) -> None:
+        if current.deleting:
+            return await self._refuse(step, "It is being deleted. Import it again once it is gone.")
+        if patch := copies.patch_for(current, step.body):
+            written = await writes.patch(self._visit, step.kind, current, patch, self._dry_run)
+            step.changes = diff(copies.content(current.raw), copies.content(written.raw))
+        changed = Verdict.CHANGE if self._dry_run else Verdict.CHANGED
+        step.verdict = changed if step.changes else Verdict.UNCHANGED
+        return None
+
+    async def _refuse(self, step: Step, *reasons: str) -> None:
+        step.refuse(*reasons)
+        if not self._dry_run:
+            # A complaint may quote the value that it is about.
+            concealed = policy.conceals(step.kind.name, Resource(step.body))
+            why = "Refused by an import." if concealed else " ".join(reasons)
+            await writes.refuse(self._visit, step.kind, "patch" if step.seen else "create", step.key, why)
+
+    def _explain(self, step: Step, error: ApiError) -> list[str]:
+        if _lacks_namespace(error):
+            return [f"There is no namespace {step.key.namespace}. Create it first, or choose another."]
+        if error.status == 404 and not step.exists:
+            return [f"The cluster does not serve {step.kind.title} in version {step.kind.version}."]
+        if error.status not in (400, 422):
+            return [shorten(error.message, 600)]
+        return [
+            f"Line {step.document.line_of(problem.path)}, {shorten(problem.field, 200)}: {problem.message}"
+            if problem.path
+            else problem.message
+            for problem in complaints.problems(error.message, error.causes, step.body)[:_COMPLAINTS]
+        ]
+
+
+def _lacks_namespace(error: ApiError) -> bool:
+    return error.status == 404 and error.message.startswith("namespaces ")
