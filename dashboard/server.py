@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import os
 import socket
 from collections.abc import Callable
@@ -11,11 +12,13 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import DatabaseError, connections
 
-from dashboard import config, datadir, lifecycle
+from dashboard import bodylimit, config, datadir, lifecycle, migrating
 from dashboard.probes import with_probes
 
 DEFAULT_BIND = "127.0.0.1:8000"
 _ANY_ADDRESS = ("0.0.0.0", "::")
+# When all pages reconnect at once, Daphne's five seconds would cut off the last, with their work half done.
+_HANDSHAKE_SECONDS = 20
 
 
 def listen(bind: str) -> socket.socket:
@@ -26,7 +29,8 @@ def listen(bind: str) -> socket.socket:
     name = host.strip("[]") or "127.0.0.1"
     try:
         family = socket.AF_INET6 if ":" in name else socket.AF_INET
-        listener = socket.create_server((name, int(port)), family=family, backlog=2048)
+        both = name == "::" and socket.has_dualstack_ipv6()
+        listener = socket.create_server((name, int(port)), family=family, backlog=2048, dualstack_ipv6=both)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise CommandError(
@@ -57,14 +61,17 @@ def last_address() -> str:
         return f"http://{DEFAULT_BIND}"
 
 
-def prepare_database() -> None:
+def prepare_database(serving: bool = True) -> None:
     folder = config.current().data_dir
     if not datadir.is_writable(folder):
         raise CommandError(
             f"DASHBOARD_DATA_DIR: cannot write to {folder}. Name a folder that this user may write."
         )
     try:
-        call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+        with migrating.alone():
+            if serving:
+                migrating.join_replicas()
+            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
     except DatabaseError as error:
         raise CommandError(f"Cannot prepare the database: {' '.join(str(error).split())}") from None
     finally:
@@ -83,12 +90,19 @@ def run(listener: socket.socket, role: str = "all", on_ready: Callable[[], objec
             (config.current().data_dir / "address").write_text(address(listener))
 
     def adopt() -> None:
+        bodylimit.install(server.http_factory)
         listener.setblocking(False)
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
         reactor.callWhenRunning(on_ready)
 
-    server = Server(application, endpoints=["adopted"], ready_callable=adopt)
+    server = Server(
+        application,
+        endpoints=["adopted"],
+        ready_callable=adopt,
+        websocket_handshake_timeout=_HANDSHAKE_SECONDS,
+    )
     server.endpoints = []  # Daphne insists on one, and cannot itself adopt a socket of either family
+    gc.freeze()  # modules never become garbage, and every full collection would stop the loop to walk them
     with listener:
         server.run()
 

@@ -18,7 +18,7 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, user: str, superuser: bool, **options: Any) -> None:
-        server.prepare_database()
+        server.prepare_database(serving=False)
         try:
             path = links.create(user, superuser=superuser)
         except links.NoLink as error:

@@ -1,0 +1,68 @@
+{{/* Takes the root and the role. A variable in extraEnv replaces the chart's own of that name. */}}
+{{- define "dashboard.env" -}}
+{{- $root := first . }}
+{{- $values := $root.Values }}
+{{- $plain := dict
+  "DASHBOARD_DATA_DIR" "/data"
+  "DASHBOARD_CLUSTER" $values.cluster
+  "DASHBOARD_NAMESPACES" (join "," $values.namespaces)
+  "DASHBOARD_LOG_FORMAT" $values.logFormat
+  "DASHBOARD_METRICS_BIND" (ternary (printf "%s:9090" $values.bindAddress) "" $values.metrics.enabled)
+}}
+{{- $secrets := dict }}
+{{- if eq (last .) "web" }}
+  {{- $plain = merge $plain (dict
+    "DASHBOARD_URL" (include "dashboard.url" $root)
+    "DASHBOARD_KINDS" (join "," $values.kinds)
+    "DASHBOARD_EDITABLE_KINDS" (join "," $values.editableKinds)
+    "DASHBOARD_HEALTH" (ternary "" (toJson $values.health) (empty $values.health))
+    "DASHBOARD_HISTORY_DAYS" $values.history.days
+    "DASHBOARD_HISTORY_REVISIONS" $values.history.revisions
+    "DASHBOARD_HISTORY_OFF" (join "," $values.history.skipKinds)
+    "DASHBOARD_HISTORY_REDACT" (join "," $values.history.redact | default "none")
+    "DASHBOARD_AUDIT_DAYS" $values.history.auditDays
+    "DASHBOARD_TRUSTED_PROXIES" (join "," $values.trustedProxies)
+    "DASHBOARD_TOKEN_SIGNIN" (toString $values.signin.tokens)
+    "DASHBOARD_STAFF_GROUPS" (join "," $values.signin.staffGroups)
+  ) }}
+  {{- $secrets = dict "DATABASE_URL" $values.database "DASHBOARD_SECRET_KEY" $values.secretKey }}
+  {{- $oidc := $values.signin.oidc }}
+  {{- if $oidc.issuer }}
+    {{- $plain = merge $plain (dict
+      "DASHBOARD_OIDC_ISSUER" $oidc.issuer
+      "DASHBOARD_OIDC_CLIENT_ID" $oidc.clientId
+      "DASHBOARD_OIDC_SCOPES" (join " " $oidc.scopes)
+      "DASHBOARD_OIDC_USERNAME_CLAIM" $oidc.usernameClaim
+      "DASHBOARD_OIDC_GROUPS_CLAIM" $oidc.groupsClaim
+      "DASHBOARD_OIDC_PREFIX" $oidc.prefix
+    ) }}
+    {{- $_ := set $secrets "DASHBOARD_OIDC_CLIENT_SECRET" $oidc.clientSecret }}
+  {{- end }}
+  {{- if and $values.privateCA.configMap $values.privateCA.oidc $oidc.issuer }}
+    {{- $_ := set $plain "DASHBOARD_OIDC_CA_FILE" "/etc/private-ca/ca.crt" }}
+  {{- end }}
+  {{- if and $values.privateCA.configMap $values.privateCA.database }}
+    {{- $plain = merge $plain (dict "PGSSLROOTCERT" "/etc/private-ca/ca.crt" "PGSSLMODE" "verify-full") }}
+  {{- end }}
+{{- end }}
+
+{{- $env := list }}
+{{- range $name, $value := $plain }}
+  {{- /* Without DASHBOARD_EDITABLE_KINDS, Greetings would be editable. */}}
+  {{- if or $value (eq $name "DASHBOARD_EDITABLE_KINDS") }}
+    {{- $env = append $env (dict "name" $name "value" (toString $value)) }}
+  {{- end }}
+{{- end }}
+{{- range $name, $secret := $secrets }}
+  {{- if $secret.existingSecret }}
+    {{- $source := dict "secretKeyRef" (dict "name" $secret.existingSecret "key" $secret.key) }}
+    {{- $env = append $env (dict "name" $name "valueFrom" $source) }}
+  {{- end }}
+{{- end }}
+{{- range $extra := concat $values.extraEnv (get $values (last .)).extraEnv }}
+  {{- $others := list }}
+  {{- range $env }}{{ if ne .name $extra.name }}{{ $others = append $others . }}{{ end }}{{ end }}
+  {{- $env = append $others $extra }}
+{{- end }}
+{{- toYaml $env }}
+{{- end }}

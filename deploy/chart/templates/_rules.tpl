@@ -1,0 +1,108 @@
+{{/* Takes a list of kinds and a list of verbs. checks.yaml keeps Secrets and the core group's * out. */}}
+{{- define "dashboard.rules" -}}
+{{- $verbs := last . }}
+{{- range first . }}
+{{- $parts := splitList "." . }}
+- apiGroups: [{{ rest $parts | join "." | quote }}]
+  resources: [{{ first $parts | quote }}]
+  verbs: {{ toJson $verbs }}
+{{- end }}
+{{- end }}
+
+{{- define "dashboard.rules.viewer" -}}
+{{ include "dashboard.rules" (list (append .Values.kinds "events" | uniq) (list "get" "list" "watch")) }}
+{{- end }}
+
+{{- define "dashboard.rules.editor" -}}
+{{ include "dashboard.rules.viewer" . }}
+{{- include "dashboard.rules" (list .Values.editableKinds (list "create" "update" "patch" "delete")) }}
+{{- end }}
+
+{{- define "dashboard.rules.web" -}}
+{{ include "dashboard.rules.viewer" . }}
+{{- include "dashboard.rules" (list .Values.editableKinds (list "create" "patch" "delete")) }}
+{{- if .Values.namespaces }}
+{{- /* In a Role, this covers the Role's own namespace. */}}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+- apiGroups: [authorization.k8s.io]
+  resources: [localsubjectaccessreviews]
+  verbs: [create]
+{{- else }}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- if .Values.signin.tokens }}
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "dashboard.rules.controller" -}}
+- apiGroups: [k8s.test.io]
+  resources: [greetings]
+  verbs: [get, list, watch]
+- apiGroups: [k8s.test.io]
+  resources: [greetings/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, update]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [get, create, patch]
+{{- end }}
+
+{{- define "dashboard.rules.web-lease" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [greetings-controller]
+  verbs: [get]
+{{- end }}
+
+{{- define "dashboard.rules.controller-lease" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [greetings-controller]
+  verbs: [get, update]
+{{- /* RBAC cannot limit a create by name. */}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+{{- end }}
+
+{{/* Takes root, rules, a namespace or "" for the whole cluster, and the account to bind, if any. */}}
+{{- define "dashboard.role" -}}
+{{- $name := include "dashboard.name" .root }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+{{- $metadata := dict "name" (printf "%s-%s" $name .rules) "labels" (include "dashboard.labels" .root | fromYaml) }}
+{{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- include (printf "dashboard.rules.%s" .rules) .root | trim | nindent 2 }}
+{{- if .account }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $metadata.name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}-{{ .account }}
+    namespace: {{ quote .root.Release.Namespace }}
+{{- end }}
+{{- end }}

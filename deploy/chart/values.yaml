@@ -1,0 +1,180 @@
+# docs/deployment.md explains these values.
+
+image:
+  # Required: where you pushed the image that the Dockerfile builds.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+fullnameOverride: ""
+
+# The cluster's name on every page and in history. History is filed under it, so choose it once.
+cluster: ""
+# What to show: plural.group (deployments.apps), a core plural (pods), or *.group.
+kinds:
+  - greetings.k8s.test.io
+# Those of them that pages may write, by name. [] makes the dashboard read-only.
+editableKinds:
+  - greetings.k8s.test.io
+# Namespaced mode: work in these namespaces only, with Roles and no ClusterRole.
+namespaces: []
+# Health by declaration, such as widgets.example.com: {path: status.phase, Ready: [Up], Failed: [Down]}
+health: {}
+# text or json
+logFormat: text
+
+history:
+  days: 30
+  revisions: 200
+  auditDays: 400
+  # Kinds to keep no history of.
+  skipKinds: []
+  # Paths whose values are never stored. "default" stands for the environment values of containers.
+  redact: [default]
+
+crd:
+  install: true
+admissionPolicy:
+  # Confines the controller to the ConfigMaps of Greetings.
+  enabled: true
+
+# The address in people's browsers. Default: made of the Ingress's TLS, host and path.
+url: ""
+# Addresses or ranges of the ingress's pods. Only their X-Forwarded headers count.
+trustedProxies: []
+# "[::]" for pods that have IPv6 addresses.
+bindAddress: 0.0.0.0
+
+service:
+  type: ClusterIP
+  port: 80
+  annotations: {}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  path: /
+  annotations: {}
+  tls:
+    enabled: true
+    # Empty: the ingress controller's default certificate.
+    secretName: ""
+
+signin:
+  tokens: true
+  # Members get the review pages. Write groups as Kubernetes sees them, such as oidc:auditors.
+  staffGroups: []
+  oidc:
+    issuer: ""
+    clientId: ""
+    clientSecret:
+      existingSecret: ""
+      key: client-secret
+    scopes: [openid, email, profile]
+    usernameClaim: email
+    groupsClaim: groups
+    # "-" for none.
+    prefix: "oidc:"
+
+# PEM certificates in a ConfigMap, and the servers that must have one of them as their authority.
+privateCA:
+  configMap: ""
+  key: ca.crt
+  oidc: true
+  database: false
+
+# A Secret that holds postgres://user:password@host:5432/name. Without one: SQLite on a volume.
+database:
+  existingSecret: ""
+  key: url
+
+# Required with PostgreSQL. Without it, the dashboard makes a key and keeps it on its volume.
+secretKey:
+  existingSecret: ""
+  key: secret-key
+
+# SQLite's volume. Without it, accounts and history end with the pod.
+persistence:
+  enabled: true
+  existingClaim: ""
+  storageClass: ""
+  size: 5Gi
+
+web:
+  # More than one needs PostgreSQL.
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  extraEnv: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Default: replicas prefer different nodes.
+  topologySpreadConstraints: []
+  priorityClassName: ""
+
+controller:
+  # One leads and the others stand by.
+  replicas: 1
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  extraEnv: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+
+# For both web and controller.
+extraEnv: []
+
+# Where the platform assigns users, set runAsUser, runAsGroup and fsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+
+probes:
+  # Migrations run within the start-up probe's ten minutes.
+  startup: {periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 300}
+  readiness: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3}
+  liveness: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
+
+disruptionBudget:
+  enabled: true
+
+metrics:
+  enabled: true
+  # These two need the Prometheus Operator.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+
+# "from" and "to" are lists of NetworkPolicy peers. An empty list means anyone, on those ports only.
+networkPolicy:
+  enabled: false
+  ingress: {from: []}
+  metrics: {from: []}
+  dns: {to: [], ports: [53]}
+  apiServer: {to: [], ports: [443, 6443]}
+  database: {to: [], ports: [5432]}
+  identityProvider: {to: [], ports: [443]}
