@@ -10,7 +10,7 @@
     const count = all.filter((box) => box.checked).length;
     const words = count ? `${count} selected` : "";
     if (byId("selected").textContent !== words) byId("selected").textContent = words;
-    for (const button of byId("selection").querySelectorAll("button")) button.hidden = !count;
+    byId("selection").hidden = !count;
     Object.assign(byId("select-all"), { hidden: false, checked: count > 0 && count === all.length, indeterminate: count > 0 && count < all.length });
   }
 

@@ -92,7 +92,7 @@ def patch_for(current: Resource, body: Json) -> Json:
     origin = Origin.noted_on(new)
     if origin and origin.uid == current.uid:
         new = Resource(put(body, _ORIGIN, ABSENT))
-    metadata = {}
+    metadata: Json = {}
     for field in ("labels", "annotations"):
         before = mapping(current.metadata.get(field))
         if changed := merge_patch(before, before | mapping(new.metadata.get(field))):

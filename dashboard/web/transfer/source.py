@@ -18,7 +18,7 @@ class Source:
     uploaded: str = ""
     """The fingerprint of a text that came from files alone. Until it is edited, new files replace it."""
 
-    def add(self, files: list[UploadedFile]) -> None:
+    def add(self, files: "list[UploadedFile[bytes]]") -> None:
         """Leaves the text as it is if it raises."""
         if not files:
             return
