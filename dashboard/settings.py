@@ -1,5 +1,6 @@
 """Django's settings, derived from `dashboard.config`."""
 
+import sys
 from pathlib import Path
 
 from dashboard import config, datadir, logs
@@ -15,7 +16,8 @@ SECRET_KEY = _config.secret_key or datadir.secret_key(_config.data_dir)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *([_config.url.hostname] if _config.url else [])]
 
 INSTALLED_APPS = [
-    "daphne",
+    # All that this app adds is `runserver`, and importing Twisted would slow every other command.
+    *(["daphne"] if "runserver" in sys.argv else []),
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",

@@ -35,7 +35,7 @@
     clearTimeout(watchdog);
     watchdog = setTimeout(() => {
       indicate("closed");
-      if (!document.hidden) reconnect();
+      reconnect();
     }, SILENCE);
   }
 

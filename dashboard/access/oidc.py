@@ -6,9 +6,6 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import requests
-from authlib.common.errors import AuthlibBaseError
-from authlib.integrations.django_client import OAuth
 from django.http import HttpRequest, HttpResponse
 
 from dashboard import config
@@ -99,6 +96,8 @@ def _checks() -> Json:
 
 @functools.cache
 def _provider() -> Any:
+    from authlib.integrations.django_client import OAuth
+
     settings = _settings()
     return OAuth().register(
         "oidc",
@@ -117,6 +116,9 @@ def _provider() -> Any:
 
 @contextlib.contextmanager
 def _translated() -> Iterator[None]:
+    import requests
+    from authlib.common.errors import AuthlibBaseError
+
     try:
         yield
     except AuthlibBaseError as error:

@@ -21,12 +21,13 @@ _FEW_NAMESPACES = 50
 
 
 class Rights:
-    """A superuser may do whatever the dashboard itself may do."""
+    """For one request, or one check of a socket. A superuser may do whatever the dashboard itself may do."""
 
     def __init__(self, user: User) -> None:
         self.user = user
         self.unanswered = ""
         """Why a question that counted as a no got no answer."""
+        self._created: dict[str, datetime | None] = {}
         self._runtime = runtime.current()
         self._reviews = self._runtime.service(Reviews)
         self._namespaces = self._runtime.service(Namespaces)
@@ -62,7 +63,9 @@ class Rights:
         return frozenset(allowed + [name for name, answer in zip(unknown, answers, strict=True) if answer])
 
     async def namespace_created(self, namespace: str) -> datetime | None:
-        return await self._namespaces.created(namespace)
+        if namespace not in self._created:
+            self._created[namespace] = await self._namespaces.created(namespace)
+        return self._created[namespace]
 
     def _question(self, verb: str, kind: Kind, namespace: str, name: str) -> Question:
         identity = None if self.user.is_superuser else self.user.identity

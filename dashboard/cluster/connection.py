@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
-from kubernetes.aio.client.rest import RESTClientObject
 from yarl import URL
 
-from dashboard.cluster.credentials import Target
+from dashboard.cluster.credentials import Target, library
 from dashboard.cluster.errors import Unreachable
 
 log = logging.getLogger(__name__)
@@ -126,7 +125,9 @@ def _open_session(configuration: Any) -> aiohttp.ClientSession:
     configuration.connection_pool_maxsize = 0
     # With `trust_env`, aiohttp looks up proxies and .netrc in a thread for every request.
     configuration.client_session_kwargs = {"trust_env": False, "cookie_jar": aiohttp.DummyCookieJar()}
-    session: aiohttp.ClientSession = RESTClientObject(configuration)._create_pool_manager()
+    session: aiohttp.ClientSession = (
+        library().client.rest.RESTClientObject(configuration)._create_pool_manager()
+    )
     return session
 
 

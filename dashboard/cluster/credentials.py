@@ -8,10 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from kubernetes.aio.client import Configuration
-from kubernetes.aio.config import ConfigException
-from kubernetes.aio.config.incluster_config import InClusterConfigLoader
-from kubernetes.aio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from dashboard.cluster.errors import NoCredentials, Unreachable
 
@@ -20,7 +16,24 @@ REREAD_SECONDS = 60.0
 # A plugin may be waiting for a person to sign in.
 PLUGIN_SECONDS = 300.0
 
-_UNREADABLE = (ConfigException, OSError, ValueError, TypeError, KeyError, AttributeError, yaml.YAMLError)
+
+def library() -> Any:
+    """`kubernetes.aio`. It takes half a second to import, which commands without a cluster are spared."""
+    import kubernetes.aio
+
+    return kubernetes.aio
+
+
+def _unreadable() -> tuple[type[Exception], ...]:
+    return (
+        library().config.ConfigException,
+        OSError,
+        ValueError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        yaml.YAMLError,
+    )
 
 
 @dataclass(frozen=True)
@@ -49,7 +62,7 @@ class Target:
         try:
             server = _load_service_account(folder).host
             namespace = (folder / "namespace").read_text().strip()
-        except _UNREADABLE as error:
+        except _unreadable() as error:
             raise NoCredentials(
                 f"Cannot use the ServiceAccount in {folder} ({error}): mount its token, or set KUBECONFIG."
             ) from error
@@ -62,7 +75,7 @@ class Target:
                 f"There is no kubeconfig at {paths}: set KUBECONFIG, or run `demo` for a local cluster."
             )
         try:
-            merged = KubeConfigMerger(paths)
+            merged = library().config.kube_config.KubeConfigMerger(paths)
             # As in kubectl, the first file that names a context decides.
             name = next(
                 filter(None, (file.get("current-context") for file in merged.config_files.values())), ""
@@ -71,7 +84,7 @@ class Target:
                 raise NoCredentials(f"{paths} has no current context: run `kubectl config use-context NAME`.")
             context = merged.config["contexts"].get_with_name(name)["context"]
             server = merged.config["clusters"].get_with_name(context["cluster"])["cluster"]["server"]
-        except _UNREADABLE as error:
+        except _unreadable() as error:
             raise NoCredentials(
                 f"Cannot read the kubeconfig {paths}: {' '.join(str(error).split())}"
             ) from error
@@ -82,14 +95,17 @@ class Target:
         try:
             if not self.kubeconfig:
                 return _load_service_account(self.service_account), REREAD_SECONDS
-            configuration = Configuration()
-            loader = KubeConfigLoader(
-                KubeConfigMerger(self.kubeconfig).config, active_context=self.context, config_base_path=None
+            configuration = library().client.Configuration()
+            kube_config = library().config.kube_config
+            loader = kube_config.KubeConfigLoader(
+                kube_config.KubeConfigMerger(self.kubeconfig).config,
+                active_context=self.context,
+                config_base_path=None,
             )
             await asyncio.wait_for(loader.load_and_set(configuration), PLUGIN_SECONDS)
         except TimeoutError:
             raise self._plugin_failed(f"did not answer within {PLUGIN_SECONDS:g} s") from None
-        except _UNREADABLE as error:
+        except _unreadable() as error:
             raise Unreachable(f"Cannot read the credentials of context {self.context}: {error}") from error
         # The loader only logs a plugin's failure, and requests would go out as an anonymous user.
         if "exec" in (loader._user or ()) and not (configuration.api_key or configuration.cert_file):
@@ -106,7 +122,9 @@ class Target:
 
 
 def _load_service_account(folder: Path) -> Any:
-    configuration = Configuration()
-    loader = InClusterConfigLoader(str(folder / "token"), str(folder / "ca.crt"), try_refresh_token=False)
+    configuration = library().client.Configuration()
+    loader = library().config.incluster_config.InClusterConfigLoader(
+        str(folder / "token"), str(folder / "ca.crt"), try_refresh_token=False
+    )
     loader.load_and_set(configuration)
     return configuration

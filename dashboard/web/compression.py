@@ -23,12 +23,12 @@ class CompressionMiddleware:
         markcoroutinefunction(self)
 
     async def __call__(self, request: HttpRequest) -> Any:
+        static = request.method == "GET" and request.path.startswith(settings.STATIC_URL)
+        if static and "HTTP_IF_NONE_MATCH" in request.META:
+            # Compressing makes an ETag weak, and ServeStatic compares it to the letter.
+            request.META["HTTP_IF_NONE_MATCH"] = request.META["HTTP_IF_NONE_MATCH"].removeprefix("W/")
         response = await self._get_response(request)
-        if (
-            request.method == "GET"
-            and response.status_code == 200
-            and request.path.startswith(settings.STATIC_URL)
-        ):
+        if static and response.status_code == 200:
             content = b"".join([chunk async for chunk in response])
             response = HttpResponse(content, headers=response.headers)
         if response.streaming or len(response.content) > _LARGEST:

@@ -1,5 +1,6 @@
 """Every page and socket needs a signed-in person, and nothing can be done on their behalf from elsewhere."""
 
+import socket
 import sqlite3
 from contextlib import closing
 
@@ -52,3 +53,13 @@ def test_a_link_expires(dashboard):
 
 def test_a_link_for_an_unknown_account_says_how_to_make_one(dashboard):
     assert "Add --superuser" in dashboard.manage("signinlink", "nobody", check=False).stderr
+
+
+def test_a_huge_body_is_refused_before_it_is_sent(dashboard):
+    with socket.create_connection(("127.0.0.1", dashboard.port), timeout=30) as connection:
+        connection.sendall(
+            b"POST /accounts/login/ HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999\r\n\r\n"
+        )
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+    chunks = (b"x" * 2**20 for _ in range(17))
+    assert "larger than 16 MB" in dashboard.session(None).post("/accounts/login/", chunks).text

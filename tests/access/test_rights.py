@@ -54,7 +54,7 @@ def test_a_role_in_one_namespace_gives_a_dashboard_of_it(kube, dashboard, people
     assert "from greetings-controller" not in member.get("/activity/?type=events").text
     mine = words(member.get("/access/").text)
     assert "dashboard:member" in mine and "dashboard:all , system:authenticated" in mine
-    assert f"greetings.k8s.test.io {namespace} {namespace} no {namespace} no" in mine
+    assert f"Greetings {namespace} {namespace} no {namespace} no" in mine
     kube.delete_greeting(other, "hidden")
 
 

@@ -115,7 +115,7 @@ def test_a_token_works_with_roles_alone(kube, namespace, start_dashboard):
         "/accounts/token/", {"token": kube.service_account(namespace, "person"), "next": "/access/"}
     )
     assert f"{namespace}:person" in answer.text
-    assert f"greetings.k8s.test.io {namespace} {namespace} no no no" in words(answer.text)
+    assert f"Greetings {namespace} {namespace} no no no" in words(answer.text)
 
 
 def test_single_sign_on_in_a_browser_brings_groups_that_follow_the_provider(

@@ -8,7 +8,6 @@ import psycopg
 import pytest
 
 from tests.history.conftest import Database
-from tests.support import wait_for
 from tests.support.dashboard import environment, manage
 from tests.support.pages import detail, words
 
@@ -38,9 +37,7 @@ def test_it_opens_whole(dump, request, tmp_path, start_dashboard):
     )
     session = dashboard.session()
 
-    kept = wait_for(
-        lambda: "Found deleted" in (text := words(session.get(detail(namespace, "kept")).text)) and text
-    )
+    kept = words(session.get(detail(namespace, "kept")).text)
     for told in (
         '"first words" "欢迎 \\u0000 edited"',
         "Spec changed by admin",

@@ -9,6 +9,9 @@ from tests.support import wait_for
 from tests.support.kube import core_path
 from tests.support.pages import LIST, detail
 
+# To preload imported style sheets, axe would add inline styles, which the pages' policy reports.
+OPTIONS = {"resultTypes": ["violations"], "preload": False}
+
 
 @pytest.fixture(scope="module")
 def paths(kube, dashboard):
@@ -49,7 +52,7 @@ def test_no_violation_and_an_empty_console(dashboard, paths, open_page, theme, w
     axe, found = Axe(), []
     for path in paths:
         page.goto(path)
-        for violation in axe.run(page).response["violations"]:
+        for violation in axe.run(page, options=OPTIONS).response["violations"]:
             found += [f"{path}: {violation['id']} at {node['html'][:140]}" for node in violation["nodes"][:2]]
         if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
             found.append(f"{path}: wider than the window")

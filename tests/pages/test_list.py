@@ -124,3 +124,4 @@ def test_pages_and_their_assets_are_compressed(dashboard):
     for path in ("/", "/static/vendor/htmx.min.js"):
         answer = dashboard.session().get(path)
         assert answer.headers["Content-Encoding"] == "gzip" and "htmx" in answer.text
+    assert dashboard.session().get(path, headers={"If-None-Match": answer.headers["ETag"]}).status_code == 304

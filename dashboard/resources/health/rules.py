@@ -76,9 +76,10 @@ def _observed(resource: Resource, conditions: list[Condition]) -> list[int]:
 
 
 def _behind(observed: int, generation: int) -> Health:
+    described = f"generation {observed}" if observed > 0 else "no generation yet"
     return because(
         State.PROGRESSING,
-        f"Waiting for the controller: status describes generation {observed}, "
+        f"Waiting for the controller: status describes {described}, "
         f"and the spec is at generation {generation}.",
     )
 
