@@ -35,6 +35,14 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(entry | fields | entry, default=str)
 
 
+def _unknown_host(record: logging.LogRecord) -> bool:
+    """Django's own line has a traceback, and advises a setting that operators do not have."""
+    cause = record.getMessage().partition(" You may need")[0]
+    record.msg, record.args = "%s To serve pages under that name, set DASHBOARD_URL.", (cause,)
+    record.exc_info = None
+    return True
+
+
 def configuration(log_format: str) -> dict[str, Any]:
     return {
         "version": 1,
@@ -46,6 +54,7 @@ def configuration(log_format: str) -> dict[str, Any]:
             "dashboard": {"level": "INFO"},
             "greetings": {"level": "INFO"},
             "django": {"handlers": [], "level": "WARNING"},
+            "django.security.DisallowedHost": {"filters": [_unknown_host]},
             "django.request": {"level": "ERROR"},
         },
     }

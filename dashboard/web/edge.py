@@ -17,18 +17,23 @@ def edge(application: Application) -> Application:
     async def normalized(scope: Scope, receive: Receive, send: Send) -> None:
         # Daphne takes the root path from a header that any client may send.
         scope = {**scope, "root_path": ""}
+        host = header(scope, b"host")
+        forwarded = url is not None and host != url.host and _LOOPBACK.fullmatch(host)
+        if forwarded and prefix and (scope["type"], scope["path"]) == ("http", "/"):
+            await _redirect(send, f"{prefix}/")  # the browser sends its cookies only under the prefix
+            return
         if not f"{scope['path']}/".startswith(f"{prefix}/"):
             scope["path"] = prefix + scope["path"]  # an ingress stripped it, or a port-forward has none
         if scope["type"] == "websocket":
             scope["outlet"] = Outlet(send)
-        host, proxied = header(scope, b"host"), bool(scope.get("client")) and _is_proxy(scope["client"][0])
+        proxied = bool(scope.get("client")) and _is_proxy(scope["client"][0])
         if proxied:
             scope["client"] = _forwarded_client(scope), 0
         if url and host == url.host:
             # TLS ends at the ingress. Only a known proxy can report plain HTTP, which is then redirected.
             plain = proxied and header(scope, b"x-forwarded-proto") in ("http", "ws")
             scope["scheme"] = "http" if plain else url.scheme
-        elif url and url.scheme == "https" and _LOOPBACK.fullmatch(host):
+        elif url and url.scheme == "https" and forwarded:
             send = _as_port_forward(scope, host, send)
         await application(scope, receive, send)
 
@@ -37,6 +42,11 @@ def edge(application: Application) -> Application:
 
 def header(scope: Scope, name: bytes) -> str:
     return ",".join(value.decode("latin-1") for key, value in scope["headers"] if key == name)
+
+
+async def _redirect(send: Send, path: str) -> None:
+    await send({"type": "http.response.start", "status": 302, "headers": [(b"location", path.encode())]})
+    await send({"type": "http.response.body"})
 
 
 def _is_proxy(address: str) -> bool:
