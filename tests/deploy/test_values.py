@@ -1,0 +1,192 @@
+"""What `helm template` makes of values, without a cluster, as Argo CD runs it."""
+
+import re
+
+import pytest
+import yaml
+
+from dashboard import __version__, config
+from tests.deploy.helm import CHART, IMAGE, NAME, HelmFailed, Release, helm, render
+from tests.support import CRD, ROOT
+from tests.support.kube import core_path
+
+SECRET = {"existingSecret": "settings"}
+PEERS = [{"ipBlock": {"cidr": "192.0.2.0/24"}}]
+DIGEST = "sha256:" + "0" * 64
+SCHEDULING = {
+    "nodeSelector": {"pool": "tools"},
+    "tolerations": [{"key": "tools", "operator": "Exists"}],
+    "affinity": {"podAntiAffinity": {}},
+    "topologySpreadConstraints": [
+        {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+    ],
+    "priorityClassName": "system-cluster-critical",
+}
+EVERYTHING = {
+    "image": IMAGE | {"digest": DIGEST, "pullSecrets": ["pull"]},
+    "cluster": "prod: eu",
+    "kinds": ["pods", "*.example.com"],
+    "editableKinds": ["widgets.example.com"],
+    "health": {"widgets.example.com": {"path": "status.phase", "Ready": ["Up"]}},
+    "history": {"days": 7, "revisions": 9, "auditDays": 11, "skipKinds": ["pods"], "redact": []},
+    "trustedProxies": ["10.244.0.0/16", "fd00::/8"],
+    "ingress": {"enabled": True, "host": "ops.example.com", "path": "/greetings/"},
+    "signin": {
+        "tokens": False,
+        "staffGroups": ["oidc:auditors"],
+        "oidc": {"issuer": "https://id.example.com", "clientId": "12", "clientSecret": SECRET},
+    },
+    "privateCA": {"configMap": "trust", "key": "bundle.pem", "database": True},
+    "database": SECRET,
+    "secretKey": SECRET,
+    "web": SCHEDULING | {"replicas": 3, "extraEnv": [{"name": "DASHBOARD_LAG_SECONDS", "value": "5"}]},
+    "extraEnv": [{"name": "DASHBOARD_LOG_FORMAT", "value": "json"}],
+    "networkPolicy": {"enabled": True, "ingress": {"from": PEERS}, "database": {"to": PEERS}},
+}
+
+
+@pytest.fixture(scope="module")
+def everything():
+    monitoring = {"enabled": True, "labels": {"release": "prometheus"}}
+    return render(**EVERYTHING, metrics={"serviceMonitor": monitoring, "prometheusRule": monitoring})
+
+
+def pod(objects, role="web"):
+    return objects["Deployment", role]["spec"]["template"]["spec"]
+
+
+def environment(objects, role="web"):
+    variables = pod(objects, role)["containers"][0]["env"]
+    assert len({variable["name"] for variable in variables}) == len(variables)
+    return {variable["name"]: variable.get("value", variable.get("valueFrom")) for variable in variables}
+
+
+def test_the_chart_lints_and_carries_this_version_and_this_crd():
+    helm("lint", "--strict", CHART, values={})
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
+    assert (CHART / "files" / "crd.yaml").read_text() == CRD.read_text(), "copy greetings/crd.yaml there"
+
+
+def test_every_rendering_is_the_same_and_holds_no_secret():
+    first = render()
+    assert first == render()
+    assert "Secret" not in {kind for kind, _ in first}
+    assert "DASHBOARD_SECRET_KEY" not in environment(first)
+    assert {"name": "data", "persistentVolumeClaim": {"claimName": f"{NAME}-data"}} in pod(first)["volumes"]
+
+
+def test_values_become_settings_that_the_dashboard_accepts(everything):
+    env = environment(everything)
+    mounted = env["DASHBOARD_OIDC_CA_FILE"]
+    plain = {name: value for name, value in env.items() if isinstance(value, str)}
+    settings = config.load(plain | {"DASHBOARD_OIDC_CA_FILE": __file__})
+    assert (settings.url.origin, settings.prefix) == ("https://ops.example.com", "/greetings")
+    assert (settings.cluster, settings.lag_seconds) == ("prod: eu", 5)
+    assert (settings.kinds, settings.editable_kinds) == (("pods", "*.example.com"), ("widgets.example.com",))
+    assert settings.health["widgets.example.com"].path == "status.phase"
+    assert (settings.history_days, settings.history_revisions, settings.audit_days) == (7, 9, 11)
+    assert (settings.history_off, settings.history_redact) == (("pods",), ())
+    assert list(map(str, settings.trusted_proxies)) == EVERYTHING["trustedProxies"]
+    assert (settings.token_signin, settings.staff_groups) == (False, ("oidc:auditors",))
+    assert (settings.oidc.client_id, settings.oidc.prefix) == ("12", "oidc:")
+    assert {name: value["secretKeyRef"]["key"] for name, value in env.items() if name not in plain} == {
+        "DATABASE_URL": "url",
+        "DASHBOARD_SECRET_KEY": "secret-key",
+        "DASHBOARD_OIDC_CLIENT_SECRET": "client-secret",
+    }
+    assert env["PGSSLROOTCERT"] == mounted == "/etc/private-ca/ca.crt"
+    assert pod(everything)["volumes"][-1]["configMap"]["items"] == [{"key": "bundle.pem", "path": "ca.crt"}]
+
+    controller = environment(everything, "controller")
+    assert controller["DASHBOARD_LOG_FORMAT"] == "json"
+    assert all(isinstance(value, str) for value in controller.values()), "it gets no Secret"
+
+
+def test_no_editable_kinds_means_no_writes_in_settings_or_in_rbac():
+    objects = render(editableKinds=[])
+    assert config.load(environment(objects)).editable_kinds == ()
+    rules = objects["ClusterRole", "web"]["rules"]
+    written = [rule["resources"] for rule in rules if set(rule["verbs"]) - {"get", "list", "watch"}]
+    assert written == [["subjectaccessreviews"], ["tokenreviews"]]
+
+
+def test_pods_share_an_image_have_a_read_only_root_and_never_block_a_drain(everything):
+    assert SCHEDULING.items() <= pod(everything).items()
+    for role in ("web", "controller"):
+        (container,) = pod(everything, role)["containers"]
+        assert container["image"] == f"{IMAGE['repository']}@{DIGEST}"
+        assert container["securityContext"]["readOnlyRootFilesystem"]
+        assert pod(everything, role)["imagePullSecrets"] == [{"name": "pull"}]
+        budget = everything["PodDisruptionBudget", role]["spec"]
+        assert (budget["maxUnavailable"], budget["unhealthyPodEvictionPolicy"]) == (1, "AlwaysAllow")
+
+
+def test_the_api_server_accepts_every_option_at_the_restricted_level(kube):
+    release = Release(kube)
+    objects = render(**EVERYTHING, crd={"install": False})
+    kube.kubectl("apply", "--dry-run=server", "-f", "-", input=yaml.safe_dump_all(objects.values()))
+    for role in ("web", "controller"):
+        body = {"metadata": {"name": role}, "spec": pod(objects, role)}
+        kube.create(core_path(release.namespace, "pods"), body, dryRun="All")
+    body["spec"]["securityContext"] = {}
+    refusal = kube.request("POST", core_path(release.namespace, "pods"), body, dryRun="All")
+    assert "violates PodSecurity" in refusal.text
+
+
+def test_network_policies_open_only_what_each_role_uses(everything):
+    def opened(role, direction):
+        rules = everything["NetworkPolicy", role]["spec"][direction]
+        return [
+            ({port["port"] for port in rule["ports"]}, rule.get("from", rule.get("to"))) for rule in rules
+        ]
+
+    cluster = [({53}, None), ({443, 6443}, None)]
+    assert opened("web", "ingress") == [({"http"}, PEERS), ({"metrics"}, None)]
+    assert opened("web", "egress") == [*cluster, ({5432}, PEERS), ({443}, None)]
+    assert opened("controller", "ingress") == [({"metrics"}, None)]
+    assert opened("controller", "egress") == cluster
+
+
+def test_prometheus_finds_both_roles_and_gets_the_alerts(everything):
+    monitor, service = everything["ServiceMonitor", "metrics"], everything["Service", "metrics"]
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+    for role in ("web", "controller"):
+        labels = everything["Deployment", role]["spec"]["template"]["metadata"]["labels"]
+        assert service["spec"]["selector"].items() <= labels.items()
+    alerts = yaml.safe_load((CHART / "files" / "alerts.yaml").read_text())
+    assert everything["PrometheusRule", "alerts"]["spec"] == alerts
+
+
+@pytest.mark.parametrize(
+    ("values", "advice"),
+    [
+        ({"image": {}}, "image.repository is required"),
+        ({"web": {"replicas": 2}}, "several replicas need PostgreSQL"),
+        ({"web": {"replicas": 2}, "database": SECRET}, "secretKey.existingSecret is required"),
+        ({"kinds": ["*"]}, "List the API groups"),
+        ({"kinds": ["secrets"], "editableKinds": []}, "never given Secrets"),
+        ({"kinds": ["*."]}, "kinds"),
+        ({"kinds": ["pods/exec"]}, "kinds"),
+        ({"kinds": ["pods"]}, "is not among kinds"),
+        ({"editableKinds": ["*.k8s.test.io"]}, "editableKinds"),
+        ({"editableKinds": ["roles.rbac.authorization.k8s.io"]}, "never editable"),
+        ({"editableKinds": ["mutatingwebhookconfigurations.admissionregistration.k8s.io"]}, "never editable"),
+        ({"editableKinds": ["customresourcedefinitions.apiextensions.k8s.io"]}, "never editable"),
+        ({"ingress": {"enabled": True}}, "ingress.host is required"),
+        ({"signin": {"oidc": {"issuer": "https://id.example.com"}}}, "both issuer and clientId"),
+        ({"metrics": {"enabled": False, "serviceMonitor": {"enabled": True}}}, "would find nothing"),
+        ({"replicaCount": 2}, "replicaCount"),
+    ],
+)
+def test_values_that_cannot_work_are_refused_with_advice(values, advice):
+    with pytest.raises(HelmFailed, match=advice):
+        render(**values)
+
+
+def test_the_examples_in_the_manual_render():
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "deployment.md").read_text(), re.S)
+    assert examples
+    for example in examples:
+        assert ("Deployment", "web") in render(**yaml.safe_load(example))
