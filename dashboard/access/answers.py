@@ -21,6 +21,8 @@ GRACE_SECONDS = 15 * 60.0
 TIMEOUT = 5.0
 _PARALLEL = 16
 _RETRY_SECONDS = 1.0
+# For this long after a failure, the server is taken to be still away.
+_OUTAGE_SECONDS = 10.0
 
 
 class NoAnswer(Exception):
@@ -34,7 +36,7 @@ class Answers(Generic[A]):
         self._asking: dict[Hashable, asyncio.Task[tuple[A, float] | ApiError]] = {}
         self._slots = asyncio.Semaphore(_PARALLEL)
         self._outage: Unreachable | None = None
-        self._probed = self._swept = clock()
+        self._probed = self._failed = self._swept = clock()
         self._last_error = ""
 
     def fresh(self, question: Hashable) -> tuple[A, float] | None:
@@ -48,7 +50,8 @@ class Answers(Generic[A]):
         older = self._known.get(question) if grace else None
         if older and self._clock() - older[1] >= GRACE_SECONDS:
             older = None
-        if self._outage and (older or self._clock() - self._probed < _RETRY_SECONDS):
+        lately = self._clock() - self._failed < _OUTAGE_SECONDS
+        if self._outage and lately and (older or self._clock() - self._probed < _RETRY_SECONDS):
             # The Stale page must not wait for a timeout on each question.
             if self._clock() - self._probed >= _RETRY_SECONDS:
                 self._start(question, ask)
@@ -86,7 +89,7 @@ class Answers(Generic[A]):
                 known = await ask(), asked
             except ApiError as error:
                 self._outage = error if isinstance(error, Unreachable) else None
-                self._probed = self._clock()
+                self._probed = self._failed = self._clock()
                 if error.message != self._last_error:
                     log.warning("A review got no answer, which counts as a no: %s", error.message)
                 self._last_error = error.message

@@ -24,6 +24,8 @@ class User(AbstractUser):
 
     identity: Identity
     """Who this request or socket is to Kubernetes. It is worked out each time, and never stored."""
+    vouched_until = float("inf")
+    """When the identity provider must be asked again."""
     _staff_for_now = False
 
     class Meta:

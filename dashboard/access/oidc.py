@@ -19,6 +19,9 @@ SESSION_KEY = "oidc"
 _TIMEOUT = 4
 _IDENTIFYING_CLAIMS = ("iss", "sub", "aud", "azp", "auth_time", "nonce")
 
+# Refreshes hold a thread each, so they do not queue up behind a provider that hangs.
+_away_until = 0.0
+
 
 class Declined(Exception):
     """The provider or its claims do not let this person in."""
@@ -50,6 +53,8 @@ def refresh(grant: Json) -> Json:
     secret = unseal(grant["refresh"])
     if not secret:
         raise Declined("The ID token has expired.")
+    if time.monotonic() < _away_until:
+        raise ProviderAway("The identity provider could not be reached a moment ago.")
     with _translated():
         token = _provider().fetch_access_token(grant_type="refresh_token", refresh_token=secret)
         claims = _provider().parse_refreshed_id_token(token, grant["original"], _checks())
@@ -116,6 +121,7 @@ def _provider() -> Any:
 
 @contextlib.contextmanager
 def _translated() -> Iterator[None]:
+    global _away_until
     import requests
     from authlib.common.errors import AuthlibBaseError
 
@@ -126,4 +132,5 @@ def _translated() -> Iterator[None]:
             f"The provider's answer was not accepted: {error.description or error.error}"
         ) from None
     except requests.RequestException as error:
+        _away_until = time.monotonic() + 2 * _TIMEOUT
         raise ProviderAway(f"The identity provider cannot be reached: {error}") from None

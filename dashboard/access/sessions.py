@@ -1,13 +1,17 @@
 """Who is behind a session, checked again on every request and while a socket is open."""
 
+import contextlib
+import threading
 import time
+from collections.abc import Iterator
 from importlib import import_module
 
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.contrib.sessions.backends.base import SessionBase
 from django.contrib.sessions.models import Session
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from dashboard import config, runtime
@@ -18,6 +22,8 @@ from dashboard.access.models import User
 from dashboard.access.sealing import unseal
 from dashboard.resources.objects import Json
 
+_TURNS = [threading.Lock() for _ in range(64)]
+
 
 def open_session(key: str) -> SessionBase:
     session: SessionBase = import_module(settings.SESSION_ENGINE).SessionStore(key)
@@ -26,6 +32,8 @@ def open_session(key: str) -> SessionBase:
 
 def load(session: SessionBase) -> tuple[User | None, str]:
     """The account and, for a token sign-in, its token, which `verify` has yet to check. Blocks."""
+    if not (session.session_key or "").isalnum():
+        return None, ""
     request = HttpRequest()
     request.session = session
     user = get_user(request)
@@ -38,7 +46,9 @@ def load(session: SessionBase) -> tuple[User | None, str]:
         user.act_as(Identity.of(LOCAL_PREFIX + user.username, (LOCAL_PREFIX + name for name in groups)))
         return user, ""
     try:
-        user.act_as(oidc.identity_of(_current_grant(session, user)))
+        grant = _current_grant(session, user)
+        user.act_as(oidc.identity_of(grant))
+        user.vouched_until = grant["expires"]
     except (oidc.Declined, oidc.ProviderAway):
         return None, ""
     return user, ""
@@ -73,19 +83,28 @@ def _current_grant(session: SessionBase, user: User) -> Json:
         raise oidc.Declined
     if time.time() < grant["expires"]:
         return grant
-    # A refresh token may work only once, so requests, sockets and replicas take turns on the session's row.
-    with transaction.atomic():
-        row = Session.objects.select_for_update().filter(pk=session.session_key).first()
+    with _turn(session) as rows:
+        row = rows.first()
         data = row.get_decoded() if row else {}
-        if row is None or oidc.SESSION_KEY not in data:
-            raise oidc.Declined
-        try:
-            if time.time() >= data[oidc.SESSION_KEY]["expires"]:
+        if oidc.SESSION_KEY in data and time.time() >= data[oidc.SESSION_KEY]["expires"]:
+            try:
                 data[oidc.SESSION_KEY] = oidc.refresh(data[oidc.SESSION_KEY])
-        except oidc.Declined:
-            del data[oidc.SESSION_KEY]
-        row.session_data = session.encode(data)
-        row.save()
+            except oidc.Declined:
+                del data[oidc.SESSION_KEY]
+            rows.update(session_data=session.encode(data))
     if oidc.SESSION_KEY not in data:
         raise oidc.Declined
     return dict(data[oidc.SESSION_KEY])
+
+
+@contextlib.contextmanager
+def _turn(session: SessionBase) -> Iterator[QuerySet[Session]]:
+    """A refresh token may work only once, so a session's requests, sockets and replicas take turns."""
+    rows = Session.objects.filter(pk=session.session_key)
+    if connection.vendor == "sqlite":
+        # There is one process, and a transaction would hold up every write while the provider thinks.
+        with _TURNS[hash(session.session_key) % len(_TURNS)]:
+            yield rows
+    else:
+        with transaction.atomic():
+            yield rows.select_for_update()

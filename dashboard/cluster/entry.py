@@ -1,5 +1,6 @@
 """What a store holds for one object: its JSON and a small summary."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime
 from sys import intern
@@ -32,6 +33,8 @@ class Entry:
     words: str
     """What a text filter looks in, case-folded."""
     json: bytes
+    warning: str = ""
+    """The Event's message that explains a failure of which status gives no reason."""
 
     @classmethod
     def of(
@@ -52,6 +55,11 @@ class Entry:
             words=words,
             json=codec.dumps(resource.raw),
         )
+
+    def reason(self, event_namespaces: Container[str] | None) -> str:
+        """Why the health is what it is, for someone who may list Events there (None is everywhere)."""
+        allowed = event_namespaces is None or (self.key.namespace or "default") in event_namespaces
+        return self.warning if self.warning and allowed else self.health.reason
 
     def load(self) -> Resource:
         return Resource(orjson.loads(self.json))

@@ -17,12 +17,13 @@ from dashboard.cluster.store import Source, Update
 from dashboard.resources.columns import Column, parse_cell
 from dashboard.resources.events import Event
 from dashboard.resources.health import Health, Override, State, assess, lacks_reason
-from dashboard.resources.objects import Key, Resource, dig
+from dashboard.resources.objects import Key, Resource, dig, shorten
 
 log = logging.getLogger(__name__)
 
 SEARCH_LIMIT = 2000
 
+_SEE_EVENTS = "It is not ready, and a Warning among its Events says why."
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _UNREADABLE = Health(State.UNKNOWN, "Its status cannot be read. The dashboard's log has the cause.")
 
@@ -109,7 +110,7 @@ class Watch:
         if lacks_reason(resource):
             self._unexplained[resource.uid] = resource.key
             newest = next(iter(self.events_of(resource.uid)), None)
-            warning = newest.message if newest and newest.warning else ""
+            warning = _SEE_EVENTS if newest and newest.warning else ""
         try:
             return assess(resource, self._presentation.health, warning)
         except Exception:
@@ -135,7 +136,15 @@ class Watch:
             cells.append(parse_cell(column, value, resource, now))
             if isinstance(value, str) and column.type != "date":
                 words.append(value[:SEARCH_LIMIT])
-        return Entry.of(resource, tuple(cells), self.assess(resource), " ".join(words).casefold())
+        return self._explained(
+            Entry.of(resource, tuple(cells), self.assess(resource), " ".join(words).casefold())
+        )
+
+    def _explained(self, entry: Entry) -> Entry:
+        """The Event's words stay out of the health, which is shown and stored whoever may list Events."""
+        if _SEE_EVENTS not in entry.health.reason or not (events := self.events_of(entry.uid)):
+            return entry
+        return dataclasses.replace(entry, warning=shorten(events[0].message, 300))
 
     def _object_updated(self, update: Update[Entry]) -> None:
         if update.new is None:
@@ -151,4 +160,5 @@ class Watch:
             self._events_by_uid.setdefault(update.new.subject_uid, []).append(update.new)
         key = self._unexplained.get(update.item.subject_uid)
         if key is not None and (entry := self.store.get(key)) is not None:
-            self.store.put(dataclasses.replace(entry, health=self.assess(entry.load())), Source.LOCAL)
+            entry = dataclasses.replace(entry, health=self.assess(entry.load()), warning="")
+            self.store.put(self._explained(entry), Source.LOCAL)

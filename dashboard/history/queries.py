@@ -6,12 +6,18 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 
 from dashboard.history.models import DELETION, Revision, Sighting, Subject
+from dashboard.history.storage import NAME_CHARACTERS, clean
 from dashboard.resources.objects import Key, Resource
 
 
 def incarnations(cluster: str, kind: str, key: Key) -> QuerySet[Subject]:
     """The objects that have had a name, the latest first."""
-    found = Subject.objects.filter(cluster__name=cluster, kind=kind, namespace=key.namespace, name=key.name)
+    found = Subject.objects.filter(
+        cluster__name=cluster,
+        kind=kind,
+        namespace=clean(key.namespace, 64),
+        name=clean(key.name, NAME_CHARACTERS),
+    )
     return found.order_by("-created", "-version")
 
 

@@ -144,14 +144,14 @@ class Recorder:
             self.became_ready.send(watch.name, laps[1])
         if update.old is None:
             for event in watch.events_of(entry.uid):  # they came before their object did
-                self._add(SeenEvent(watch.name, event, event.last_seen or now))
+                self._add(SeenEvent(watch.name, event, _own_time(event, now)))
 
     def _event_updated(self, watch: Watch, update: Update[Event]) -> None:
         if (event := update.new) is not None:
             now = datetime.now(UTC)
             live = _sighting(watch.events, event.key.namespace, update.source, now) is Sighting.LIVE
             # An Event's own time has steps of a second, too coarse to place it between revisions.
-            self._add(SeenEvent(watch.name, event, now if live else min(event.last_seen or now, now)))
+            self._add(SeenEvent(watch.name, event, now if live else _own_time(event, now)))
 
     def _listed(self, watch: Watch, namespace: str, version: int) -> None:
         entries = watch.store.within(namespace) if namespace else watch.store
@@ -170,6 +170,11 @@ def _sighting(
         return Sighting.FOUND
     resumed = reflector.state.error_time is not None and now - reflector.state.since < _REPLAY
     return Sighting.LATE if resumed else Sighting.LIVE
+
+
+def _own_time(event: Event, now: datetime) -> datetime:
+    """Activity is paged by time, so the many Events of one second are told apart by their versions."""
+    return min(event.last_seen or now, now) + timedelta(microseconds=event.version % 100_000)
 
 
 def _probe() -> None:

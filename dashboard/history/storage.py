@@ -8,6 +8,8 @@ import orjson
 from dashboard.resources.objects import Json, Resource, shorten
 
 MAX_INTEGER = 2**63 - 1
+# RBAC kinds allow any name. At four bytes a character, this much still fits in a PostgreSQL index.
+NAME_CHARACTERS = 512
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 

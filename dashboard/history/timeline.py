@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from dashboard.history.models import AuditEntry, EventRecord, Revision, Sighting, Subject
 from dashboard.history.storage import unpack
-from dashboard.resources.aspects import Aspect, changes_by_aspect
+from dashboard.resources.aspects import changes_by_aspect
 from dashboard.resources.changes import Change
 from dashboard.resources.writers import writers
 
@@ -84,8 +84,8 @@ def _line(subject: Subject, revision: Revision) -> Line:
     previous = revision.previous  # type: ignore[attr-defined]
     before, after = unpack(previous or b""), revision.resource
     aspects = changes_by_aspect(before, after)
-    if previous is not None and revision.follows_pruned and Aspect(revision.aspects) & Aspect.SPEC:
-        # The pruned steps between were not spec changes, and what they did is not this step's doing.
+    if previous is not None and revision.follows_pruned:
+        # What the pruned steps between did is not this step's doing.
         aspects = {aspect: changes for aspect, changes in aspects.items() if aspect & revision.aspects}
     line.sections = [
         Section(str(aspect.name).lower(), changes, writers(after, changes))

@@ -10,6 +10,7 @@ from dashboard.access.rights import Rights, Scope
 from dashboard.cluster.kinds import EVENTS
 
 _NOTHING = Q(pk__in=[])
+_CHAIN = 50
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,7 @@ class Visibility:
 
     def shown(self, prefix: str = "") -> Q:
         """Subjects that have pages in this dashboard. `prefix` leads to them, such as "subject__"."""
-        found = _NOTHING
-        for grant in self.grants:
-            found |= grant.subjects(prefix)
+        found = _any_of([grant.subjects(prefix) for grant in self.grants])
         return found & Q(**{f"{prefix}cluster__name": self.cluster})
 
     def subjects(self, prefix: str = "") -> Q:
@@ -73,7 +72,13 @@ class Visibility:
 
     def audit(self) -> Q:
         """Entries about sign-ins and accounts are for superusers."""
-        found = _NOTHING
-        for grant in self.grants:
-            found |= grant.audit()
+        found = _any_of([grant.audit() for grant in self.grants])
         return Q() if self.superuser else found & Q(cluster__name=self.cluster)
+
+
+def _any_of(conditions: list[Q]) -> Q:
+    """SQLite refuses a chain of a thousand ORs, so they go in brackets. The AND makes Django keep those."""
+    if len(conditions) <= _CHAIN:
+        return Q(_NOTHING, *conditions, _connector=Q.OR)
+    chains = (conditions[start : start + _CHAIN] for start in range(0, len(conditions), _CHAIN))
+    return _any_of([_any_of(chain) & Q(pk__isnull=False) for chain in chains])

@@ -14,9 +14,11 @@ from django.db import InterfaceError, OperationalError, ProgrammingError, transa
 from dashboard.history import policy, retention
 from dashboard.history.models import DELETION, Cluster, EventRecord, Revision, Sighting, Subject
 from dashboard.history.sightings import Census, Seen, SeenEvent, Step
-from dashboard.history.storage import clamp, clean, pack
+from dashboard.history.storage import NAME_CHARACTERS, clamp, clean, pack
 from dashboard.resources.aspects import Aspect, touched
+from dashboard.resources.health import assess
 from dashboard.resources.objects import Key
+from dashboard.resources.redaction import has_marks
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +46,11 @@ class Writer:
                 if isinstance(batch[0], Census):
                     return _bury_the_missing(cluster, batch[0])
                 return self._store(cluster, batch)
-        except (OperationalError, InterfaceError, ProgrammingError):
-            raise
-        except Exception:
+        except Exception as error:
+            # PostgreSQL's class 54 is a limit that the content exceeds, and no outage.
+            too_large = str(getattr(error.__cause__, "sqlstate", "")).startswith("54")
+            if isinstance(error, OperationalError | InterfaceError | ProgrammingError) and not too_large:
+                raise
             if len(batch) > 1:
                 return set().union(*(self.write([seen]) for seen in batch))
             log.exception("A step of %s cannot be stored, and is left out", batch[0].kind)
@@ -79,7 +83,7 @@ def _lock_subjects(cluster: Cluster, steps: list[Step], events: list[SeenEvent])
                 uid=uid,
                 kind=step.kind,
                 namespace=step.entry.key.namespace,
-                name=clean(step.entry.key.name, 1024),
+                name=clean(step.entry.key.name, NAME_CHARACTERS),
                 created=step.entry.created,
                 changed=step.time,
             )
@@ -156,6 +160,8 @@ class _Revisions:
         self._new.clear()
         resource = policy.redacted(step.kind, step.entry.load())
         before = subject.revisions.filter(version__lt=version).order_by("version").last()
+        if before is None and version <= subject.steps_pruned:
+            return
         aspects = touched(before.resource, resource) if before else ~Aspect(0)
         if not aspects or (version <= subject.steps_pruned and not _is_milestone(step, aspects)):
             return
@@ -199,6 +205,8 @@ class _Revisions:
 
     def _assess(self, subject: Subject, step: Step) -> None:
         health = step.entry.health.state, clean(step.entry.health.reason, 500)
+        if health != (subject.health, subject.reason) and has_marks(subject.resource.status):
+            health = health[0], clean(assess(subject.resource).reason, 500)  # a reason quotes status
         if health != (subject.health, subject.reason):
             subject.health, subject.reason = health
             self._changed[subject.uid] = subject
@@ -283,8 +291,8 @@ def _bury_the_missing(cluster: Cluster, census: Census) -> Written:
     for start in range(0, len(missing), _CHUNK):
         chunk = present.filter(uid__in=missing[start : start + _CHUNK])
         subjects = list(chunk.select_for_update().defer("body").order_by("uid"))
-        for subject in subjects:
-            subject.changed = census.time
+        for index, subject in enumerate(subjects, start):
+            subject.changed = census.time + timedelta(microseconds=index)  # activity is paged by time
         Revision.objects.bulk_create([_deletion(subject, Sighting.FOUND) for subject in subjects])
         chunk.update(deleted=True, changed=census.time)
         written |= {(subject.kind, subject.key) for subject in subjects}

@@ -14,6 +14,7 @@ _UNITS = {"y": 365 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _DURATION = r"(?:\d{1,6}[ydhms]){1,2}"
 _AGE = re.compile(_DURATION, re.ASCII)
 _COUNT_WITH_AGE = re.compile(rf"(\d{{1,9}}) \(({_DURATION}) ago\)", re.ASCII)
+_LEADING_NUMBER = re.compile(r"\d{1,15}", re.ASCII)
 # Built-in kinds print ages into columns of type string.
 _AGE_COLUMNS = ("Last Seen", "First Seen", "Last Schedule")
 # How far the server's clock and the age of its answer may be from ours.
@@ -101,6 +102,6 @@ def sort_key(cell: Cell) -> tuple[int, float, str]:
     if isinstance(cell, datetime):
         return 0, -cell.timestamp(), ""
     if isinstance(cell, str):
-        number = re.match(r"\d{1,15}", cell, re.ASCII)
+        number = _LEADING_NUMBER.match(cell)
         return (0, int(number[0]), cell) if number else (1, 0, cell.casefold())
     return (2, 0, "") if cell is None else (0, cell, "")

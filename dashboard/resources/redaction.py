@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dashboard.resources.changes import ABSENT, LAST_APPLIED
-from dashboard.resources.objects import Json, dig, mapping
+from dashboard.resources.objects import Json, dig, mapping, mappings
 
 Pattern = tuple[str, ...]
 """Keys, where `*` is any one key or item and `**` is any number of them."""
@@ -17,8 +17,12 @@ _MARK = re.compile(r"\[redacted [0-9a-f]{8}\]")
 
 def redact(raw: Json, patterns: Sequence[Pattern], key: bytes) -> Json:
     """A mark holds a keyed hash, so a diff shows that a value changed and nothing of the value."""
+    original = raw
     for pattern in patterns:
         raw = _replace(raw, pattern, key)
+    if raw != original and (entries := mappings(dig(raw, "metadata", "managedFields"))):
+        masked = [entry | {"fieldsV1": _mask(mapping(entry.get("fieldsV1")), raw)} for entry in entries]
+        raw = raw | {"metadata": raw["metadata"] | {"managedFields": masked}}
     applied = dig(raw, "metadata", "annotations", LAST_APPLIED)
     if not patterns or not isinstance(applied, str):
         return raw
@@ -54,6 +58,24 @@ def _replace(value: Any, pattern: Pattern, key: bytes) -> Any:
             for name, item in value.items()
         }
     return value | {step: _replace(value[step], rest, key)} if step in value else value
+
+
+def _mask(fields: Json, value: Any) -> Json:
+    """managedFields names the items of a list by their values. Those that were redacted are dropped."""
+    kept = {}
+    for name, below in () if _is_mark(value) else fields.items():
+        if not name.startswith(("k:", "v:")):
+            kept[name] = _mask(mapping(below), mapping(value).get(name[2:]))
+            continue
+        naming = json.loads(name[2:])
+        for item in value if isinstance(value, list) else ():
+            if item == naming or (name[0] == "k" and mapping(naming).items() <= mapping(item).items()):
+                kept[name] = _mask(mapping(below), item)
+    return kept
+
+
+def has_marks(value: Json) -> bool:
+    return _MARK.search(str(value)) is not None
 
 
 def _is_mark(value: Any) -> bool:

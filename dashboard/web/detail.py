@@ -138,6 +138,7 @@ class DetailFeed(Feed):
                 generation=resource.generation,
                 created=resource.created,
                 health=entry and entry.health,
+                reason=entry and entry.reason(None if self._may_see_events else ()),
                 digest=edit_digest(resource.raw) if entry else "",
                 existed=self._existed,
             ),

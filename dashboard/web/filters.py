@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from django import template
@@ -59,6 +60,7 @@ def plural(kind: str) -> str:
 
 
 @register.filter
+@lru_cache(maxsize=16, typed=True)
 def badge(state: State | str) -> str:
     """Health is a word and a shape as well as a colour."""
     return format_html('<span class="health {}">{}</span>', state.lower(), state)

@@ -1,6 +1,7 @@
 """The list page: one window of a filtered, sorted kind."""
 
 from collections.abc import Hashable, Iterable
+from functools import cache, partial
 from math import ceil
 from typing import Any
 
@@ -9,6 +10,7 @@ from django.urls import reverse
 
 from dashboard.access.rights import Scope
 from dashboard.cluster.entry import Entry
+from dashboard.cluster.kinds import EVENTS
 from dashboard.cluster.watch import Watch
 from dashboard.web import links, notices
 from dashboard.web.findings import Boards, Mark
@@ -34,7 +36,7 @@ async def list_page(visit: Visit, params: QueryDict, kind: str) -> Page:
         await visit.rights.scope(described, "create") if visit.runtime.is_editable(kind) else frozenset()
     )
     can_create = creatable is None or (query.namespace in creatable if query.namespace else bool(creatable))
-    feed = ListFeed(visit, watch, scope, query, can_create)
+    feed = ListFeed(visit, watch, scope, query, can_create, await visit.rights.scope(EVENTS))
     context = {"kind": described, "query": query, "list_url": links.list_url(kind)}
     if not visit.is_socket:
         shown = frozenset([query.namespace]) if query.namespace else scope
@@ -46,14 +48,18 @@ async def list_page(visit: Visit, params: QueryDict, kind: str) -> Page:
 
 
 class ListFeed(Feed):
-    def __init__(self, visit: Visit, watch: Watch, scope: Scope, query: ListQuery, can_create: bool) -> None:
-        self.key = watch, scope, query, can_create
+    def __init__(
+        self, visit: Visit, watch: Watch, scope: Scope, query: ListQuery, can_create: bool, event_scope: Scope
+    ) -> None:
+        self.key = watch, scope, query, can_create, event_scope
+        self._event_scope = event_scope
         self._cluster = visit.cluster
         self._index = visit.runtime.service(Indexes)[watch]
         self._board = visit.runtime.service(Boards)[watch]
         self._watch = watch
         self._scope = scope
         self._query = query
+        self._url = cache(partial(query.url, watch.name))  # every rendering needs the same dozen
         self._can_create = can_create
         self._rows: dict[str, tuple[Entry, tuple[Mark, ...], str]] = {}
         self._columns = watch.columns
@@ -92,8 +98,8 @@ class ListFeed(Feed):
                 first=start + 1,
                 last=end,
                 total=len(entries),
-                previous=query.url(watch.name, page=page - 1) if page > 1 else "",
-                next=query.url(watch.name, page=page + 1) if end < len(entries) else "",
+                previous=self._url(page=page - 1) if page > 1 else "",
+                next=self._url(page=page + 1) if end < len(entries) else "",
             ),
         }
 
@@ -118,20 +124,19 @@ class ListFeed(Feed):
                 "title": title,
                 "class": group or sort,
                 "order": "ascending" if current == sort else "descending" if current == f"-{sort}" else "",
-                "url": self._query.url(watch.name, sort=f"-{sort}" if current == sort else sort),
+                "url": self._url(sort=f"-{sort}" if current == sort else sort),
             }
             for title, sort, group in (*columns, ("Age", "age", ""))
         ]
 
     def _counts(self, counts: dict[Any, int]) -> list[dict[str, Any]]:
-        query, name = self._query, self._watch.name
         chips = [("", sum(counts.values())), *((state, counts[state]) for state in STATES)]
         return [
             {
                 "state": state,
                 "count": count,
-                "current": state == query.health,
-                "url": query.url(name, health=state),
+                "current": state == self._query.health,
+                "url": self._url(health=state),
             }
             for state, count in chips
         ]
@@ -152,7 +157,16 @@ class ListFeed(Feed):
         padding = (None,) * len(self._columns)
         cells = (entry.cells + padding)[: len(padding)]
         url = links.detail_url(self._watch.name, entry.key)
-        return render_partial("row", {"entry": entry, "cells": cells, "marks": marks, "url": url})
+        return render_partial(
+            "row",
+            {
+                "entry": entry,
+                "cells": cells,
+                "marks": marks,
+                "url": url,
+                "reason": entry.reason(self._event_scope),
+            },
+        )
 
     def _create_url(self) -> str:
         if not self._can_create or self._watch.kind is None:

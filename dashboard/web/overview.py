@@ -7,6 +7,7 @@ from typing import Any
 from django.http import QueryDict
 
 from dashboard.access.rights import Scope
+from dashboard.cluster.kinds import EVENTS
 from dashboard.cluster.watch import Watch
 from dashboard.resources.findings import Severity
 from dashboard.resources.health import State
@@ -24,7 +25,9 @@ _NEEDS_ATTENTION = (State.FAILED, State.TERMINATING, State.PROGRESSING, State.SU
 
 @live_page
 async def overview_page(visit: Visit, params: QueryDict) -> Page:
-    return Page("overview.html", [OverviewFeed(visit, await visit.visible())])
+    return Page(
+        "overview.html", [OverviewFeed(visit, await visit.visible(), await visit.rights.scope(EVENTS))]
+    )
 
 
 @live_page
@@ -34,8 +37,9 @@ async def frame_page(visit: Visit, params: QueryDict) -> Page:
 
 
 class OverviewFeed(Feed):
-    def __init__(self, visit: Visit, visible: list[tuple[Watch, Scope]]) -> None:
-        self.key = tuple(visible)
+    def __init__(self, visit: Visit, visible: list[tuple[Watch, Scope]], event_scope: Scope) -> None:
+        self.key = tuple(visible), event_scope
+        self._event_scope = event_scope
         self._cluster = visit.cluster
         self._indexes = visit.runtime.service(Indexes)
         self._boards = visit.runtime.service(Boards)
@@ -99,7 +103,12 @@ class OverviewFeed(Feed):
 
     def _attention(self, selections: dict[Watch, Selection]) -> list[dict[str, Any]]:
         rows = [
-            {"entry": entry, "kind": watch.presumed_kind.kind, "url": links.detail_url(watch.name, entry.key)}
+            {
+                "entry": entry,
+                "reason": entry.reason(self._event_scope),
+                "kind": watch.presumed_kind.kind,
+                "url": links.detail_url(watch.name, entry.key),
+            }
             for state in _NEEDS_ATTENTION
             for watch, selection in selections.items()
             for entry in selection.entries(state)[:ATTENTION_ROWS]

@@ -42,7 +42,7 @@ class Past:
         grant = Grant(watch.name)
         if key.namespace and not await visit.rights.allows("get", watch.presumed_kind, "", key.name):
             grant = Grant(watch.name, key.namespace, await visit.rights.namespace_created(key.namespace))
-        return cls(visit.cluster.name, Key(clean(key.namespace, 64), clean(key.name, 1025)), grant)
+        return cls(visit.cluster.name, key, grant)
 
     def subjects(self) -> QuerySet[Subject]:
         return queries.incarnations(self.cluster, self.grant.kind, self.key).filter(self.grant.subjects())

@@ -3,6 +3,7 @@
 Invariant: no write leaves without a fresh access review and a stored audit entry, and none carries status.
 """
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
@@ -87,6 +88,10 @@ class _Write:
             raise ApiError(403, "Forbidden", obstacle)
         if dry_run:
             return Resource(await send())
+        # Django cancels a view whose browser has left, and the entry must still be completed.
+        return await asyncio.shield(self._audited(send))
+
+    async def _audited(self, send: Callable[[], Awaitable[Json]]) -> Resource:
         entry = await self.record(Result.PENDING)
         try:
             written = Resource(await send())

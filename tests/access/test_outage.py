@@ -50,6 +50,17 @@ def test_an_old_answer_stands_in_for_fifteen_minutes(proxy):
         now = 30 + 15 * 60
         with pytest.raises(NoAnswer):
             await get()
+
+        # Once the server is back, a failure long ago lets no old answer stand in.
+        proxy.recover()
+        now += 60
+        answer = await get()
+        proxy.refuse()
+        now += 60
+        assert await get() is answer
+        proxy.recover()
+        now += 60
+        assert await get() is not answer
         await connection.close()
 
     asyncio.run(scenario())

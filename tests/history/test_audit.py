@@ -1,11 +1,13 @@
 """Every write, sign-in and account change leaves an entry."""
 
+import contextlib
 import json
+from http.client import HTTPConnection
 
 import pytest
 
 from tests.editor.pages import post
-from tests.support import wait_for
+from tests.support import stays, wait_for
 from tests.support.pages import LIST, detail
 from tests.support.proxy import FaultProxy
 
@@ -148,3 +150,32 @@ def test_sign_ins_and_account_changes_are_audited(dashboard, database):
     ]
     stored = str(database.run("SELECT * FROM history_auditentry")) + dashboard.log
     assert password not in stored and "wrong guess" not in stored and "pbkdf2" not in stored
+
+
+def test_a_browser_that_leaves_during_a_write_still_gets_its_entry_completed(
+    kube, dashboard, database, proxy, namespace
+):
+    kube.create_greeting(namespace, "a")
+    with (
+        proxy.hold(method="PATCH") as held,
+        contextlib.closing(HTTPConnection("127.0.0.1", dashboard.port)) as browser,
+    ):
+        session = dashboard.session()
+        session.get("/")
+        headers = {
+            "Cookie": "; ".join(f"{name}={value}" for name, value in session.cookies.items()),
+            "X-CSRFToken": session.cookies["csrftoken"],
+            "Content-Type": "application/x-www-form-urlencoded",
+        }
+        browser.request("POST", f"{detail(namespace, 'a')}act/", "action=pause", headers)
+        wait_for(lambda: held.hits)
+        browser.close()
+        stays(
+            lambda: [entry["result"] for entry in entries(database, namespace=namespace)] == ["pending"], 0.5
+        )
+    wait_for(lambda: [entry["result"] for entry in entries(database, namespace=namespace)] == ["done"])
+
+
+def test_a_malformed_session_cookie_is_nobody(dashboard):
+    headers = {"Cookie": 'sessionid="\\000aaaaaaaaaa"'}
+    assert dashboard.session(None).get("/", headers=headers, allow_redirects=False).status_code == 302

@@ -276,3 +276,28 @@ def test_history_can_be_switched_off_for_a_kind(cluster, dashboard):
     dashboard.session().post(f"{path}delete/", {"uid": uid})
     assert "private" not in listed(dashboard.session().get("/resources/configmaps/").text)
     assert uid in stored(dashboard) and "unrecorded" not in stored(dashboard)
+
+
+def test_a_reason_that_comes_from_an_event_needs_the_right_to_list_events(cluster, dashboard):
+    cluster.apply(crd("lamps"))
+    body = {
+        "apiVersion": "a.test/v1",
+        "kind": "Lamp",
+        "metadata": {"name": "desk"},
+        "status": {"ready": False},
+    }
+    uid = cluster.create("/apis/a.test/v1/namespaces/default/lamps", body)["metadata"]["uid"]
+    about = {"kind": "Lamp", "namespace": "default", "name": "desk", "uid": uid}
+    event = {
+        "metadata": {"name": "desk.1"},
+        "involvedObject": about,
+        "type": "Warning",
+        "message": "the bulb is gone",
+    }
+    cluster.create("/api/v1/namespaces/default/events", event)
+    grant(cluster, "dashboard:eventless", None, rule(VIEW, "lamps", "a.test"))
+    (eventless,) = accounts(dashboard, "eventless")
+
+    for path in ("/", "/resources/lamps.a.test/", "/resources/lamps.a.test/default/desk/"):
+        text(dashboard, path, "Failed.*the bulb is gone")
+        assert "a Warning among its Events" in (page := eventless.get(path).text) and "bulb" not in page

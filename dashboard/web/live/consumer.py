@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import random
+import time
 from collections import Counter
 from typing import Any
 
@@ -111,6 +112,8 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             if self._keeper is None:
                 raise
             # Nobody can sign out while the database is away. The token and the rights are still checked.
+            if self._account[0] is not None and time.time() >= self._account[0].vouched_until:
+                raise
         user = await sessions.verify(*self._account)
         return Visit(Rights(user)) if user else None
 
@@ -142,6 +145,8 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                     await self._outlet.send(HEARTBEAT)
         except Refusal as refusal:
             code = REFUSED if refusal.status < 500 else TRY_AGAIN
+        except DatabaseError:
+            log.debug("A sign-in cannot be renewed without the database, and its page will connect again")
         except Exception:
             log.exception("A socket failed, and its page will connect again")
         finally:
