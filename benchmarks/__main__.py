@@ -10,7 +10,14 @@ from benchmarks.rig import BenchmarkError, Options
 from dashboard.sandbox import SandboxError
 
 # Each names a module with a function `run(options) -> Report`.
-SUITES = {"controller": "benchmarks.controller.suite", "history": "benchmarks.history"}
+SUITES = {
+    "controller": "benchmarks.controller.suite",
+    "history": "benchmarks.history",
+    "live": "benchmarks.pages.live",
+    "lists": "benchmarks.pages.lists",
+    "weight": "benchmarks.pages.weight",
+}
+GROUPS = {"pages": ["live", "lists", "weight"]}
 
 
 def main() -> int:
@@ -19,14 +26,15 @@ def main() -> int:
     parser.add_argument("--scale", type=float, default=1.0, metavar="F", help="multiplies every size")
     parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: %(default)s")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.names if name not in SUITES]:
-        parser.error(f"there is no suite {unknown[0]!r}; choose from {', '.join(SUITES)}")
+    names = [name for given in arguments.names for name in GROUPS.get(given, [given])]
+    if unknown := [name for name in names if name not in SUITES]:
+        parser.error(f"there is no suite {unknown[0]!r}; choose from {', '.join([*SUITES, *GROUPS])}")
     if not 0 < arguments.scale < math.inf or arguments.rounds < 1:
         parser.error("--scale and --rounds must be above zero")
 
     options = Options(arguments.scale, arguments.rounds)
     print(f"{machine()}; scale {options.scale:g}, rounds {options.rounds}.", flush=True)
-    for name in arguments.names or SUITES:
+    for name in names or SUITES:
         try:
             print(f"\n{render(importlib.import_module(SUITES[name]).run(options))}", flush=True)
         except (BenchmarkError, SandboxError) as error:

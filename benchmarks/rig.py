@@ -66,24 +66,28 @@ class Rig:
         await asyncio.gather(*(create() for _ in range(16)))
         return names
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """Points the product at this plane and at a database of its own."""
+        foreign = ("DASHBOARD_", "DJANGO_", "DATABASE_URL")
+        return {key: value for key, value in os.environ.items() if not key.startswith(foreign)} | {
+            "KUBECONFIG": str(self.plane.kubeconfig),
+            "DASHBOARD_DATA_DIR": str(self.plane.folder / "data"),
+        }
+
+    def address(self) -> str:
+        return f"127.0.0.1:{self._cleanup.enter_context(contextlib.closing(Port())).number}"
+
     def serve(self, role: str) -> list[str]:
         """The arguments of `python` that run the product."""
-        port = self._cleanup.enter_context(contextlib.closing(Port()))
-        return ["manage.py", "serve", "--role", role, "--bind", f"127.0.0.1:{port.number}"]
+        return ["manage.py", "serve", "--role", role, "--bind", self.address()]
 
     @contextlib.asynccontextmanager
     async def running(self, arguments: Sequence[str]) -> AsyncIterator[psutil.Process]:
         """Runs Python against this plane. If it ends early or the block hangs, its log is the error."""
         log = self.plane.folder / "measured.log"
-        env = {
-            key: value for key, value in os.environ.items() if not key.startswith(("DASHBOARD_", "DJANGO_"))
-        }
-        env |= {
-            "KUBECONFIG": str(self.plane.kubeconfig),
-            "DASHBOARD_DATA_DIR": str(self.plane.folder / "data"),
-        }
         with contextlib.closing(ProcessGroup()) as group:
-            process = group.spawn([sys.executable, *arguments], log, env=env, cwd=ROOT)
+            process = group.spawn([sys.executable, *arguments], log, env=self.environment, cwd=ROOT)
             limit = asyncio.timeout(PATIENCE)
 
             async def notice_death() -> None:

@@ -1,4 +1,4 @@
-"""Random work and random faults against two processes. `make soak` runs this for ten minutes.
+"""Random work and random faults against three processes. `make soak` runs this for ten minutes.
 
 The seed fixes what is done and in which order. How the processes interleave differs from run to run.
 """
@@ -8,12 +8,14 @@ import itertools
 import os
 import random
 import time
+from functools import partial
 
 import pytest
 
 from tests.support import stays, wait_for
 from tests.support.kube import Refused, core_path, greeting_path
-from tests.support.replicas import CONTROLLER, Pair
+from tests.support.memory import MemoryLog
+from tests.support.replicas import CONTROLLER, Pair, Replica
 
 SECONDS = int(os.environ.get("CHAOS_SECONDS") or 25)
 SEED = int(os.environ.get("CHAOS_SEED") or 1)
@@ -83,24 +85,30 @@ def converged(kube, namespace):
 def test_everything_converges_and_the_controller_writes_only_status(kube, start_dashboard):
     print(f"Repeat with: make soak CHAOS_SEED={SEED} CHAOS_SECONDS={SECONDS}")
     chance, mark = random.Random(SEED), kube.mark()
-    with contextlib.closing(Pair(kube, start_dashboard)) as pair:
+    with (
+        contextlib.closing(Pair(kube, start_dashboard)) as pair,
+        # It only serves pages and is never restarted, so a leak has the whole run to show.
+        contextlib.closing(Replica(kube, pair.namespace, "web", partial(start_dashboard, role="web"))) as web,
+    ):
+        replicas, memory = [*pair.replicas, web], MemoryLog(web.dashboard.process.pid)
         for name in NAMES:
             kube.create_greeting(pair.namespace, name)
         end = time.monotonic() + SECONDS
         for step in itertools.takewhile(lambda n: n <= KILL_AT or time.monotonic() < end, itertools.count()):
             disturb_an_object(kube, pair.namespace, chance, step)
             if chance.random() < 0.05:
-                disturb_a_connection(chance.choice(pair.replicas).proxy, chance)
+                disturb_a_connection(chance.choice(replicas).proxy, chance)
             if step % ROUND in (STOP_AT, KILL_AT):
                 leader, _ = wait_for(pair.roles, timeout=60)
                 (leader.dashboard.stop if step % ROUND == STOP_AT else leader.dashboard.kill)()
                 leader.start_again()
+            memory.sample()
             time.sleep(1 / STEPS_PER_SECOND)
 
-        for replica in pair.replicas:
+        for replica in replicas:
             replica.proxy.recover()
         wait_for(lambda: converged(kube, pair.namespace), timeout=90)
-        for replica in pair.replicas:
+        for replica in replicas:
             replica.page.wait_equal(kube)
             assert replica.dashboard.probe("/healthz") == 200
             assert "Traceback" not in replica.dashboard.log
@@ -109,3 +117,4 @@ def test_everything_converges_and_the_controller_writes_only_status(kube, start_
         writes = kube.writes(mark, namespace=pair.namespace, resource="greetings")
         assert {write["subresource"] for write in writes} == {"status"}
         print(f"{step + 1} steps, {len(writes)} status writes, {pair.lease()['leaseTransitions']} handovers")
+        print(memory.report())
