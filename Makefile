@@ -9,7 +9,7 @@ WORKERS ?= 4
 
 # The tests' OpenID provider needs an older Authlib than the dashboard, and gets a copy of its own.
 PROVIDER_AUTHLIB := authlib==1.6.12
-PIP_INSTALL = $(BIN)/python -m pip install --disable-pip-version-check --quiet
+PIP_INSTALL = $(BIN)/python -m pip install --disable-pip-version-check --quiet --no-compile
 PIP_FAILED = { echo "Could not install the Python packages; check the network and try again." >&2; exit 1; }
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 

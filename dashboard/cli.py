@@ -3,6 +3,7 @@
 Whatever is slow to import is imported inside the functions, where Ctrl-C is taken care of.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -15,6 +16,8 @@ def main() -> None:
     handler = signal.getsignal(signal.SIGINT)
     if handler is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # The default, a collection for every 700 new objects, slows imports and lists.
+    gc.set_threshold(20_000)
     try:
         _run(on_loaded=lambda: signal.signal(signal.SIGINT, handler))
     except KeyboardInterrupt:

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,9 @@ from tests.support.dashboard import Dashboard, environment, manage  # noqa: E402
 from tests.support.kube import Kube, greeting_path  # noqa: E402
 from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.proxy import FaultProxy  # noqa: E402
+
+# A shell starts a background job with Ctrl-C ignored, and the processes under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 RUNNING = pytest.StashKey[list]()
 

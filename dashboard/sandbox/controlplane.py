@@ -34,6 +34,11 @@ AUDIT_POLICY = {
     "omitStages": ["RequestReceived"],
     "rules": [
         {"level": "None", "users": ["system:apiserver"]},
+        # Reviews are questions, although they are sent as creates.
+        {
+            "level": "None",
+            "resources": [{"group": "authorization.k8s.io"}, {"group": "authentication.k8s.io"}],
+        },
         {"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
     ],
 }

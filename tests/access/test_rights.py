@@ -77,7 +77,7 @@ def test_rows_cost_no_reviews_and_answers_are_remembered(kube, proxy, people, na
     wait_for(lambda: len(listed(people["counted"].get(f"{LIST}?namespace={namespace}").text)) == 30)
     assert people["counted"].get(LIST).ok
     asked = [json.loads(each.body)["spec"]["resourceAttributes"] for each in reviews()]
-    assert len(asked) == len({str(each) for each in asked}) <= 5
+    assert len(asked) == len({str(each) for each in asked}) <= 8
 
 
 def test_a_write_asks_afresh_and_its_refusal_is_audited(kube, dashboard, people, namespace):

@@ -144,7 +144,8 @@ def test_pause_resume_and_retry_are_annotations(kube, dashboard, namespace, welc
     failing.get_by_role("button", name="Retry now").click()
     wait_for(
         lambda: (
-            "k8s.test.io/retry-requested-at" in kube.greeting(namespace, "taken")["metadata"]["annotations"]
+            "k8s.test.io/retry-requested-at"
+            in kube.greeting(namespace, "taken")["metadata"].get("annotations", {})
         )
     )
 

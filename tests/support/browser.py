@@ -9,7 +9,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The headless shell is the same engine without the browser's own interface, at a third of the CPU.
+NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 MISSING = "Chromium is missing: install it, or set CHROMIUM to its path (`make test` tries to install it)."
 
 
@@ -90,7 +91,8 @@ def install():
     attempts = [[[sys.executable, "-m", "playwright", "install", "--no-shell", "chromium"]]]
     if os.geteuid() == 0 and shutil.which("apt-get"):
         apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-        attempts.insert(0, [[*apt, "update"], [*apt, "install", "-y", "--no-install-recommends", "chromium"]])
+        get = [*apt, "install", "-y", "--no-install-recommends"]
+        attempts[:0] = [[[*apt, "update"], [*get, "chromium-headless-shell"]], [[*get, "chromium"]]]
     with sync_playwright() as playwright:
         while not find_chromium(playwright):
             if not attempts:

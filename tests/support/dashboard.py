@@ -10,9 +10,11 @@ import sqlite3
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
+import psycopg
 import requests
 import websocket
 
@@ -176,20 +178,30 @@ class Dashboard:
         return link._replace(scheme="http", netloc=f"127.0.0.1:{self.port}").geturl()
 
     def _quick_link(self, user):
-        """What `signinlink USER --superuser` stores, without the two seconds that starting it costs."""
-        token, path = secrets.token_hex(), Path(self.env["DASHBOARD_DATA_DIR"], "db.sqlite3")
-        with contextlib.closing(sqlite3.connect(path, timeout=30)) as database, database:
-            database.execute(
-                "INSERT OR IGNORE INTO access_user (username, subject, source, issuer, password, "
-                "is_superuser, is_staff, is_active, first_name, last_name, email, date_joined) "
-                "VALUES (?, ?, 'local', '', '!', 1, 1, 1, '', '', '', datetime())",
-                (user, user),
-            )
-            database.execute(
-                "INSERT INTO access_signinlink (digest, user_id, expires) "
-                "SELECT ?, id, datetime('now', '+15 minutes') FROM access_user WHERE username = ?",
-                (hashlib.sha256(token.encode()).hexdigest(), user),
-            )
+        """What `signinlink USER --superuser` stores, without the second that starting it costs."""
+        token, now = secrets.token_hex(), datetime.now(UTC).replace(tzinfo=None)
+        url, file = self.env.get("DATABASE_URL"), Path(self.env["DASHBOARD_DATA_DIR"], "db.sqlite3")
+        statements = {
+            "INSERT INTO access_user (username, subject, date_joined, source, issuer, password, is_superuser, "
+            "is_staff, is_active, first_name, last_name, email) "
+            "VALUES (?, ?, ?, 'local', '', '!', true, true, true, '', '', '') ON CONFLICT DO NOTHING": (
+                user,
+                user,
+                str(now),
+            ),
+            "INSERT INTO access_signinlink (digest, expires, user_id) "
+            "VALUES (?, ?, (SELECT id FROM access_user WHERE username = ?))": (
+                hashlib.sha256(token.encode()).hexdigest(),
+                str(now + timedelta(days=1)),
+                user,
+            ),
+        }
+        with contextlib.closing(
+            psycopg.connect(url) if url else sqlite3.connect(file, timeout=30)
+        ) as database:
+            for sql, values in statements.items():
+                database.execute(sql.replace("?", "%s") if url else sql, values)
+            database.commit()
         return f"/accounts/link/{token}/"
 
     def session(self, user="admin", *, fresh=False, superuser=True):
@@ -198,7 +210,7 @@ class Dashboard:
         if user in self._cookies and not fresh:
             session.cookies.update(self._cookies[user])
         elif user:
-            link = self._quick_link(user) if superuser and not self.env.get("DATABASE_URL") else None
+            link = self._quick_link(user) if superuser else None
             response = session.get(link or self.signin_link(user, superuser), allow_redirects=False)
             assert response.is_redirect, f"The link did not sign in: {response.status_code} {response.text}"
             if not fresh:
