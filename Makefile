@@ -10,6 +10,10 @@ WORKERS ?= 4
 # The tests' OpenID provider needs an older Authlib than the dashboard, and gets a copy of its own.
 PROVIDER_AUTHLIB := authlib==1.6.12
 PIP_INSTALL = $(BIN)/python -m pip install --disable-pip-version-check --quiet --no-compile
+# pip compiles on one core. Some packages ship files that are not meant to compile.
+COMPILE_ALL = $(BIN)/python -m compileall -qq -j 0 .venv/lib || true
+# The tests start hundreds of processes, and each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
 PIP_FAILED = { echo "Could not install the Python packages; check the network and try again." >&2; exit 1; }
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
@@ -57,15 +61,18 @@ $(BIN)/pip:
 .venv/.runtime: requirements.txt | $(BIN)/pip
 	@echo "Installing Python packages into .venv…"
 	@$(PIP_INSTALL) -r requirements.txt || $(PIP_FAILED)
+	@$(COMPILE_ALL)
 	@touch $@
 
 .venv/.test: requirements.txt requirements-test.txt | $(BIN)/pip
 	@echo "Installing Python packages and test tools into .venv…"
 	@$(PIP_INSTALL) -r requirements-test.txt || $(PIP_FAILED)
 	@$(PIP_INSTALL) --no-deps --upgrade --target .venv/provider $(PROVIDER_AUTHLIB) || $(PIP_FAILED)
+	@$(COMPILE_ALL)
 	@touch $@ .venv/.runtime
 
 .venv/.bench: requirements.txt requirements-bench.txt | $(BIN)/pip
 	@echo "Installing Python packages and kopf into .venv…"
 	@$(PIP_INSTALL) -r requirements-bench.txt || $(PIP_FAILED)
+	@$(COMPILE_ALL)
 	@touch $@ .venv/.runtime

@@ -4,13 +4,13 @@ import asyncio
 import logging
 from typing import TYPE_CHECKING, Any
 
-from daphne.server import reactor, twisted_loop
 from django.core.exceptions import ImproperlyConfigured
 from twisted.internet.defer import Deferred
 
 from dashboard import config, runtime
 from dashboard.cluster.credentials import Target
 from dashboard.cluster.errors import NoCredentials
+from dashboard.reactor import loop, reactor
 
 if TYPE_CHECKING:
     from dashboard.metrics.endpoint import Endpoint
@@ -32,7 +32,7 @@ def attach(role: str = "all") -> None:
     except NoCredentials as error:
         raise ImproperlyConfigured(str(error)) from None
     log.info("Using context %s, server %s", target.context, target.server)
-    reactor.callWhenRunning(twisted_loop.call_soon, _start, target, role, metrics)
+    reactor.callWhenRunning(loop.call_soon, _start, target, role, metrics)
 
 
 def _metrics() -> "Endpoint | None":

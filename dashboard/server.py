@@ -7,13 +7,13 @@ import os
 import socket
 from collections.abc import Callable
 
-from daphne.server import Server, reactor
 from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import DatabaseError, connections
 
 from dashboard import bodylimit, config, datadir, lifecycle, migrating
 from dashboard.probes import with_probes
+from dashboard.reactor import Server, reactor
 
 DEFAULT_BIND = "127.0.0.1:8000"
 _ANY_ADDRESS = ("0.0.0.0", "::")

@@ -3,6 +3,7 @@
 import asyncio
 
 import orjson
+import uvloop
 
 from benchmarks.controller import bare
 
@@ -55,4 +56,4 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    uvloop.run(main())

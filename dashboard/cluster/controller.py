@@ -61,6 +61,7 @@ class Controller(ABC):
         """Changes during a run. Whether one is an echo is known only once the write has been answered."""
         self._leading = False
         self.watch.store.updated.connect(self._object_updated)
+        self.watch.objects.listed.connect(self._listed)
         self.watch.kind_changed.connect(self._kind_changed)
 
     @abstractmethod
@@ -74,7 +75,7 @@ class Controller(ABC):
         )
         informer.store.updated.connect(self._owned_updated)
         informer.changed.connect(self.cluster.changed.send)
-        informer.listed.connect(self._owned_listed)
+        informer.listed.connect(self._listed)
         self.owned[kind], self._selectors[kind] = informer, selector
         return informer
 
@@ -156,8 +157,10 @@ class Controller(ABC):
     async def _work(self) -> None:
         while True:
             key = await self.queue.get()
-            if not all(_has_listed(informer, key.namespace) for informer in self.owned.values()):
-                self.queue.done(key)  # `_owned_listed` adds it again
+            # Work that began sooner would slow the list, and no fresh edit is seen until its watch runs.
+            informers = self.watch.objects, *self.owned.values()
+            if not all(_has_listed(informer, key.namespace) for informer in informers):
+                self.queue.done(key)  # `_listed` adds it again
                 continue
             started = time.monotonic()
             try:
@@ -224,7 +227,7 @@ class Controller(ABC):
                     namespace = entry.key.namespace if kind.namespaced else ""
                     self._wake(Key(namespace, text(owner.get("name"))), priority, update)
 
-    def _owned_listed(self, namespace: str, _version: int) -> None:
+    def _listed(self, namespace: str, _version: int) -> None:
         if self._leading:
             everywhere = not namespace or not self.watch.presumed_kind.namespaced
             for entry in self.watch.store if everywhere else self.watch.store.within(namespace):
@@ -240,7 +243,7 @@ class Controller(ABC):
                 kind.version,
             )
         self.start_over()
-        self._owned_listed("", 0)
+        self._listed("", 0)
 
 
 def _has_listed(informer: Informer[Entry], namespace: str) -> bool:

@@ -182,8 +182,8 @@ class Dashboard:
         token, now = secrets.token_hex(), datetime.now(UTC).replace(tzinfo=None)
         url, file = self.env.get("DATABASE_URL"), Path(self.env["DASHBOARD_DATA_DIR"], "db.sqlite3")
         statements = {
-            "INSERT INTO access_user (username, subject, date_joined, source, issuer, password, is_superuser, "
-            "is_staff, is_active, first_name, last_name, email) "
+            "INSERT INTO access_user (username, subject, date_joined, source, issuer, password, "
+            "is_superuser, is_staff, is_active, first_name, last_name, email) "
             "VALUES (?, ?, ?, 'local', '', '!', true, true, true, '', '', '') ON CONFLICT DO NOTHING": (
                 user,
                 user,
