@@ -1,5 +1,7 @@
 """The audit log."""
 
+import re
+
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -10,6 +12,8 @@ from dashboard.history.admin.base import ReadOnlyAdmin, visibility
 from dashboard.history.admin.listing import ByCluster, Indexed, Linked, among, by
 from dashboard.history.models import AuditEntry, Subject
 from dashboard.resources.objects import Key, shorten
+
+_ADDRESS_OR_UID = re.compile(r"\d\.\d|:|[0-9a-f]{8}-")
 
 
 class AuditAdmin(ReadOnlyAdmin):
@@ -34,6 +38,12 @@ class AuditAdmin(ReadOnlyAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditEntry]:
         return AuditEntry.objects.filter(visibility(request).audit()).prefetch_related("cluster")
+
+    def get_search_fields(self, request: HttpRequest) -> tuple[str, ...]:
+        """A search reads every row, so it leaves out the columns that cannot match."""
+        if _ADDRESS_OR_UID.search(request.GET.get("q", "")):
+            return tuple(self.search_fields)
+        return "person", "name"
 
     @admin.display(description="time (UTC)", ordering="time")
     def when(self, entry: AuditEntry) -> str:
