@@ -54,8 +54,12 @@ async def send_to_the_group(text: str) -> None:
 
 async def follow(broadcast: Callable[[str], Awaitable[None]], size: int) -> None:
     api = bare.Api(connections=0)
+    url = f"{api.server}{ROOT}/greetings"
     while True:
-        async with api.session.get(f"{api.server}{ROOT}/greetings?watch=true") as response:
+        # With this etcd, a watch that names no version can end in an error before it has told anything.
+        async with api.session.get(url) as listed:
+            version = orjson.loads(await listed.read())["metadata"]["resourceVersion"]
+        async with api.session.get(f"{url}?watch=true&resourceVersion={version}") as response:
             async for line in response.content:
                 if (event := orjson.loads(line))["type"] == "MODIFIED":
                     await broadcast(event["object"]["spec"]["message"].ljust(size))
