@@ -10,8 +10,8 @@ WORKERS ?= 4
 # The tests' OpenID provider needs an older Authlib than the dashboard, and gets a copy of its own.
 PROVIDER_AUTHLIB := authlib==1.6.12
 PIP_INSTALL = $(BIN)/python -m pip install --disable-pip-version-check --quiet --no-compile
-# pip compiles on one core. Some packages ship files that are not meant to compile.
-COMPILE_ALL = $(BIN)/python -m compileall -qq -j 0 .venv/lib || true
+# pip compiles on one core, and also what is hardly ever imported. Some packages ship files that are not meant to compile.
+COMPILE_ALL = $(BIN)/python -m compileall -qq -j 0 -x '/client/(api|models)/|/tests?/|/pygments/' .venv/lib || true
 # The tests start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 PIP_FAILED = { echo "Could not install the Python packages; check the network and try again." >&2; exit 1; }

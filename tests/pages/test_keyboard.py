@@ -55,7 +55,9 @@ def test_health_shows_in_the_tab_glows_in_rows_and_is_announced(kube, dashboard,
     expect(page).to_have_title(re.compile("^● Ready · a"))
     for each in (rows, calm):
         each.evaluate("window.glows = 0; Element.prototype.animate = () => window.glows++; 0")
-    place = page.locator("#editor").bounding_box()
+    # An untouched editor is replaced when its object changes, so no handle to it lasts.
+    top = "document.getElementById('editor').getBoundingClientRect().top"
+    place = page.evaluate(top)
 
     kube.patch(greeting_path(namespace, "a"), {"metadata": {"annotations": {"k8s.test.io/paused": "true"}}})
     expect(page).to_have_title(re.compile("Suspended · a"))
@@ -64,7 +66,7 @@ def test_health_shows_in_the_tab_glows_in_rows_and_is_announced(kube, dashboard,
     for each in (rows, calm):
         expect(each.locator("#announcer")).to_have_text("a is Suspended.")
     assert rows.evaluate("glows") > 0 and calm.evaluate("glows") == 0
-    assert page.locator("#editor").bounding_box()["y"] == place["y"]
+    assert page.evaluate(top) == place
 
     age = row(rows, "a").locator("time")
     expect(age).not_to_have_text(age.inner_text())
