@@ -4,6 +4,10 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
+# The editor's and the import's forms are known by these fields.
+_DRAFT_FORMS = ("state", "uploaded")
+_NOT_TYPED = (*_DRAFT_FORMS, "csrfmiddlewaretoken", "do", "plan")
+
 
 class Refusal(Exception):
     """Raised anywhere below a view to answer with an error page."""
@@ -25,19 +29,31 @@ def error_page(
     """Touches neither session nor database, since either may be what failed.
 
     For htmx nothing is swapped, so a draft stays where it is, and the page shows the text as a toast.
+    Without JavaScript the page is gone, so the error page hands back what was typed.
     """
     if is_htmx(request):
         return HttpResponse(
             f"{title}. {message}", "text/plain; charset=utf-8", status, headers={"HX-Reswap": "none"}
         )
     context = {"title": title, "message": message, "status": status}
+    if status not in (400, 500):
+        context["typed"] = _typed(request)
     return HttpResponse(
         render_to_string("error.html", context, request if signed_in else None), status=status
     )
 
 
+def _typed(request: HttpRequest) -> str:
+    """Only the fields that hold drafts, and only from the dashboard's own forms."""
+    if request.method != "POST" or not any(name in request.POST for name in _DRAFT_FORMS):
+        return ""
+    if request.headers.get("Origin") != f"{request.scheme}://{request.get_host()}":
+        return ""
+    return "\n\n".join(str(value) for name, value in request.POST.items() if value and name not in _NOT_TYPED)
+
+
 def sign_in_first(request: HttpRequest) -> HttpResponse:
-    if is_htmx(request):
+    if is_htmx(request) or _typed(request):
         return error_page(
             request, 401, "Your sign-in has ended", "Nothing was written, and what you typed is kept."
         )

@@ -155,3 +155,14 @@ def test_a_page_for_a_name_fills_when_the_object_comes(kube, dashboard, namespac
     expect(page.locator("#notice")).to_contain_text("There is no Greeting")
     kube.create_greeting(namespace, "later", "Here now")
     expect(page.get_by_label("Message")).to_have_value("Here now")
+
+
+def test_without_javascript_an_expired_sign_in_hands_the_draft_back(
+    kube, dashboard, namespace, welcome, open_page
+):
+    page = open_page(dashboard, welcome, javascript=False, expected_errors=["401"])
+    page.get_by_label("Message").fill("<b>not lost</b>")
+    page.context.clear_cookies(name="sessionid")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_label("What you typed")).to_have_value("<b>not lost</b>")
+    assert kube.greeting(namespace, "welcome")["spec"]["message"] == "Hello"
