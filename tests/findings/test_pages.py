@@ -198,7 +198,8 @@ def test_a_pods_conditions_put_back_name_both_writers_and_the_fields(kube, names
     text = wait_for(lambda: found(f"/resources/pods/{namespace}/shop/").get("status-put-back"))
     story = 'kubectl-patch set status.conditions[Ready].status to "True", and its usual writer, kubelet, put'
     assert story in text
-    assert found(f"/resources/pods/{namespace}/flapping/") == {}
+    # Older clusters' Pods have no observedGeneration, which earns the kind a note.
+    assert found(f"/resources/pods/{namespace}/flapping/").keys() <= {"no-observed-generation"}
 
 
 def test_a_tug_of_war_keeps_its_sides_and_an_answer_to_a_new_spec_is_none(kube, namespace, found, quiet):
