@@ -2,11 +2,8 @@
 
 import asyncio
 import contextlib
-import os
 import sqlite3
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -15,7 +12,7 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from benchmarks.report import Goal, Report
-from benchmarks.rig import GREETINGS, ROOT, BenchmarkError, Options, fresh_rig, until_idle
+from benchmarks.rig import GREETINGS, BenchmarkError, Options, Rig, fresh_rig, until_idle
 
 SMALL, LARGE = 1000, 1_000_000
 REQUESTS = 7
@@ -98,7 +95,7 @@ async def _serving(revisions: int) -> AsyncIterator[aiohttp.ClientSession]:
             while not _has_recorded(data / "db.sqlite3"):  # noqa: ASYNC110 (another process writes it)
                 await asyncio.sleep(0.2)
             await until_idle(process)
-            (await site.get(_signin_path(data))).release()
+            (await site.get(_signin_path(rig))).release()
             await asyncio.to_thread(_fill, data / "db.sqlite3", revisions)
             yield site
 
@@ -111,15 +108,9 @@ def _has_recorded(file: Path) -> bool:
         return False
 
 
-def _signin_path(data: Path) -> str:
-    foreign = ("DASHBOARD_", "DJANGO_", "DATABASE_URL")
-    env = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}
-    command = [sys.executable, "manage.py", "signinlink", "bench", "--superuser"]
-    env["DASHBOARD_DATA_DIR"] = str(data)
-    done = subprocess.run(command, env=env, cwd=ROOT, text=True, capture_output=True, check=False)
-    if done.returncode:
-        raise BenchmarkError(f"signinlink failed:\n{done.stderr}")
-    return urlsplit(done.stdout.split()[-1])._replace(scheme="", netloc="").geturl()
+def _signin_path(rig: Rig) -> str:
+    link = rig.manage("signinlink", "bench", "--superuser").split()[-1]
+    return urlsplit(link)._replace(scheme="", netloc="").geturl()
 
 
 def _fill(file: Path, revisions: int) -> None:

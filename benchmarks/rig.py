@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -74,6 +75,14 @@ class Rig:
             "KUBECONFIG": str(self.plane.kubeconfig),
             "DASHBOARD_DATA_DIR": str(self.plane.folder / "data"),
         }
+
+    def manage(self, *arguments: str) -> str:
+        """What a command of the product prints."""
+        command = [sys.executable, "manage.py", *arguments]
+        done = subprocess.run(command, env=self.environment, cwd=ROOT, text=True, capture_output=True)
+        if done.returncode:
+            raise BenchmarkError(f"`manage.py {arguments[0]}` failed:\n{done.stderr}")
+        return done.stdout
 
     def address(self) -> str:
         return f"127.0.0.1:{self._cleanup.enter_context(contextlib.closing(Port())).number}"

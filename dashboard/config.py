@@ -14,6 +14,7 @@ import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
 from dashboard import database, parsers
+from dashboard.cluster.credentials import SERVICE_ACCOUNT_DIR
 from dashboard.resources.health import Override, parse_overrides
 from dashboard.resources.redaction import Pattern
 
@@ -129,9 +130,7 @@ def load(environ: Mapping[str, str]) -> Config:
         editable_kinds=read("DASHBOARD_EDITABLE_KINDS", parsers.editable_kinds, no_kinds),
         namespaces=read("DASHBOARD_NAMESPACES", parsers.namespaces, ()),
         lease_namespace=read("DASHBOARD_LEASE_NAMESPACE", parsers.namespace, ""),
-        service_account_dir=read(
-            "DASHBOARD_SERVICE_ACCOUNT_DIR", Path, Path("/var/run/secrets/kubernetes.io/serviceaccount")
-        ),
+        service_account_dir=read("DASHBOARD_SERVICE_ACCOUNT_DIR", Path, SERVICE_ACCOUNT_DIR),
         health=read("DASHBOARD_HEALTH", parse_overrides, {}),
         lag_seconds=read("DASHBOARD_LAG_SECONDS", parsers.count, 30),
         database=read("DATABASE_URL", database.postgresql, database.sqlite(data_dir(environ))),

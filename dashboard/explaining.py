@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from dashboard import config, extensions
+from dashboard.cluster import choice
 from dashboard.cluster.client import Client
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.credentials import Target
@@ -16,12 +17,10 @@ from dashboard.cluster.election import Election
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import EVENTS, Kind
 from dashboard.resources import findings, manifests
-from dashboard.resources.events import Event
+from dashboard.resources.events import Event, newest_first
 from dashboard.resources.findings import Finding, KindFacts, Severity
 from dashboard.resources.health import Health, Override, assess, lacks_reason
 from dashboard.resources.objects import Resource, dig, mapping, mappings, text
-
-_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 class NotFound(Exception):
@@ -130,7 +129,7 @@ def _resolve(wanted: str, served: dict[str, Kind]) -> Kind:
         close = difflib.get_close_matches(wanted.lower(), names, n=1, cutoff=0.7)
         hint = f"Did you mean {names[close[0]].name}?" if close else "kubectl api-resources lists the kinds."
         raise NotFound(f"The cluster serves no kind {wanted}. {hint}")
-    if found.name == "secrets":
+    if found.name == choice.SECRETS:
         raise NotFound("Secrets are never read. They have no status to explain.")
     return found
 
@@ -142,10 +141,9 @@ async def _newest_warning(client: Client, resource: Resource) -> str:
             EVENTS.path(resource.namespace or "default"),
             {"fieldSelector": f"involvedObject.uid={resource.uid}"},
         )
-        events = [Event.parse(Resource(item)) for item in mappings(listed.get("items"))]
-        newest = max(events, key=lambda event: (event.last_seen or _LONG_AGO, event.version), default=None)
-        if newest and newest.warning:
-            return newest.message
+        events = newest_first(Event.parse(Resource(item)) for item in mappings(listed.get("items")))
+        if events and events[0].warning:
+            return events[0].message
     return ""
 
 

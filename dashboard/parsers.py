@@ -7,13 +7,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from dashboard.cluster import choice
+from dashboard.resources.objects import DNS_LABEL
 from dashboard.resources.redaction import Pattern
 
-_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _ENVIRONMENT_VALUES = tuple(
     f"**.{name}.*.env.*.value" for name in ("containers", "initContainers", "ephemeralContainers")
 )
-_DOMAIN = rf"{_LABEL}(\.{_LABEL})*"
+_DOMAIN = rf"{DNS_LABEL.pattern}(\.{DNS_LABEL.pattern})*"
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def secret(value: str) -> str:
 
 
 def namespace(value: str) -> str:
-    if not re.fullmatch(_LABEL, value):
+    if not DNS_LABEL.fullmatch(value):
         raise ValueError(
             f"{value!r} is not the name of a namespace. Use lower-case letters, digits and dashes."
         )

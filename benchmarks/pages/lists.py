@@ -17,7 +17,7 @@ from dashboard.cluster.kinds import NAMESPACES
 SMALL, MEDIUM, LARGE = 500, 10_000, 50_000
 CHURN_SECONDS = 20
 TRIALS, REPEATS, SEARCHES = 3, 3, 5
-# More filters than the dashboard keeps selections for.
+# More searches than the dashboard keeps.
 OTHER_FILTERS = 30
 
 QUERIES = {

@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import resource
-import subprocess
-import sys
 import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ import aiohttp
 import psutil
 
 from benchmarks.pages.sockets import Socket
-from benchmarks.rig import GREETINGS, ROOT, BenchmarkError, Rig
+from benchmarks.rig import GREETINGS, BenchmarkError, Rig
 
 LIST = f"/resources/{GREETINGS.name}/"
 ROWS = 50
@@ -97,14 +95,9 @@ async def admit(rig: Rig, site: Site, namespaces: Sequence[str]) -> list[str]:
         await rig.client.create(f"{_RBAC}/namespaces/{namespace}/roles", named | {"rules": _RULES})
         binding = {"roleRef": {"kind": "Role", "name": "people"}, "subjects": subjects}
         await rig.client.create(f"{_RBAC}/namespaces/{namespace}/rolebindings", {**named, **binding})
-    command = [sys.executable, "manage.py", "shell", "--no-imports", "-c", _ACCOUNTS]
-    done = await asyncio.to_thread(
-        subprocess.run, command, env=rig.environment, cwd=ROOT, text=True, capture_output=True
-    )
-    if done.returncode:
-        raise BenchmarkError(f"The accounts could not be made:\n{done.stderr}")
+    links = await asyncio.to_thread(rig.manage, "shell", "--no-imports", "-c", _ACCOUNTS)
     cookies = []
-    for link in done.stdout.split():
+    for link in links.split():
         async with site.http.get(link, allow_redirects=False) as response:
             cookies.append("; ".join(f"{name}={each.value}" for name, each in response.cookies.items()))
     return cookies

@@ -1,7 +1,6 @@
 """What a signed-in person may see and do. Kubernetes decides; no answer means no."""
 
 import asyncio
-import re
 from datetime import datetime
 
 from dashboard import runtime
@@ -10,12 +9,12 @@ from dashboard.access.models import User
 from dashboard.access.namespaces import Namespaces
 from dashboard.access.reviews import Question, Reviews
 from dashboard.cluster.kinds import Kind
+from dashboard.resources.objects import DNS_LABEL
 
 Scope = frozenset[str] | None
 """Some namespaces, or None for all."""
 
 _READS = ("get", "list")
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 # With more namespaces than this, a read-only kind is asked about only where it has objects.
 _FEW_NAMESPACES = 50
 
@@ -39,7 +38,7 @@ class Rights:
         if self.user.is_superuser and (verb in _READS or fresh):
             return True
         watched = self._runtime.cluster.namespaces
-        if (namespace and not _NAMESPACE.fullmatch(namespace)) or (
+        if (namespace and not DNS_LABEL.fullmatch(namespace)) or (
             watched and kind.namespaced and namespace not in watched
         ):
             return False

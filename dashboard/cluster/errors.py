@@ -31,6 +31,15 @@ class ApiError(Exception):
         return any(cause.get("reason") == reason for cause in self.causes)
 
     @property
+    def unanswered(self) -> bool:
+        """The server gave no verdict, so a write may or may not have been made."""
+        return self.status in (502, 503, 504)
+
+    @property
+    def lacks_namespace(self) -> bool:
+        return self.status == 404 and self.message.startswith("namespaces ")
+
+    @property
     def version_unusable(self) -> bool:
         """The resourceVersion is too old or too new for the server, and only a fresh list helps."""
         return (

@@ -1,9 +1,11 @@
 """A kind of object, as discovery and its OpenAPI schema describe it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from urllib.parse import quote
 
-from dashboard.resources.objects import Json, mapping, mappings, text
+from dashboard.resources.objects import Json, dig, mapping
+from dashboard.resources.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,9 @@ class Kind:
     def has_status(self) -> bool:
         return "status" in mapping(self.schema.get("properties")) or self.has_status_subresource
 
-    @property
+    @cached_property
     def status_schema(self) -> Json:
-        schema = mapping(mapping(self.schema.get("properties")).get("status"))
-        for part in (schema, *mappings(schema.get("allOf"))):
-            if reference := text(part.get("$ref")):
-                return mapping(self.definitions.get(reference.rpartition("/")[2]))
-        return schema
+        return Schema(dig(self.schema, "properties", "status"), self.definitions).raw
 
     def keeps_status_field(self, name: str) -> bool:
         """Whether the server stores this field of status. It prunes what the schema does not name."""

@@ -13,16 +13,16 @@ class Signal(Generic[P]):
     """A listener that raises is logged. It stops neither the sender nor the other listeners."""
 
     def __init__(self) -> None:
-        self._listeners: tuple[Callable[P, object], ...] = ()
+        self._listeners: dict[Callable[P, object], None] = {}
 
     def connect(self, listener: Callable[P, object]) -> None:
-        self._listeners += (listener,)
+        self._listeners[listener] = None
 
     def disconnect(self, listener: Callable[P, object]) -> None:
-        self._listeners = tuple(other for other in self._listeners if other != listener)
+        self._listeners.pop(listener, None)
 
     def send(self, *args: P.args, **kwargs: P.kwargs) -> None:
-        for listener in self._listeners:
+        for listener in tuple(self._listeners):
             try:
                 listener(*args, **kwargs)
             except Exception:

@@ -15,7 +15,7 @@ from dashboard.cluster.kinds import EVENTS, Kind
 from dashboard.cluster.signal import Signal
 from dashboard.cluster.store import Source, Update
 from dashboard.resources.columns import Column, parse_cell
-from dashboard.resources.events import Event
+from dashboard.resources.events import Event, newest_first
 from dashboard.resources.health import Health, Override, State, assess, lacks_reason
 from dashboard.resources.objects import Key, Resource, dig, shorten
 
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 SEARCH_LIMIT = 2000
 
 _SEE_EVENTS = "It is not ready, and a Warning among its Events says why."
-_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _UNREADABLE = Health(State.UNKNOWN, "Its status cannot be read. The dashboard's log has the cause.")
 
 
@@ -101,8 +100,7 @@ class Watch:
 
     def events_of(self, uid: str) -> list[Event]:
         """Newest first. Events of an earlier object of the same name have another uid."""
-        events = self._events_by_uid.get(uid, [])
-        return sorted(events, key=lambda event: (event.last_seen or _LONG_AGO, event.version), reverse=True)
+        return newest_first(self._events_by_uid.get(uid, ()))
 
     def assess(self, resource: Resource) -> Health:
         assert self._presentation is not None

@@ -88,8 +88,7 @@ def _line(subject: Subject, revision: Revision) -> Line:
         # What the pruned steps between did is not this step's doing.
         aspects = {aspect: changes for aspect, changes in aspects.items() if aspect & revision.aspects}
     line.sections = [
-        Section(str(aspect.name).lower(), changes, writers(after, changes))
-        for aspect, changes in aspects.items()
+        Section(aspect.word, changes, writers(after, changes)) for aspect, changes in aspects.items()
     ]
     line.same_generation = previous is not None and before.generation == after.generation
     if previous is None:

@@ -56,14 +56,11 @@ class PageMetrics(Collector):
         )
         indexes = self._runtime.service(Indexes)
         for watch in self._runtime.shown():
-            totals = dict.fromkeys(State, 0)
-            for counts in indexes[watch].counts.values():
-                for state, count in counts.items():
-                    totals[state] += count
+            totals = indexes[watch].counts.within(None)
             for count, namespace in most_failed(indexes[watch].counts):
                 failed.add_metric([watch.name, namespace], count)
-            for state, total in totals.items():
-                objects.add_metric([watch.name, state], total)
+            for state in State:
+                objects.add_metric([watch.name, state], totals[state])
         yield from (objects, failed)
 
     def _history(self) -> Iterator[Metric]:

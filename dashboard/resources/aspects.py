@@ -14,6 +14,15 @@ class Aspect(IntFlag):
     METADATA = 2
     STATUS = 4
 
+    @property
+    def word(self) -> str:
+        return str(self.name).lower()
+
+    @property
+    def combinations(self) -> list[int]:
+        """Every stored value that includes this aspect."""
+        return [flags for flags in range(2 ** len(Aspect)) if flags & self]
+
 
 def part(resource: Resource, aspect: Aspect) -> Json:
     if aspect is Aspect.SPEC:

@@ -1,12 +1,15 @@
 """A Kubernetes Event, reduced to what people read."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from sys import intern
 
 from dashboard.resources.objects import Key, Resource, dig, integer, mapping, parse_time, shorten, text
 
 MESSAGE_LIMIT = 4000
+
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,3 +50,7 @@ class Event:
             first_seen=first,
             last_seen=first if last is None or last == first else last,
         )
+
+
+def newest_first(events: Iterable[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: (event.last_seen or _LONG_AGO, event.version), reverse=True)

@@ -73,6 +73,17 @@ def merge_patch(old: Json, new: Json) -> Json:
     return patch
 
 
+def patched(value: object, patch: Json) -> Json:
+    """What a JSON merge patch makes of a value."""
+    merged = dict(mapping(value))
+    for name, item in patch.items():
+        if item is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = patched(merged.get(name), item) if isinstance(item, dict) else item
+    return merged
+
+
 @dataclass(slots=True)
 class _Merger:
     choices: Mapping[str, str]

@@ -4,11 +4,15 @@ Objects come from other people's controllers and from files, so every accessor t
 and answers with an empty value instead of raising.
 """
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
+
+DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+"""The form of a namespace's name, and of a version's."""
 
 
 class Key(NamedTuple):

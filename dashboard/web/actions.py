@@ -1,8 +1,8 @@
-"""An installed app's buttons on the detail page, and the CRD that it brings."""
+"""An installed app's buttons on the detail page."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.views.decorators.http import require_GET, require_POST
+from django.views.decorators.http import require_POST
 
 from dashboard import extensions
 from dashboard.cluster.errors import ApiError
@@ -38,12 +38,3 @@ async def act(request: HttpRequest, kind: str, namespace: str, name: str) -> Htt
     if is_htmx(request):
         return HttpResponse(status=204)
     return redirect(links.detail_url(kind, key))
-
-
-@require_GET
-async def crd(request: HttpRequest, kind: str) -> HttpResponse:
-    extension = extensions.of_kind(kind)
-    if extension is None:
-        raise Refusal(404, "No such file", f"The CRD of {kind} does not come with this dashboard.")
-    headers = {"Content-Disposition": 'attachment; filename="crd.yaml"'}
-    return HttpResponse(extension.crd.read_bytes(), "application/yaml", headers=headers)

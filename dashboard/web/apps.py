@@ -10,7 +10,7 @@ class WebConfig(AppConfig):
     name = "dashboard.web"
 
     def start(self, runtime: "Runtime") -> None:
-        from dashboard.web.findings import Boards
+        from dashboard.web.findings.board import Boards
         from dashboard.web.index import Indexes
         from dashboard.web.live.hub import Hub
         from dashboard.web.related import Ownership

@@ -21,7 +21,7 @@ from dashboard.threads import in_thread
 from dashboard.web import commands, links, notices
 from dashboard.web.editor import panel
 from dashboard.web.errors import Refusal
-from dashboard.web.findings_feed import FindingsFeed
+from dashboard.web.findings.feed import FindingsFeed
 from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts
 from dashboard.web.notices import Notice
 from dashboard.web.related import RelatedFeed

@@ -1,39 +1,28 @@
-"""Filtered, sorted views of a store, kept in order as objects change.
+"""Filtered, sorted views of a store.
 
-Invariant: a live `Selection` holds exactly the store's entries that its filter admits. Making one
-costs a pass over the store; after that a change costs a binary search, and a page costs a slice.
+Invariant: every order and every search that an index keeps holds exactly the store's entries that it
+admits. All orders of a kind are kept from its first list on, so no request sorts, and choosing
+namespaces or a health only skips entries. A search costs one pass, and is then kept up to date too.
 """
 
-from bisect import bisect_left, insort
+import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 from weakref import WeakValueDictionary
 
 from dashboard.access.rights import Scope
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.store import Update
 from dashboard.cluster.watch import Watch
-from dashboard.resources.columns import sort_key
 from dashboard.resources.health import State
 from dashboard.resources.selectors import Selector
 from dashboard.runtime import Runtime
+from dashboard.web.ordering import ORDERS, Order, Ordered, key_of
 
-# What needs attention comes first.
-STATES = (State.FAILED, State.PROGRESSING, State.TERMINATING, State.UNKNOWN, State.SUSPENDED, State.READY)
-_RANK = {state: rank for rank, state in enumerate(STATES)}
-_KEPT_SELECTIONS = 24
-
-Order = str | int
-"""A key of `ORDERS`, or the position of a cell."""
-
-ORDERS: dict[str, Callable[[Entry], Any]] = {
-    "name": lambda entry: (entry.key.name, entry.key.namespace),
-    "namespace": lambda entry: entry.key,
-    "health": lambda entry: (_RANK[entry.health.state], entry.key),
-    "age": lambda entry: (-entry.created.timestamp() if entry.created else 0, entry.key),
-}
+_KEPT_SEARCHES = 24
+# Between two sorts of a large kind, the loop catches up with probes and requests.
+_BREATH_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -42,92 +31,118 @@ class Filter:
     terms: tuple[str, ...] = ()
     selector: Selector | None = None
 
-    def apply(self, entries: list[Entry]) -> list[Entry]:
-        if (namespaces := self.namespaces) is not None:
-            entries = [entry for entry in entries if entry.key.namespace in namespaces]
+    def search(self, entries: Iterable[Entry]) -> list[Entry]:
+        """Those with the terms and the labels, whatever their namespace."""
         for term in self.terms:
             entries = [entry for entry in entries if term in entry.words]
         if selector := self.selector:
             entries = [entry for entry in entries if selector.matches(entry.labels)]
-        return entries
+        return list(entries)
+
+    def admits(self, entry: Entry) -> bool:
+        in_scope = self.namespaces is None or entry.key.namespace in self.namespaces
+        return in_scope and bool(self.search([entry]))
 
 
+class Tally(defaultdict[str, Counter[State]]):
+    """How many entries are in each state, by namespace."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        super().__init__(Counter)
+        for entry in entries:
+            self[entry.key.namespace][entry.health.state] += 1
+
+    def within(self, scope: Scope) -> Counter[State]:
+        total: Counter[State] = Counter()
+        for namespace in self if scope is None else scope & self.keys():
+            total.update(self[namespace])
+        return total
+
+    def change(self, old: Entry | None, new: Entry | None) -> None:
+        if new is not None:
+            self[new.key.namespace][new.health.state] += 1
+        if old is not None:
+            self[old.key.namespace][old.health.state] -= 1
+            if not self[old.key.namespace].total():
+                del self[old.key.namespace]
+
+
+@dataclass(frozen=True, eq=False)
 class Selection:
-    def __init__(self, filter_: Filter, key: Callable[[Entry], Any], ordered: list[Entry]) -> None:
-        self._filter = filter_
-        self._key = key
-        self._all = ordered
-        self._by_state: dict[State, list[Entry]] = {state: [] for state in STATES}
-        for entry in ordered:
-            self._by_state[entry.health.state].append(entry)
+    """What a filter admits, in one order."""
 
-    def entries(self, state: State | None = None) -> list[Entry]:
-        return self._all if state is None else self._by_state[state]
+    filter: Filter
+    ordered: Ordered
+    tally: Tally
 
-    def counts(self) -> dict[State, int]:
-        return {state: len(entries) for state, entries in self._by_state.items()}
+    def entries(self, state: State | None = None, descending: bool = False) -> Iterator[Entry]:
+        return self.ordered.walk(self.filter.namespaces, state, descending)
 
-    def update(self, old: Entry | None, new: Entry | None) -> None:
-        if old is not None and self._filter.apply([old]):
-            for entries in (self._all, self._by_state[old.health.state]):
-                del entries[bisect_left(entries, self._key(old), key=self._key)]
-        if new is not None and self._filter.apply([new]):
-            for entries in (self._all, self._by_state[new.health.state]):
-                insort(entries, new, key=self._key)
+    def counts(self) -> Counter[State]:
+        return self.tally.within(self.filter.namespaces)
 
 
 class Index:
-    """A selection lives while a feed holds it or while it is among the latest asked for."""
+    """A search lives while a feed holds its selection, or while it is among the latest asked for."""
 
     def __init__(self, watch: Watch) -> None:
-        self.counts: defaultdict[str, Counter[State]] = defaultdict(Counter)
-        """By namespace."""
-        self._store = watch.store
-        self._selections: WeakValueDictionary[tuple[Filter, Order], Selection] = WeakValueDictionary()
+        self.counts = Tally()
+        self._watch = watch
+        self._orders: dict[Order, Ordered] = {}
+        self._searches: WeakValueDictionary[tuple[Filter, Order], Selection] = WeakValueDictionary()
         self._recent: dict[tuple[Filter, Order], Selection] = {}
         watch.store.updated.connect(self._update)
 
     def select(self, filter_: Filter, order: Order = "name") -> Selection:
-        selection = self._selections.get((filter_, order))
-        if selection is None:
-            key = _key_of(order)
-            if filter_ == Filter():
-                ordered = sorted(self._store, key=key)
-            elif filter_.namespaces is not None and not filter_.terms and not filter_.selector:
-                ordered = sorted(
-                    (entry for name in filter_.namespaces for entry in self._store.within(name)), key=key
-                )
-            else:
-                wider = self.select(Filter(filter_.namespaces), order).entries()
-                ordered = Filter(None, filter_.terms, filter_.selector).apply(wider)
-            selection = self._selections[filter_, order] = Selection(filter_, key, ordered)
+        ordered = self._ordered(order)
+        if not filter_.terms and not filter_.selector:
+            return Selection(filter_, ordered, self.counts)
+        search = self._searches.get((filter_, order))
+        if search is None:
+            found = filter_.search(ordered.walk(filter_.namespaces))
+            search = self._searches[filter_, order] = Selection(filter_, Ordered(order, found), Tally(found))
         self._recent.pop((filter_, order), None)
-        self._recent[filter_, order] = selection
-        if len(self._recent) > _KEPT_SELECTIONS:
+        self._recent[filter_, order] = search
+        if len(self._recent) > _KEPT_SEARCHES:
             del self._recent[next(iter(self._recent))]
-        return selection
+        return search
 
     def namespaces(self, scope: Scope) -> list[str]:
         return sorted(name for name in self.counts if name and (scope is None or name in scope))
 
+    async def sort_ahead(self) -> None:
+        for order in (*ORDERS, *range(len(self._watch.columns))):
+            if order not in self._orders:
+                self._ordered(order)
+                await asyncio.sleep(_BREATH_SECONDS)
+
+    def _ordered(self, order: Order) -> Ordered:
+        if order not in self._orders:
+            self._orders[order] = Ordered(order, sorted(self._watch.store, key=key_of(order)))
+        return self._orders[order]
+
     def _update(self, update: Update[Entry]) -> None:
-        counts = self.counts[update.item.key.namespace]
-        if update.new is not None:
-            counts[update.new.health.state] += 1
-        if update.old is not None:
-            counts[update.old.health.state] -= 1
-            if not counts.total():
-                del self.counts[update.item.key.namespace]
-        for selection in self._selections.values():
-            selection.update(update.old, update.new)
+        self.counts.change(update.old, update.new)
+        for ordered in self._orders.values():
+            ordered.update(update.old, update.new)
+        for search in self._searches.values():
+            old, new = (
+                entry if entry and search.filter.admits(entry) else None for entry in (update.old, update.new)
+            )
+            search.ordered.update(old, new)
+            search.tally.change(old, new)
 
 
 class Indexes(dict[Watch, Index]):
     def __init__(self, runtime: Runtime) -> None:
-        runtime.cluster.watch_added.connect(lambda watch: self.__setitem__(watch, Index(watch)))
+        self._listed: asyncio.Queue[Index] = asyncio.Queue()
+        runtime.cluster.watch_added.connect(self._add)
+        runtime.cluster.tasks.start("sorting", self._sort_ahead)
 
+    def _add(self, watch: Watch) -> None:
+        index = self[watch] = Index(watch)
+        watch.objects.listed.connect(lambda namespace, version: self._listed.put_nowait(index))
 
-def _key_of(order: Order) -> Callable[[Entry], Any]:
-    if isinstance(order, str):
-        return ORDERS[order]
-    return lambda entry: (sort_key(entry.cells[order] if order < len(entry.cells) else None), entry.key)
+    async def _sort_ahead(self) -> None:
+        while True:
+            await (await self._listed.get()).sort_ahead()

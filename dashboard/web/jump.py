@@ -39,7 +39,7 @@ async def jump(request: HttpRequest) -> HttpResponse:
         entries = visit.runtime.service(Indexes)[watch].select(Filter(scope)).entries()
         # A word may name the kind, as in "pod web".
         rest = tuple(term for term in terms if len(terms) == 1 or not watch.name.startswith(term))
-        objects += [(watch, entry) for entry in islice(Filter(None, rest).apply(entries), _CANDIDATES)]
+        objects += [(watch, entry) for entry in islice(Filter(None, rest).search(entries), _CANDIDATES)]
     objects.sort(
         key=lambda each: (
             each[1].key.name not in terms,

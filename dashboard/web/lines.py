@@ -8,10 +8,7 @@ from dashboard.resources.aspects import Aspect
 from dashboard.web import links
 from dashboard.web.live.feed import Rows, render_partial
 
-ASPECT_FILTERS = {
-    str(aspect.name).lower(): Q(aspects__in=[flags for flags in range(8) if flags & aspect])
-    for aspect in Aspect
-}
+ASPECT_FILTERS = {aspect.word: Q(aspects__in=aspect.combinations) for aspect in Aspect}
 
 _FIELDS_PER_SECTION = 12
 _GAPS: dict[int, str] = {

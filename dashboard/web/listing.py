@@ -1,7 +1,9 @@
 """The list page: one window of a filtered, sorted kind."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from functools import cache, partial
+from itertools import islice
 from math import ceil
 from typing import Any
 
@@ -12,11 +14,13 @@ from dashboard.access.rights import Scope
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.kinds import EVENTS
 from dashboard.cluster.watch import Watch
+from dashboard.resources.health import State
 from dashboard.web import links, notices
-from dashboard.web.findings import Boards, Mark
-from dashboard.web.index import ORDERS, STATES, Filter, Indexes, Order
+from dashboard.web.findings.board import Boards, Mark
+from dashboard.web.index import Filter, Indexes
 from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts, Rows, render_partial
 from dashboard.web.notices import Notice
+from dashboard.web.ordering import ORDERS, STATES, Order
 from dashboard.web.query import ListQuery
 from dashboard.web.visit import Visit, live_page
 
@@ -28,10 +32,7 @@ _SENTENCES = ("message", "status", "description")
 async def list_page(visit: Visit, params: QueryDict, kind: str) -> Page:
     watch, query = visit.shown(kind), ListQuery.parse(params)
     described = watch.presumed_kind
-    scope = await visit.rights.scope(described)
-    if scope is not None and (query.namespace or not scope) and query.namespace not in scope:
-        await visit.require("list", described, query.namespace)
-        scope |= {query.namespace}  # it is allowed, and has no objects yet
+    scope = await visit.list_scope(described, query.namespace)
     creatable = (
         await visit.rights.scope(described, "create") if visit.runtime.is_editable(kind) else frozenset()
     )
@@ -76,13 +77,11 @@ class ListFeed(Feed):
         watch, query = self._watch, self._query
         # Holding the selection keeps the index updating it.
         self._selection = self._index.select(self._filter, self._order())
-        entries, counts = self._selection.entries(query.state), self._selection.counts()
-        page = min(query.page, max(1, ceil(len(entries) / PAGE_SIZE)))
-        start, end = (page - 1) * PAGE_SIZE, min(page * PAGE_SIZE, len(entries))
-        descending = query.sort.startswith("-")
-        window = (
-            entries[len(entries) - end : len(entries) - start][::-1] if descending else entries[start:end]
-        )
+        counts = self._selection.counts()
+        total = counts[query.state] if query.state else counts.total()
+        page = min(query.page, max(1, ceil(total / PAGE_SIZE)))
+        start, end = (page - 1) * PAGE_SIZE, min(page * PAGE_SIZE, total)
+        window = islice(self._selection.entries(query.state, query.sort.startswith("-")), start, end)
         namespaces = self._index.namespaces(self._scope)
         unavailable = notices.unavailable(self._cluster, watch, self._filter.namespaces or self._scope)
         return {
@@ -92,14 +91,14 @@ class ListFeed(Feed):
             "counts": self.partial("counts", counts=self._counts(counts)),
             "head": self.partial("head", headings=self._headings()),
             "rows": self._render_rows(window),
-            "notice": self.partial("notice", notice=unavailable or (None if entries else self._emptiness())),
+            "notice": self.partial("notice", notice=unavailable or (None if total else self._emptiness())),
             "pager": self.partial(
                 "pager",
                 first=start + 1,
                 last=end,
-                total=len(entries),
+                total=total,
                 previous=self._url(page=page - 1) if page > 1 else "",
-                next=self._url(page=page + 1) if end < len(entries) else "",
+                next=self._url(page=page + 1) if end < total else "",
             ),
         }
 
@@ -129,8 +128,8 @@ class ListFeed(Feed):
             for title, sort, group in (*columns, ("Age", "age", ""))
         ]
 
-    def _counts(self, counts: dict[Any, int]) -> list[dict[str, Any]]:
-        chips = [("", sum(counts.values())), *((state, counts[state]) for state in STATES)]
+    def _counts(self, counts: Counter[State]) -> list[dict[str, Any]]:
+        chips = [("", counts.total()), *((state, counts[state]) for state in STATES)]
         return [
             {
                 "state": state,
@@ -141,7 +140,7 @@ class ListFeed(Feed):
             for state, count in chips
         ]
 
-    def _render_rows(self, window: list[Entry]) -> Rows:
+    def _render_rows(self, window: Iterable[Entry]) -> Rows:
         if self._columns != self._watch.columns:
             self._columns, self._rows = self._watch.columns, {}
         rows = {}
@@ -171,11 +170,7 @@ class ListFeed(Feed):
     def _create_url(self) -> str:
         if not self._can_create or self._watch.kind is None:
             return ""
-        query = QueryDict(mutable=True)
-        query["namespace"] = self._query.namespace
-        return reverse("create", args=[self._watch.name]) + (
-            f"?{query.urlencode()}" if self._query.namespace else ""
-        )
+        return links.with_query(reverse("create", args=[self._watch.name]), namespace=self._query.namespace)
 
     def _emptiness(self) -> Notice:
         kind = self._watch.presumed_kind

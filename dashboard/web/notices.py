@@ -30,14 +30,13 @@ def unavailable(cluster: Cluster, watch: Watch, scope: Scope) -> Notice | None:
         )
     if watch.kind is None:
         extension = extensions.of_kind(watch.name)
-        message = f"The cluster does not serve {watch.name}. Install its CRD, and this page fills by itself."
+        message = f"The cluster does not serve {watch.name}. Install its CRD, and they appear by themselves."
+        missing = f"{title}: the CRD is not installed"
         if extension is None and (meant := choice.suggestion(watch.name, cluster.served.values())):
             message += f" Or did you mean {meant} in DASHBOARD_KINDS?"
         if extension is None:
-            return Notice("The CRD is not installed", message)
-        return Notice(
-            "The CRD is not installed", message, extension.install_command, reverse("crd", args=[watch.name])
-        )
+            return Notice(missing, message)
+        return Notice(missing, message, extension.install_command, reverse("crd", args=[watch.name]))
     states = states_of(watch, scope)
     for state in states:
         if state.phase is Phase.FORBIDDEN:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
+from itertools import islice
 from typing import Any
 
 from django.http import QueryDict
@@ -12,9 +13,10 @@ from dashboard.cluster.watch import Watch
 from dashboard.resources.findings import Severity
 from dashboard.resources.health import State
 from dashboard.web import links, notices
-from dashboard.web.findings import Boards
-from dashboard.web.index import STATES, Filter, Indexes, Selection
+from dashboard.web.findings.board import Boards
+from dashboard.web.index import Filter, Indexes
 from dashboard.web.live.feed import CLUSTER, Feed, Page, Parts
+from dashboard.web.ordering import STATES
 from dashboard.web.visit import Visit, live_page
 
 ATTENTION_ROWS = 20
@@ -30,12 +32,6 @@ async def overview_page(visit: Visit, params: QueryDict) -> Page:
     )
 
 
-@live_page
-async def frame_page(visit: Visit, params: QueryDict) -> Page:
-    """Forms have no live content, and follow this page's socket for the frame around them."""
-    return Page("base.html", [])
-
-
 class OverviewFeed(Feed):
     def __init__(self, visit: Visit, visible: list[tuple[Watch, Scope]], event_scope: Scope) -> None:
         self.key = tuple(visible), event_scope
@@ -49,15 +45,11 @@ class OverviewFeed(Feed):
         return CLUSTER, *(watch for watch, _ in self._visible)
 
     async def render(self) -> Parts:
-        self._selections = {
-            watch: self._indexes[watch].select(Filter(scope)) for watch, scope in self._visible
-        }
-        totals: Counter[State] = Counter()
-        for selection in self._selections.values():
-            totals.update(selection.counts())
+        counts = {watch: self._indexes[watch].counts.within(scope) for watch, scope in self._visible}
+        totals = sum(counts.values(), Counter[State]())
         only = self._visible[0][0].name if len(self._visible) == 1 else ""
         problems = [notices.unavailable(self._cluster, watch, scope) for watch, scope in self._visible]
-        attention = self._attention(self._selections)
+        attention = self._attention(counts)
         namespaces = self._namespaces()
         return {
             "totals": self.partial("totals", cells=_cells(totals, only)),
@@ -74,7 +66,7 @@ class OverviewFeed(Feed):
                 empty=not totals.total(),
                 complete=bool(self._visible) and not any(problems),
             ),
-            "by-kind": self.partial("by_kind", rows=self._kinds(), states=STATES),
+            "by-kind": self.partial("by_kind", rows=self._kinds(counts), states=STATES),
             "by-namespace": self.partial(
                 "by_namespace",
                 rows=namespaces[:NAMESPACE_ROWS],
@@ -101,8 +93,8 @@ class OverviewFeed(Feed):
                     rows.append({"name": key, "kind": kind, "url": url, "marks": board.marks(key)})
         return self.partial("overview_findings", rows=rows, more=total - len(rows))
 
-    def _attention(self, selections: dict[Watch, Selection]) -> list[dict[str, Any]]:
-        rows = [
+    def _attention(self, counts: dict[Watch, Counter[State]]) -> list[dict[str, Any]]:
+        rows = (
             {
                 "entry": entry,
                 "reason": entry.reason(self._event_scope),
@@ -110,21 +102,21 @@ class OverviewFeed(Feed):
                 "url": links.detail_url(watch.name, entry.key),
             }
             for state in _NEEDS_ATTENTION
-            for watch, selection in selections.items()
-            for entry in selection.entries(state)[:ATTENTION_ROWS]
-        ]
-        return rows[:ATTENTION_ROWS]
+            for watch, scope in self._visible
+            if counts[watch][state]
+            for entry in self._indexes[watch].select(Filter(scope)).entries(state)
+        )
+        return list(islice(rows, ATTENTION_ROWS))
 
-    def _kinds(self) -> list[dict[str, Any]]:
+    def _kinds(self, counts: dict[Watch, Counter[State]]) -> list[dict[str, Any]]:
         return [
             {
                 "title": watch.presumed_kind.title,
                 "url": links.list_url(watch.name),
                 "marks": self._boards[watch].of_kind(),
-                "cells": _cells(counts, watch.name),
+                "cells": _cells(counts[watch], watch.name),
             }
-            for watch, selection in self._selections.items()
-            for counts in [Counter(selection.counts())]
+            for watch in counts
         ]
 
     def _namespaces(self) -> list[dict[str, Any]]:

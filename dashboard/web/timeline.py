@@ -1,8 +1,8 @@
 """An object's history on its page: the timeline, the health chart, and what is left of a deleted one."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
 
 from django.db import Error as DatabaseError
 from django.db.models import Q, QuerySet
@@ -21,7 +21,7 @@ from dashboard.resources.objects import Key, integer, shorten
 from dashboard.threads import in_thread
 from dashboard.web import links
 from dashboard.web.lines import ASPECT_FILTERS, render_lines
-from dashboard.web.live.feed import HISTORY, Feed, Parts, Rows
+from dashboard.web.live.feed import HISTORY, Feed, Parts
 from dashboard.web.visit import Visit
 
 STEPS = 25
@@ -64,6 +64,21 @@ class TimelineQuery:
         return cls(params.get("uid", ""), before and min(before, DELETION), params.get("show") == "spec")
 
 
+@dataclass(frozen=True)
+class _Story:
+    """What history holds of the object."""
+
+    subject: Subject | None = None
+    lines: list[Line] = field(default_factory=list)
+    older: int | None = None
+    others: list[Subject] = field(default_factory=list)
+    """Other objects that have had the name."""
+    segments: list[chart.Segment] = field(default_factory=list)
+    applied: float | None = None
+    name_is_free: bool = False
+    note: str = ""
+
+
 class TimelineFeed(Feed):
     def __init__(
         self, watch: Watch, past: Past, query: TimelineQuery, may_see_events: bool, may_create: bool
@@ -84,35 +99,32 @@ class TimelineFeed(Feed):
         entry = self._watch.store.get(self._past.key)
         self.refresh_in = None
         if not policy.is_recorded(self._watch.name):
-            return self._parts(None, [], note=f"History is switched off for {self._watch.name}.")
+            return self._parts(_Story(note=f"History is switched off for {self._watch.name}."))
         try:
-            self._last = await in_thread(self._read, entry.uid if entry else "")
+            self._last = await in_thread(lambda: self._parts(self._read(entry.uid if entry else "")))
         except DatabaseError:
             self.refresh_in = 2
-            return self._last or self._parts(
-                None, [], note="The database is away. The timeline appears when it is back."
-            )
+            away = _Story(note="The database is away. The timeline appears when it is back.")
+            return self._last or self._parts(away)
         return self._last
 
-    def _read(self, present_uid: str) -> Parts:
+    def _read(self, present_uid: str) -> _Story:
         subject = self._past.find(self._query.uid or present_uid)
         others = list(self._past.subjects().exclude(pk=subject.pk if subject else 0).defer("body")[:10])
         if subject is None:
-            return self._parts(
-                None, [], note="Nothing is recorded yet." if present_uid else "", others=others
-            )
+            return _Story(others=others, note="Nothing is recorded yet." if present_uid else "")
         lines, older = self._lines(subject)
         if any(line.awaits_person for line in lines):
             self.refresh_in = 0.3
         elif not subject.deleted:
             self.refresh_in = 60  # the chart's last segment grows
         answer = subject.revisions.filter(generation=subject.generation, ready_after__isnull=False)
-        return self._parts(
+        return _Story(
             subject,
             lines,
-            older=older,
-            others=others,
-            segments=chart.segments(subject, timezone.now()),
+            older,
+            others,
+            chart.segments(subject, timezone.now()),
             applied=None if subject.deleted else answer.values_list("ready_after", flat=True).first(),
             name_is_free=not present_uid,
         )
@@ -134,52 +146,43 @@ class TimelineFeed(Feed):
         subjects = {subject.pk: subject}
         return timeline.merge(timeline.describe(page[:STEPS], subjects), events[: 4 * STEPS], subjects), older
 
-    def _parts(
-        self, subject: Subject | None, lines: list[Line], older: int | None = None, **context: Any
-    ) -> Parts:
-        query, gone = self._query, subject is not None and subject.deleted
-        spec, status = (
-            (
-                shorten(dump(shown.get(name, shown)), _SHOWN_CHARACTERS)
-                if (shown := part(subject.resource, aspect))
-                else ""
-                for name, aspect in (("spec", Aspect.SPEC), ("status", Aspect.STATUS))
-            )
-            if subject and gone
-            else ("", "")
-        )
+    def _parts(self, story: _Story) -> Parts:
+        query, subject = self._query, story.subject
+        gone = subject if subject and subject.deleted else None
+        own_url = partial(links.with_query, self._url, uid=query.uid)
         show = "spec" if query.spec_only else ""
         return {
             "applied": self.partial(
-                "applied", seconds=context.get("applied"), generation=subject and subject.generation
+                "applied", seconds=story.applied, generation=subject and subject.generation
             ),
             "past": self.partial(
                 "past",
-                gone=gone,
+                gone=bool(gone),
                 uid=subject and subject.uid,
-                spec=spec,
-                status=status,
+                spec=_last_state(gone, Aspect.SPEC) if gone else "",
+                status=_last_state(gone, Aspect.STATUS) if gone else "",
                 url=self._url,
-                may_create=self._may_create and context.get("name_is_free"),
-                others=[
-                    (other.uid, other.created, other.deleted, other.changed)
-                    for other in context.get("others", [])
-                ],
+                may_create=self._may_create and story.name_is_free,
+                others=[(other.uid, other.created, other.deleted, other.changed) for other in story.others],
             ),
             "timeline-head": self.partial(
                 "timeline_head",
-                segments=context.get("segments"),
-                note=context.get("note", ""),
+                segments=story.segments,
+                note=story.note,
                 spec_only=query.spec_only,
-                all_url=links.with_query(self._url, uid=query.uid),
-                spec_url=links.with_query(self._url, uid=query.uid, show="spec"),
+                all_url=own_url(),
+                spec_url=own_url(show="spec"),
             ),
-            "timeline-lines": render_lines(lines, name_objects=False) if lines else Rows({}),
+            "timeline-lines": render_lines(story.lines, name_objects=False),
             "timeline-pager": self.partial(
                 "older",
                 id="timeline-pager",
-                older=older
-                and links.with_query(self._url, uid=query.uid, show=show, before=older) + "#timeline",
-                newest=query.before and links.with_query(self._url, uid=query.uid, show=show) + "#timeline",
+                older=story.older and own_url(show=show, before=story.older) + "#timeline",
+                newest=query.before and own_url(show=show) + "#timeline",
             ),
         }
+
+
+def _last_state(subject: Subject, aspect: Aspect) -> str:
+    shown = part(subject.resource, aspect)
+    return shorten(dump(shown.get(aspect.word, shown)), _SHOWN_CHARACTERS) if shown else ""

@@ -11,18 +11,18 @@ from dashboard.web import (
     overview,
     revisions,
     system,
+    visit,
 )
 
 urlpatterns = [
     path("", overview.overview_page, name="overview"),
-    path("frame/", overview.frame_page, name="frame"),
+    path("frame/", visit.frame_page, name="frame"),
     path("activity/", activity.activity_page, name="activity"),
     path("access/", myaccess.my_access, name="my-access"),
     path("jump/", jump.jump, name="jump"),
     path("system/", system.system_page, name="system"),
     path("help/spec-and-status/", help.spec_and_status, name="help"),
     path("resources/<kind>/", listing.list_page, name="list"),
-    path("resources/<kind>/crd.yaml", actions.crd, name="crd"),
     path("", include("dashboard.web.editor.urls")),
     path("", include("dashboard.web.transfer.urls")),
     path("resources/<kind>/<namespace>/<name>/", detail.detail_page, name="detail"),

@@ -5,9 +5,10 @@ import functools
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, QueryDict
 from django.middleware.csrf import get_token
 from django.shortcuts import render
+from django.urls import reverse
 
 from dashboard import runtime
 from dashboard.access.models import User
@@ -74,6 +75,14 @@ class Visit:
         if not await self.rights.allows(verb, kind, namespace, name):
             raise self.refusal(verb, kind, namespace)
 
+    async def list_scope(self, kind: Kind, namespace: str) -> Scope:
+        """Where the person may list a kind. Refuses if that is nowhere, or not in the `namespace` named."""
+        scope = await self.rights.scope(kind)
+        if scope is not None and (namespace or not scope) and namespace not in scope:
+            await self.require("list", kind, namespace)
+            return scope | {namespace}  # it is allowed, and has no objects yet
+        return scope
+
     def refusal(self, verb: str, kind: Kind, namespace: str) -> Refusal:
         if self.rights.unanswered:
             message = f"No answer counts as a no. {self.rights.unanswered}"
@@ -85,7 +94,7 @@ class Visit:
     ) -> str:
         """Why the person may not make this write; empty if they may."""
         if not self.runtime.is_editable(kind.name):
-            return f"{kind.title} are read-only here: {kind.name} is not in DASHBOARD_EDITABLE_KINDS."
+            return read_only(kind)
         if not await self.rights.allows(verb, kind, namespace, name, fresh):
             refusal = self.refusal(verb, kind, namespace)
             return refusal.message if refusal.status == 403 else f"{refusal.title}. {refusal.message}"
@@ -124,7 +133,7 @@ class Visit:
 
     async def render(self, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
         """A form or a fragment, which is not live apart from the frame around it."""
-        live_url = links.socket_url(self.runtime.config.prefix + "/frame/")
+        live_url = links.socket_url(reverse("frame"))
         return await self.respond(Page(template, [], {"live_url": live_url} | context, status))
 
     async def respond(self, page: Page) -> HttpResponse:
@@ -149,6 +158,14 @@ def missing_verb(verb: str, kind: Kind, namespace: str) -> str:
     return f"You lack the verb “{verb}” on {kind.name}{where}. A RoleBinding can grant it."
 
 
+def read_only(kind: Kind) -> str:
+    return f"{kind.title} are read-only here: {kind.name} is not in DASHBOARD_EDITABLE_KINDS."
+
+
+def unwatched(namespace: str) -> str:
+    return f"This dashboard does not watch the namespace {namespace}."
+
+
 def live_page(open_page: Callable[..., Awaitable[Page]]) -> Callable[..., Coroutine[Any, Any, HttpResponse]]:
     """Makes a view of `open_page(visit, query, **route)`. The page's socket calls the same function."""
 
@@ -161,3 +178,9 @@ def live_page(open_page: Callable[..., Awaitable[Page]]) -> Callable[..., Corout
 
     view.open_page = open_page  # type: ignore[attr-defined]
     return view
+
+
+@live_page
+async def frame_page(visit: Visit, params: QueryDict) -> Page:
+    """Forms have no live content, and follow this page's socket for the frame around them."""
+    return Page("base.html", [])

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 
 from django.db import Error as DatabaseError
 
-from dashboard.cluster.errors import ApiError, Unreachable
+from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
 from dashboard.history import audit, policy
 from dashboard.history.audit import Result
@@ -17,12 +17,15 @@ from dashboard.history.models import AuditEntry
 from dashboard.history.storage import clean
 from dashboard.resources.changes import Change, diff
 from dashboard.resources.editable import editable
+from dashboard.resources.merge import patched
 from dashboard.resources.objects import Json, Key, Resource, mapping
 from dashboard.threads import in_thread
 from dashboard.web.errors import Refusal
-from dashboard.web.visit import Visit
+from dashboard.web.visit import Visit, unwatched
 
 log = logging.getLogger(__name__)
+
+_IDENTITY = ("apiVersion", "kind", "metadata.name", "metadata.namespace")
 
 
 async def create(visit: Visit, kind: Kind, body: Json, dry_run: bool = False) -> Resource:
@@ -38,7 +41,7 @@ async def patch(
     """Fails with 409 unless `current` is still the object's state."""
     metadata = mapping(merge_patch.get("metadata")) | {"resourceVersion": str(current.version)}
     body = _without_status(merge_patch) | {"metadata": metadata}
-    write = _Write(visit, kind, "patch", current.key, current, Resource(_patched(current.raw, body)))
+    write = _Write(visit, kind, "patch", current.key, current, Resource(patched(current.raw, body)))
     return await write.make(
         lambda: visit.cluster.client.patch(kind.path(*current.key), body, _options(dry_run)), dry_run
     )
@@ -96,8 +99,7 @@ class _Write:
         try:
             written = Resource(await send())
         except ApiError as error:
-            unanswered = isinstance(error, Unreachable) or error.status == 504
-            entry.result = Result.UNKNOWN if unanswered else Result.REFUSED
+            entry.result = Result.UNKNOWN if error.unanswered else Result.REFUSED
             # A complaint may quote the value that it is about.
             entry.detail = (
                 error.reason if policy.conceals(self._kind.name, self._wanted) else clean(error.message, 4000)
@@ -138,7 +140,7 @@ class _Write:
         if self._kind.namespaced and not namespace:
             return f"A {self._kind.kind} needs a namespace."
         if not self._visit.covers(namespace):
-            return f"This dashboard does not watch the namespace {namespace}."
+            return unwatched(namespace)
         # As in Kubernetes itself, the right to create cannot be limited to a name.
         return await self._visit.obstacle(
             self._verb, self._kind, namespace, "" if self._verb == "create" else name, fresh=True
@@ -162,25 +164,12 @@ class _Write:
             await watch.catch_up(written.key, lambda entry: bool(entry and entry.version >= written.version))
 
 
-_IDENTITY = ("apiVersion", "kind", "metadata.name", "metadata.namespace")
-
-
 async def _complete(entry: AuditEntry) -> None:
     audit.write_line(entry)
     try:
         await in_thread(entry.save)
     except DatabaseError as error:
         log.error("Audit entry %d stays pending, and its result is only in this log: %s", entry.pk, error)
-
-
-def _patched(value: object, merge_patch: Json) -> Json:
-    merged = dict(mapping(value))
-    for name, item in merge_patch.items():
-        if item is None:
-            merged.pop(name, None)
-        else:
-            merged[name] = _patched(merged.get(name), item) if isinstance(item, dict) else item
-    return merged
 
 
 def _without_status(body: Json) -> Json:

@@ -10,7 +10,7 @@ from dashboard.cluster.watch import Presentation, Watch
 from dashboard.resources.findings import KindFacts, Lag, Severity, Stories, lag_of, steps_of
 from dashboard.resources.health import assess
 from dashboard.resources.objects import Key, Resource, format_time
-from dashboard.web.findings import Board
+from dashboard.web.findings.board import Board
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 

@@ -56,6 +56,11 @@ def test_a_controller_that_retries_the_current_generation_shows_its_failure():
     assert assess(widget(retrying, failed, observedGeneration=1)) == Health(State.FAILED, "No such path.")
 
 
+def test_a_failure_before_the_first_success_shows_and_a_success_must_still_be_claimed():
+    assert assess(widget(NOT_READY, observedGeneration=-1)) == Health(State.FAILED, "Not published.")
+    assert assess(widget(READY, observedGeneration=-1)).state is State.PROGRESSING
+
+
 def test_an_old_condition_is_history_beside_a_current_ready_and_a_lag_without_one():
     assert assess(widget(READY, condition("Stalled", "True", generation=1))).state is State.READY
     assert assess(widget(condition("Accepted", "True", generation=1))).state is State.PROGRESSING

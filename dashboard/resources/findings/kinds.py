@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from dashboard.resources.findings.finding import Finding, Severity
-from dashboard.resources.objects import Json, dig, mapping, mappings, text
+from dashboard.resources.objects import Json, dig, mapping, mappings
+from dashboard.resources.schema import Schema
 
 # Deep enough for status.parents[].conditions[].observedGeneration.
 _DEPTH = 3
@@ -43,9 +44,9 @@ class KindFacts:
     def of(cls, kind: Described, upgrade_command: str = "") -> "KindFacts":
         status = mapping(dig(kind.schema, "properties", "status"))
         # A CRD's schema cannot hold references, and a built-in status always is one.
-        built_in = bool(_reference(status))
+        built_in = any("$ref" in part for part in (status, *mappings(status.get("allOf"))))
         dated = kind.keeps_status_field("observedGeneration") or _names_generation(
-            status, kind.definitions, _DEPTH
+            Schema(status, kind.definitions), _DEPTH
         )
         # A CronJob's status is rightly empty until it first runs.
         reports = not built_in or dated or kind.keeps_status_field("conditions")
@@ -106,17 +107,8 @@ def _no_generation(kind: KindFacts) -> Finding:
     )
 
 
-def _reference(schema: Json) -> str:
-    references = (text(part.get("$ref")) for part in (schema, *mappings(schema.get("allOf"))))
-    return next(filter(None, references), "").rpartition("/")[2]
-
-
-def _names_generation(schema: Json, definitions: Json, depth: int) -> bool:
-    schema = mapping(schema.get("items")) or schema
-    if reference := _reference(schema):
-        schema = mapping(definitions.get(reference))
-    fields = mapping(schema.get("properties"))
-    return "observedGeneration" in fields or (
-        depth > 1
-        and any(_names_generation(mapping(each), definitions, depth - 1) for each in fields.values())
+def _names_generation(schema: Schema, depth: int) -> bool:
+    schema = schema.child(0) if schema.type == "array" else schema
+    return "observedGeneration" in schema.properties or (
+        depth > 1 and any(_names_generation(schema.child(name), depth - 1) for name in schema.properties)
     )

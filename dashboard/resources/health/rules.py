@@ -93,7 +93,10 @@ def _lag(resource: Resource, conditions: list[Condition]) -> Health | None:
 
 def _is_retrying(resource: Resource, conditions: list[Condition]) -> bool:
     """Some controllers advance status.observedGeneration only on success. The lag must not hide a failure."""
-    return any(c.observed_generation == resource.generation and is_busy(c) for c in conditions)
+    current = [c for c in conditions if c.observed_generation == resource.generation]
+    # Until the first success, the field keeps its schema's default of -1.
+    never_advanced = (resource.observed_generation or 0) < 0
+    return any(is_busy(c) or (never_advanced and c.type == "Ready") for c in current)
 
 
 def _from_elsewhere(resource: Resource, conditions: list[Condition]) -> Health | None:

@@ -25,6 +25,7 @@ from dashboard.web.errors import Refusal
 from dashboard.web.live.feed import Feed
 from dashboard.web.live.hub import Hub
 from dashboard.web.live.outlet import Outlet
+from dashboard.web.live.turnstile import Turnstile
 from dashboard.web.visit import Visit
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,8 @@ TRY_AGAIN = 4500
 
 _open_sockets: Counter[int] = Counter()
 """By account."""
+# After a restart all pages connect at once, and when a kind comes or goes all look again at once.
+_crowd = Turnstile(places=2, patience=0.05)
 
 
 class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
@@ -60,8 +63,9 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._hub = runtime.current().service(Hub)
         self._session_key = parse_cookie(header(self.scope, b"cookie")).get(settings.SESSION_COOKIE_NAME, "")
         try:
-            visit = await self._identify() if self._is_same_origin() else None
-            feeds = await self._feeds(visit) if visit else None
+            async with _crowd.turn():
+                visit = await self._identify() if self._is_same_origin() else None
+                feeds = await self._feeds(visit) if visit else None
         except (Refusal, Resolver404, DatabaseError):
             visit = feeds = None
         if visit is None or feeds is None:
@@ -135,12 +139,13 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             while True:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(look_again.wait(), random.uniform(*RECHECK_SECONDS))
-                look_again.clear()
-                self._heard = 0
-                if (visit := await self._identify()) is None:
-                    code = SIGNED_OUT
-                    break
-                self._hub.show(self._outlet, await self._feeds(visit))
+                async with _crowd.turn() if look_again.is_set() else contextlib.nullcontext():
+                    look_again.clear()
+                    self._heard = 0
+                    if (visit := await self._identify()) is None:
+                        code = SIGNED_OUT
+                        break
+                    self._hub.show(self._outlet, await self._feeds(visit))
                 if not self._outlet.blocked:
                     await self._outlet.send(HEARTBEAT)
         except Refusal as refusal:

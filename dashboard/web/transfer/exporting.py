@@ -1,4 +1,4 @@
-"""Downloads of clean YAML. None starts without an audit entry."""
+"""Downloads of clean YAML. None of the cluster's objects starts without an audit entry."""
 
 import asyncio
 import contextlib
@@ -10,6 +10,7 @@ from django.http.response import HttpResponseBase
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET
 
+from dashboard import extensions
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reflector import Phase
@@ -71,6 +72,14 @@ async def export_list(request: HttpRequest, kind: str) -> HttpResponseBase:
     return StreamingHttpResponse(
         _stream(visit, described, entries, preface), _YAML, headers=_attachment(name)
     )
+
+
+@require_GET
+async def export_crd(request: HttpRequest, kind: str) -> HttpResponse:
+    extension = extensions.of_kind(kind)
+    if extension is None:
+        raise Refusal(404, "No such file", f"The CRD of {kind} does not come with this dashboard.")
+    return HttpResponse(extension.crd.read_bytes(), _YAML, headers=_attachment("crd"))
 
 
 async def _stream(visit: Visit, kind: Kind, entries: list[Entry], preface: str) -> AsyncIterator[str]:

@@ -4,7 +4,6 @@ Invariant: apply writes an object only if the plan showed that write, and only w
 one, with the spec, labels and annotations, that the plan was made from.
 """
 
-import re
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -17,16 +16,14 @@ from dashboard.resources import complaints, copies
 from dashboard.resources.changes import ABSENT, Change, diff, edit_digest
 from dashboard.resources.manifests import Document
 from dashboard.resources.merge import merge_patch
-from dashboard.resources.objects import Json, Key, Resource, shorten
+from dashboard.resources.objects import DNS_LABEL, Json, Key, Resource, shorten
 from dashboard.resources.paths import put
 from dashboard.web import links, writes
 from dashboard.web.transfer import batches
-from dashboard.web.visit import Visit
+from dashboard.web.visit import Visit, read_only, unwatched
 
 _ATTEMPTS = 10
 _COMPLAINTS = 10
-_NO_ANSWER = (502, 503, 504)
-_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 class Verdict(StrEnum):
@@ -103,7 +100,7 @@ def steps_of(visit: Visit, documents: list[Document], namespace: str, move: bool
 
 def _flaw(visit: Visit, step: Step, served: bool) -> str:
     manifest, kind = Resource(step.document.value), step.kind
-    if not manifest.kind or not _DNS_LABEL.fullmatch(kind.version):
+    if not manifest.kind or not DNS_LABEL.fullmatch(kind.version):
         return "It needs apiVersion and kind. Check their spelling and indentation."
     if kind.name == choice.SECRETS or (manifest.api_version, manifest.kind) == ("v1", "Secret"):
         return "Secrets are never imported, shown or stored. Use kubectl."
@@ -111,7 +108,7 @@ def _flaw(visit: Visit, step: Step, served: bool) -> str:
         what = shorten(f"{manifest.kind} in {manifest.api_version}", 200)
         return visit.cluster.error or f"This dashboard knows no {what}. Check the spelling, and its CRD."
     if not visit.runtime.is_editable(kind.name) or not visit.runtime.shows(kind.name):
-        return f"{kind.title} are read-only here: {kind.name} is not in DASHBOARD_EDITABLE_KINDS."
+        return read_only(kind)
     for name in ("name", "namespace"):
         if not isinstance(manifest.metadata.get(name), str | None):
             return f"metadata.{name} must be text. Put it in quotes."
@@ -123,10 +120,10 @@ def _flaw(visit: Visit, step: Step, served: bool) -> str:
             return f"metadata.{name}.{shorten(wrong[0], 320)} must be text. Put it in quotes."
     if not manifest.name:
         return "It needs metadata.name. Check its spelling and indentation."
-    if kind.namespaced and not _DNS_LABEL.fullmatch(step.key.namespace):
+    if kind.namespaced and not DNS_LABEL.fullmatch(step.key.namespace):
         return "It needs a namespace of lowercase letters, digits and dashes."
     if not visit.covers(step.key.namespace):
-        return f"This dashboard does not watch the namespace {step.key.namespace}."
+        return unwatched(step.key.namespace)
     return ""
 
 
@@ -160,7 +157,7 @@ class _Run:
                 await self._settle(step)
         except ApiError as error:
             step.refuse(*self._explain(step, error))
-            if error.status in _NO_ANSWER and not self._dry_run:
+            if error.unanswered and not self._dry_run:
                 step.verdict = Verdict.UNKNOWN
                 step.reasons.append("It may or may not have been written. Plan again to see.")
 
@@ -195,7 +192,7 @@ class _Run:
         try:
             written = await writes.create(self._visit, step.kind, body, self._dry_run)
         except ApiError as error:
-            if not (_lacks_namespace(error) and step.key.namespace in self._coming):
+            if not (error.lacks_namespace and step.key.namespace in self._coming):
                 raise
             written = Resource(step.body)
             step.reasons = ["The API server can check it only once this import has created its namespace."]
@@ -221,7 +218,7 @@ class _Run:
             await writes.refuse(self._visit, step.kind, "patch" if step.seen else "create", step.key, why)
 
     def _explain(self, step: Step, error: ApiError) -> list[str]:
-        if _lacks_namespace(error):
+        if error.lacks_namespace:
             return [f"There is no namespace {step.key.namespace}. Create it first, or choose another."]
         if error.status == 404 and not step.exists:
             return [f"The cluster does not serve {step.kind.title} in version {step.kind.version}."]
@@ -233,7 +230,3 @@ class _Run:
             else problem.message
             for problem in complaints.problems(error.message, error.causes, step.body)[:_COMPLAINTS]
         ]
-
-
-def _lacks_namespace(error: ApiError) -> bool:
-    return error.status == 404 and error.message.startswith("namespaces ")

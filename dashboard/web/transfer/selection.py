@@ -17,10 +17,7 @@ MAX_SELECTED = 200
 
 async def matching(visit: Visit, watch: Watch, query: ListQuery) -> list[Entry]:
     """All that the filter admits and the person may list, as of now."""
-    kind = watch.presumed_kind
-    scope = await visit.rights.scope(kind)
-    if scope is not None and (query.namespace or not scope) and query.namespace not in scope:
-        await visit.require("list", kind, query.namespace)
+    scope = await visit.list_scope(watch.presumed_kind, query.namespace)
     try:
         filter_ = query.filter(scope)
     except ValueError as error:

@@ -25,7 +25,8 @@ from dashboard.resources.findings import Finding, KindFacts, Lag, Severity, Stor
 from dashboard.resources.health import State
 from dashboard.resources.objects import Key, Resource
 from dashboard.runtime import Runtime
-from dashboard.web.findings_history import steps_before
+from dashboard.threads import in_thread
+from dashboard.web.findings.history import steps_before
 from dashboard.web.live.hub import Hub
 
 log = logging.getLogger(__name__)
@@ -204,12 +205,13 @@ class Boards(dict[Watch, Board]):
 
     async def _recall(self) -> None:
         """Takes the steps from before this process started out of history, once a kind is listed."""
+        cluster = self._runtime.cluster.name
         while True:
             await asyncio.sleep(TICK_SECONDS)
             for watch in [each for each in self._unrecalled if _is_listed(each)]:
                 self._unrecalled.remove(watch)
                 try:
-                    earlier = await steps_before(self._runtime.cluster.name, watch.name, self._started)
+                    earlier = await in_thread(steps_before, cluster, watch.name, self._started)
                 except DatabaseError as error:
                     log.warning("Findings of %s start afresh, as history is away: %s", watch.name, error)
                     continue

@@ -2,8 +2,6 @@
 
 from datetime import datetime
 
-from channels.db import database_sync_to_async
-
 from dashboard.history.models import Revision
 from dashboard.history.queries import recent_states
 from dashboard.resources.findings import MEMORY, Step, steps_of
@@ -15,13 +13,7 @@ Recalled = list[tuple[Key, str, list[Step]]]
 """For each object its key, its uid and its steps."""
 
 
-async def steps_before(cluster: str, kind: str, moment: datetime) -> Recalled:
-    """Runs in a thread of its own, since sockets and sign-ins wait on the shared one."""
-    found: Recalled = await database_sync_to_async(_read, thread_sensitive=False)(cluster, kind, moment)
-    return found
-
-
-def _read(cluster: str, kind: str, moment: datetime) -> Recalled:
+def steps_before(cluster: str, kind: str, moment: datetime) -> Recalled:
     found = []
     for uid, recent in recent_states(cluster, kind, moment - MEMORY, MAX_STATES).items():
         states = [state for state in recent if state[0] < moment]

@@ -6,7 +6,7 @@ from dashboard import extensions
 from dashboard.cluster.watch import Watch
 from dashboard.resources.findings import Finding, lease_sentence, managed_elsewhere
 from dashboard.resources.objects import Key
-from dashboard.web.findings import Boards
+from dashboard.web.findings.board import Boards
 from dashboard.web.live.feed import CLUSTER, Feed, Parts
 from dashboard.web.visit import Visit
 

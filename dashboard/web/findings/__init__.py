@@ -1,0 +1,1 @@
+"""Findings on the pages: kept current for every object, recalled after a restart, and shown live."""

@@ -1,0 +1,22 @@
+"""Lets a crowd of sockets do their checks a few at a time, so that probes and requests get the loop too."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+
+class Turnstile:
+    """Whoever stays inside for longer than `patience` is waiting for another server, and frees its place."""
+
+    def __init__(self, places: int, patience: float) -> None:
+        self._places = asyncio.Semaphore(places)
+        self._patience = patience
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        await self._places.acquire()
+        place = contextlib.ExitStack()
+        place.callback(self._places.release)
+        place.callback(asyncio.get_running_loop().call_later(self._patience, place.close).cancel)
+        with place:
+            yield
