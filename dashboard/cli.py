@@ -4,13 +4,21 @@ Whatever is slow to import is imported inside the functions, where Ctrl-C is tak
 """
 
 import gc
+import importlib.util
 import os
 import signal
 import sys
 from collections.abc import Callable
 
+from dashboard import __version__
+
 
 def main() -> None:
+    if sys.argv[1:] in (["--version"], ["version"]):
+        print(__version__)
+        return
+    if importlib.util.find_spec("django") is None:
+        sys.exit("This Python lacks the dependencies. Run `make setup`, then `.venv/bin/python manage.py`.")
     # Raised inside an import, KeyboardInterrupt may be swallowed or turned into another error.
     # Until a command runs there is nothing to clean up, so the signal may simply end the process.
     handler = signal.getsignal(signal.SIGINT)

@@ -1,17 +1,16 @@
 """Serving with Daphne, for `serve` and `demo`."""
 
 import contextlib
-import errno
 import gc
-import os
 import socket
 from collections.abc import Callable
+from pathlib import Path
 
 from django.conf import settings
 from django.core.management import CommandError, call_command
-from django.db import DatabaseError, connections
+from django.db import DatabaseError, connection, connections
 
-from dashboard import bodylimit, config, datadir, lifecycle, migrating
+from dashboard import bodylimit, config, datadir, lifecycle, listening, migrating
 from dashboard.probes import with_probes
 from dashboard.reactor import Server, reactor
 
@@ -22,24 +21,14 @@ _HANDSHAKE_SECONDS = 20
 
 
 def listen(bind: str) -> socket.socket:
-    """Takes the port before anything slow happens, so that a busy one is reported at once."""
     host, _, port = bind.rpartition(":")
     if not (port.isascii() and port.isdigit() and int(port) < 65536):
         raise CommandError(f"--bind takes HOST:PORT, such as {DEFAULT_BIND}, and not {bind!r}.")
     name = host.strip("[]") or "127.0.0.1"
     try:
-        family = socket.AF_INET6 if ":" in name else socket.AF_INET
-        both = name == "::" and socket.has_dualstack_ipv6()
-        listener = socket.create_server((name, int(port)), family=family, backlog=2048, dualstack_ipv6=both)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise CommandError(
-                f"Port {port} is busy: stop what uses it, or choose another with --bind."
-            ) from None
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
-        raise CommandError(
-            f"Cannot listen on {bind} ({cause}): choose another address with --bind."
-        ) from None
+        listener = listening.listen(name, int(port))
+    except listening.CannotListen as error:
+        raise CommandError(f"--bind: {error}") from None
     if name not in _ANY_ADDRESS:
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, host, _host(listener)]
     return listener
@@ -67,6 +56,10 @@ def prepare_database(serving: bool = True) -> None:
         raise CommandError(
             f"DASHBOARD_DATA_DIR: cannot write to {folder}. Name a folder that this user may write."
         )
+    if connection.vendor == "sqlite":
+        # It holds sessions and password hashes, and SQLite gives its journals the same mode.
+        with contextlib.suppress(FileExistsError):
+            Path(connection.settings_dict["NAME"]).touch(mode=0o600, exist_ok=False)
     try:
         with migrating.alone():
             if serving:

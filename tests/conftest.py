@@ -82,6 +82,12 @@ def proxy(kube):
         yield proxy
 
 
+@pytest.fixture(scope="module")
+def module_proxy(kube):
+    with contextlib.closing(FaultProxy(kube)) as proxy:
+        yield proxy
+
+
 @pytest.fixture(scope="session")
 def postgres():
     """The worker's PostgreSQL server. `postgres.create_database()` gives a DATABASE_URL."""

@@ -62,6 +62,11 @@ class Site:
             raise BenchmarkError(f"{path} answered {response.status}.")
         return body, 1000 * (time.perf_counter() - started)
 
+    async def sign_in(self, link: str) -> str:
+        """The cookies that the path of a sign-in link gives."""
+        async with self.http.get(link, allow_redirects=False) as response:
+            return "; ".join(f"{name}={each.value}" for name, each in response.cookies.items())
+
     def sockets(self, paths: Sequence[str], cookies: Sequence[str]) -> list[Socket]:
         return [Socket(self.address, path, cookies[n % len(cookies)]) for n, path in enumerate(paths)]
 
@@ -96,11 +101,7 @@ async def admit(rig: Rig, site: Site, namespaces: Sequence[str]) -> list[str]:
         binding = {"roleRef": {"kind": "Role", "name": "people"}, "subjects": subjects}
         await rig.client.create(f"{_RBAC}/namespaces/{namespace}/rolebindings", {**named, **binding})
     links = await asyncio.to_thread(rig.manage, "shell", "--no-imports", "-c", _ACCOUNTS)
-    cookies = []
-    for link in links.split():
-        async with site.http.get(link, allow_redirects=False) as response:
-            cookies.append("; ".join(f"{name}={each.value}" for name, each in response.cookies.items()))
-    return cookies
+    return [await site.sign_in(link) for link in links.split()]
 
 
 def _allow_many_sockets() -> None:

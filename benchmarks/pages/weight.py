@@ -3,10 +3,10 @@
 import asyncio
 import gzip
 import re
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 from benchmarks.pages import vitals
-from benchmarks.pages.site import LIST, Site, admit, serving
+from benchmarks.pages.site import LIST, Site, serving
 from benchmarks.report import Goal, Report
 from benchmarks.rig import BenchmarkError, Options, fresh_rig, until_idle
 
@@ -19,6 +19,7 @@ PAGES = {
     "Create": f"{LIST}new/?namespace=bench",
     "Edit": f"{_DETAIL}edit/",
     "Delete": f"{_DETAIL}delete/",
+    "Import": "/import/",
     "Activity": "/activity/",
     "Jump": "/jump/?q=g0",
     "System": "/system/",
@@ -28,6 +29,7 @@ PAGES = {
     "Admin list": "/admin/history/subject/",
     "Admin detail": "/admin/history/subject/1/change/",
     "Audit log": "/admin/history/auditentry/",
+    "New account": "/admin/access/user/add/",
 }
 
 _IN_HTML = re.compile(r'<(?:script|link|img)\b[^>]*?\b(?:src|href)="([^"]+)"')
@@ -44,7 +46,9 @@ async def _run() -> Report:
     async with fresh_rig() as rig:
         await rig.create_greetings("bench", 100)
         async with serving(rig, rig.serve("all")) as site:
-            cookie = (await admit(rig, site, ["bench"]))[0]
+            # A superuser, whose pages have every button, and who may open them all.
+            link = await asyncio.to_thread(rig.manage, "signinlink", "bench", "--superuser")
+            cookie = await site.sign_in(urlsplit(link.strip()).path)
             await vitals.until_renewed(rig)
             await until_idle(site.process)
             for name, path in PAGES.items():

@@ -116,16 +116,19 @@ class Cluster:
         self.changed.send()
 
     async def _follow_discovery(self) -> None:
+        answered = datetime.now(UTC)
         while True:
             self._look_again.clear()
             before = self.error, self.discovered, self.version
             try:
                 await self._discover()
                 self.discovered, self.error, self.lost_since = True, "", None
+                answered = datetime.now(UTC)
             except ApiError as error:
                 if error.message != self.error:
                     log.warning("Discovery failed: %s", error.message)
-                self.error, self.lost_since = error.message, self.lost_since or datetime.now(UTC)
+                # A server that has gone silent is noticed only after a timeout.
+                self.error, self.lost_since = error.message, answered
             self.has_loaded()
             if before != (self.error, self.discovered, self.version):
                 self.changed.send()

@@ -1,9 +1,6 @@
 """/metrics, on a port of its own so that an ingress to the pages cannot expose it."""
 
 import asyncio
-import errno
-import os
-import socket
 from functools import partial
 
 from aiohttp import web
@@ -11,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from prometheus_client import CollectorRegistry, Info, ProcessCollector, disable_created_metrics
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from dashboard import __version__
+from dashboard import __version__, listening
 from dashboard.metrics.cluster import ClusterMetrics
 from dashboard.metrics.controllers import ControllerMetrics
 from dashboard.metrics.pages import PageMetrics
@@ -22,11 +19,12 @@ class Endpoint:
     """Takes its port at once, so that a busy one stops the start."""
 
     def __init__(self, host: str, port: int) -> None:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            self._listener = socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
-        except (OSError, ValueError) as error:
-            raise ImproperlyConfigured(f"DASHBOARD_METRICS_BIND: {_explain(error, host, port)}") from None
+            self._listener = listening.listen(host, port)
+        except listening.CannotListen as error:
+            raise ImproperlyConfigured(
+                f"DASHBOARD_METRICS_BIND: {error} It cannot be the pages' port."
+            ) from None
 
     def start(self, runtime: Runtime) -> None:
         runtime.cluster.tasks.start("metrics", partial(self._serve, _registry(runtime)))
@@ -57,11 +55,3 @@ def _registry(runtime: Runtime) -> CollectorRegistry:
     if runtime.serves_pages:
         registry.register(PageMetrics(runtime))
     return registry
-
-
-def _explain(error: Exception, host: str, port: int) -> str:
-    number = getattr(error, "errno", None) or 0
-    if number == errno.EADDRINUSE:
-        return f"port {port} is busy. Stop what uses it, or choose another; it cannot be the pages' port."
-    cause = os.strerror(number) if number > 0 else "no such host"
-    return f"cannot listen on port {port} of {host} ({cause}). Choose another address."

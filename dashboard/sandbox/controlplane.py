@@ -146,12 +146,8 @@ class ControlPlane:
         )
 
     def stop_apiserver(self) -> None:
+        """`start_apiserver` brings it back with the same address and credentials."""
         self._stop("kube-apiserver")
-
-    def restart_apiserver(self) -> None:
-        """The address and the credentials stay the same."""
-        self.stop_apiserver()
-        self.start_apiserver()
 
     def restart_controller_manager(self) -> None:
         """Garbage collection covers a new CRD right after this; otherwise only within 30 s."""

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from django.http import QueryDict
 from django.utils import timezone
 
+from dashboard.cluster.entry import Entry
 from dashboard.cluster.watch import Watch
 from dashboard.history import chart, policy, queries, timeline
 from dashboard.history.models import DELETION, Subject
@@ -101,14 +102,15 @@ class TimelineFeed(Feed):
         if not policy.is_recorded(self._watch.name):
             return self._parts(_Story(note=f"History is switched off for {self._watch.name}."))
         try:
-            self._last = await in_thread(lambda: self._parts(self._read(entry.uid if entry else "")))
+            self._last = await in_thread(lambda: self._parts(self._read(entry)))
         except DatabaseError:
             self.refresh_in = 2
             away = _Story(note="The database is away. The timeline appears when it is back.")
             return self._last or self._parts(away)
         return self._last
 
-    def _read(self, present_uid: str) -> _Story:
+    def _read(self, entry: Entry | None) -> _Story:
+        present_uid = entry.uid if entry else ""
         subject = self._past.find(self._query.uid or present_uid)
         others = list(self._past.subjects().exclude(pk=subject.pk if subject else 0).defer("body")[:10])
         if subject is None:
@@ -119,13 +121,15 @@ class TimelineFeed(Feed):
         elif not subject.deleted:
             self.refresh_in = 60  # the chart's last segment grows
         answer = subject.revisions.filter(generation=subject.generation, ready_after__isnull=False)
+        # History is a moment behind the store, and an earlier generation's time would pass for this one's.
+        is_current = entry is not None and (entry.uid, entry.generation) == (subject.uid, subject.generation)
         return _Story(
             subject,
             lines,
             older,
             others,
             chart.segments(subject, timezone.now()),
-            applied=None if subject.deleted else answer.values_list("ready_after", flat=True).first(),
+            applied=answer.values_list("ready_after", flat=True).first() if is_current else None,
             name_is_free=not present_uid,
         )
 

@@ -1,8 +1,6 @@
 """Every page and socket needs a signed-in person, and nothing can be done on their behalf from elsewhere."""
 
 import socket
-import sqlite3
-from contextlib import closing
 
 import pytest
 from websocket import WebSocketBadStatusException
@@ -46,8 +44,7 @@ def test_a_link_works_once(dashboard):
 
 def test_a_link_expires(dashboard):
     link = dashboard.signin_link()
-    with closing(sqlite3.connect(dashboard.data_dir / "db.sqlite3")) as database, database:
-        database.execute("UPDATE access_signinlink SET expires = datetime(expires, '-15 minutes')")
+    dashboard.sql("UPDATE access_signinlink SET expires = datetime(expires, '-15 minutes')")
     assert "has been used or has expired" in dashboard.session(None).get(link).text
 
 

@@ -2,9 +2,7 @@
 
 import json
 import re
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 
@@ -13,15 +11,13 @@ from tests.support import wait_for
 from tests.support.kube import greeting_path
 from tests.support.pages import LIST, detail, listed, words
 from tests.support.people import EDIT, EVENTS, VIEW, accounts, grant, rule
-from tests.support.proxy import FaultProxy
 
 PEOPLE = ("member", "named", "counted", "revoked", "heir", "stranded", "leaver", "disabled", "unbound")
 
 
 @pytest.fixture(scope="module")
-def proxy(kube):
-    with closing(FaultProxy(kube)) as proxy:
-        yield proxy
+def proxy(module_proxy):
+    return module_proxy
 
 
 @pytest.fixture(scope="module")
@@ -158,8 +154,7 @@ def test_sockets_stop_within_a_minute_of_losing_their_right(kube, dashboard, peo
         socket.wait_for_text("object-state")
 
     people["leaver"].post("/accounts/logout/")
-    with closing(sqlite3.connect(dashboard.data_dir / "db.sqlite3")) as database, database:
-        database.execute("UPDATE access_user SET is_active = 0 WHERE username = 'disabled'")
+    dashboard.sql("UPDATE access_user SET is_active = 0 WHERE username = 'disabled'")
     kube.delete(bindings["unbound"])
     kube.delete(f"/api/v1/namespaces/{namespace}/serviceaccounts/robot")
 

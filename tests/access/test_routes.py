@@ -5,8 +5,6 @@ not listed in ROUTES fails the test.
 """
 
 import re
-import sqlite3
-from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -85,17 +83,14 @@ def world(kube, dashboard):
         zip(names, accounts(dashboard, *names, staff=names), strict=True), nobody=dashboard.session(None)
     )
     dashboard.session().post(f"/resources/{KIND}/{secret}/target/act/", {"action": "pause"})
-    with closing(sqlite3.connect(dashboard.data_dir / "db.sqlite3")) as database:
 
-        def first(table):
-            return database.execute(
-                f"SELECT id FROM {table} WHERE uid = ?", [target["metadata"]["uid"]]
-            ).fetchone()
-
-        (subject,), (entry,) = (
-            wait_for(lambda: first("history_subject")),
-            wait_for(lambda: first("history_auditentry")),
+    def first(table):
+        found = wait_for(
+            lambda: dashboard.sql(f"SELECT id FROM {table} WHERE uid = ?", target["metadata"]["uid"])
         )
+        return found[0][0]
+
+    subject, entry = first("history_subject"), first("history_auditentry")
     yield SimpleNamespace(
         secret=secret, people=people, uid=target["metadata"]["uid"], subject=subject, entry=entry
     )
@@ -179,8 +174,5 @@ def test_every_route_shows_and_allows_only_what_kubernetes_does(kube, dashboard,
                 dashboard.socket(path + query, session=session)
 
     assert kube.writes(mark, resource="greetings", subresource="") == []
-    with closing(sqlite3.connect(dashboard.data_dir / "db.sqlite3")) as database:
-        assert database.execute("SELECT username FROM access_user WHERE is_superuser").fetchall() == [
-            ("admin",)
-        ]
-        assert database.execute("SELECT * FROM auth_group").fetchall() == []
+    assert dashboard.sql("SELECT username FROM access_user WHERE is_superuser") == [("admin",)]
+    assert dashboard.sql("SELECT * FROM auth_group") == []

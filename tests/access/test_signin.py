@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import sqlite3
 import sys
 from pathlib import Path
 
@@ -56,11 +55,6 @@ def dashboard(start_module_dashboard, provider):
     return dashboard
 
 
-def query(dashboard, sql):
-    with contextlib.closing(sqlite3.connect(dashboard.data_dir / "db.sqlite3")) as database:
-        return database.execute(sql).fetchall()
-
-
 def declare(provider, subject, **claims):
     requests.put(f"{provider}/users/{subject}", json=claims, timeout=10).raise_for_status()
 
@@ -96,7 +90,7 @@ def test_a_token_signs_in_and_is_never_stored_logged_or_sent_back(kube, dashboar
     assert session.get(LIST).ok
     script = "print([each.get_decoded() for each in Session.objects.all()])"
     stored = dashboard.manage("shell", "-c", script).stdout + str(
-        query(dashboard, "SELECT * FROM history_auditentry")
+        dashboard.sql("SELECT * FROM history_auditentry")
     )
     assert "'token': 'gAAAA" in stored
     for text in (refused.text, accepted.text, str(session.cookies), stored, dashboard.log):
@@ -154,9 +148,7 @@ def test_identities_from_different_sources_never_merge(dashboard, provider):
     for subject in ("kim@example.com", "another-subject"):
         declare(provider, subject, email="kim@example.com")
         assert "Kubernetes user oidc:kim@example.com" in words(through(dashboard, subject)[1].text)
-    rows = query(
-        dashboard, "SELECT source, subject FROM access_user WHERE username LIKE '%kim@%' ORDER BY id"
-    )
+    rows = dashboard.sql("SELECT source, subject FROM access_user WHERE username LIKE '%kim@%' ORDER BY id")
     assert rows == [("local", "kim@example.com"), ("oidc", "kim@example.com"), ("oidc", "another-subject")]
     assert "no account" in dashboard.manage("signinlink", "oidc:kim@example.com", check=False).stderr
 

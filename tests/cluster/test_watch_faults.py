@@ -9,15 +9,14 @@ from tests.support import wait_for
 from tests.support.following import OpenList, churn
 from tests.support.kube import greeting_path
 from tests.support.pages import words
-from tests.support.proxy import HTML_502, FaultProxy, error_line
+from tests.support.proxy import HTML_502, error_line
 
 OURS = {"path": "/greetings$"}
 
 
 @pytest.fixture(scope="module")
-def proxy(kube):
-    with contextlib.closing(FaultProxy(kube)) as proxy:
-        yield proxy
+def proxy(module_proxy):
+    return module_proxy
 
 
 @pytest.fixture(scope="module")

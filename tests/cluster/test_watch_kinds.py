@@ -4,8 +4,8 @@ import contextlib
 import json
 
 import pytest
-import yaml
 
+from tests.greetings.helpers import crd
 from tests.support import CRD, wait_for
 from tests.support.following import GREETINGS, OpenList, churn
 
@@ -33,15 +33,6 @@ def served(kube, start_module_dashboard):
     return start_module_dashboard(kube, env={"DASHBOARD_KINDS": f"{GREETINGS},{ODDITIES}"})
 
 
-def minimal_crd():
-    crd = yaml.safe_load(CRD.read_text())
-    (version,) = crd["spec"]["versions"]
-    del version["additionalPrinterColumns"][1:]
-    status = version["schema"]["openAPIV3Schema"]["properties"]["status"]
-    status["properties"] = {"ready": {"type": "boolean"}}
-    return crd
-
-
 def test_a_crd_that_is_missing_installed_upgraded_deleted_and_installed_again(kube, served):
     def change_and_compare():
         for greeting in churn(kube, "default"):
@@ -50,7 +41,7 @@ def test_a_crd_that_is_missing_installed_upgraded_deleted_and_installed_again(ku
 
     with contextlib.closing(OpenList(served, "default")) as page:
         wait_for(lambda: "CRD is not installed" in page.text("notice"))
-        kube.apply(minimal_crd())
+        kube.apply(crd(minimal=True))
         change_and_compare()
         wait_for(lambda: "Freshness is unknown" in page.text("findings"))
 
@@ -107,9 +98,7 @@ def test_deep_and_odd_objects_stop_neither_a_list_nor_a_watch(kube, served):
     }
     names = {"kind": "Oddity", "plural": "oddities"}
     spec = {"group": "odd.test.io", "scope": "Namespaced", "names": names, "versions": [version]}
-    crd = {"metadata": {"name": ODDITIES}, "spec": spec}
-    kube.create(CRDS, crd)
-    kube.wait_served(crd)
+    kube.wait_served(kube.create(CRDS, {"metadata": {"name": ODDITIES}, "spec": spec}))
     path, pages, uids = "/apis/odd.test.io/v1/namespaces/default/oddities", f"/resources/{ODDITIES}/", set()
 
     def create(name, fields):

@@ -2,11 +2,13 @@
 
 import contextlib
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from dashboard import __version__
 from dashboard.sandbox.processes import Port, ProcessGroup
 from tests.support import ROOT, wait_for
 from tests.support.dashboard import MANAGE, environment, manage
@@ -17,7 +19,8 @@ def test_a_first_start_names_the_cluster_and_the_way_in(kube, start_dashboard):
     assert f"Using context {kube.plane.name}, server {kube.url}" in dashboard.log
     wait_for(lambda: "manage.py signinlink admin --superuser" in dashboard.log)
     assert dashboard.manage("signinlink", "admin", "--superuser").stdout.startswith(dashboard.url)
-    assert (dashboard.data_dir / "secret-key").stat().st_mode & 0o777 == 0o600
+    for private in ("secret-key", "db.sqlite3"):
+        assert (dashboard.data_dir / private).stat().st_mode & 0o777 == 0o600
     assert "URLconf" not in dashboard.session().get("/nowhere/").text, "DEBUG is off"
     assert dashboard.stop() == 0
     assert "Traceback" not in dashboard.log
@@ -39,6 +42,12 @@ def test_other_servers_start_the_watch_too(kube, namespace, tmp_path, command):
     with contextlib.closing(Port()) as port, contextlib.closing(ProcessGroup()) as group:
         group.spawn([*command, str(port.number)], tmp_path / "log", env=env, cwd=ROOT)
         assert kube.wait_ready(namespace, "answered", timeout=60)
+
+
+def test_the_version_is_the_dashboards_and_a_bare_python_is_told_what_to_do():
+    assert manage("--version", env=environment()).stdout == f"{__version__}\n"
+    bare = subprocess.run([MANAGE[0], "-S", MANAGE[1], "serve"], capture_output=True, text=True)
+    assert (bare.returncode, bare.stderr.count("\n")) == (1, 1) and "make setup" in bare.stderr
 
 
 def test_other_commands_leave_the_cluster_alone(proxy, tmp_path):

@@ -1,15 +1,6 @@
-import contextlib
-
 import pytest
 
 from tests.greetings.helpers import catch_up
-from tests.support.proxy import FaultProxy
-
-
-@pytest.fixture(scope="module")
-def module_proxy(kube):
-    with contextlib.closing(FaultProxy(kube)) as proxy:
-        yield proxy
 
 
 @pytest.fixture(scope="module")

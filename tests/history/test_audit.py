@@ -9,16 +9,13 @@ import pytest
 from tests.editor.pages import post
 from tests.support import stays, wait_for
 from tests.support.pages import LIST, detail
-from tests.support.proxy import FaultProxy
 
 COLUMNS = ("person", "method", "address", "action", "name", "uid", "version", "diff", "result", "detail")
 
 
 @pytest.fixture(scope="module")
-def proxy(kube):
-    proxy = FaultProxy(kube)
-    yield proxy
-    proxy.close()
+def proxy(module_proxy):
+    return module_proxy
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,7 @@
 
 import json
 import re
-import sqlite3
 import zlib
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -89,12 +87,9 @@ def text(dashboard, path, having):
 
 
 def stored(dashboard):
-    with closing(sqlite3.connect(dashboard.data_dir / "db.sqlite3")) as database:
-        bodies = database.execute(
-            "SELECT body FROM history_revision UNION ALL SELECT body FROM history_subject"
-        )
-        audit = database.execute("SELECT * FROM history_auditentry").fetchall()
-        return str([zlib.decompress(body) for (body,) in bodies if body]) + str(audit) + dashboard.log
+    bodies = dashboard.sql("SELECT body FROM history_revision UNION ALL SELECT body FROM history_subject")
+    audit = dashboard.sql("SELECT * FROM history_auditentry")
+    return str([zlib.decompress(body) for (body,) in bodies if body]) + str(audit) + dashboard.log
 
 
 def test_crds_come_and_go_live_and_a_forbidden_or_broken_one_harms_no_other(cluster, dashboard, open_page):
@@ -273,6 +268,7 @@ def test_history_can_be_switched_off_for_a_kind(cluster, dashboard):
             and page.text
         )
     )
+    text(dashboard, path, "Unknown.*its kind has no status")
     dashboard.session().post(f"{path}delete/", {"uid": uid})
     assert "private" not in listed(dashboard.session().get("/resources/configmaps/").text)
     assert uid in stored(dashboard) and "unrecorded" not in stored(dashboard)

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from dashboard.resources.changes import ABSENT
 from dashboard.resources.editable import editable, mergeable
-from dashboard.resources.merge import MINE, THEIRS, merge
+from dashboard.resources.merge import MINE, THEIRS, merge, patched
 from dashboard.resources.paths import same
 from dashboard.resources.schema import Schema
 
@@ -38,6 +38,7 @@ def test_the_laws_of_a_merge_hold(base, mine, theirs):
     chosen = merge(base, mine, theirs, choices={conflict.id: MINE for conflict in first.conflicts})
     assert chosen.settled
     assert same(apply(theirs, chosen.patch), chosen.value)
+    assert same(patched(theirs, chosen.patch), chosen.value)
 
 
 def test_changes_to_other_fields_survive_and_a_removed_key_is_removed():

@@ -56,7 +56,8 @@ def test_a_second_start_in_the_same_folder_is_refused(kube):
 def test_the_api_server_restarts_with_its_address_data_and_tokens(kube, own_kube):
     assert own_kube.token != kube.token
     token = own_kube.service_account("default", "survivor")
-    own_kube.plane.restart_apiserver()
+    own_kube.plane.stop_apiserver()
+    own_kube.plane.start_apiserver()
     assert own_kube.get(core_path("default", "serviceaccounts", "survivor"))
     assert own_kube.request("GET", "/apis", token=token).ok
 

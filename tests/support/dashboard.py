@@ -171,6 +171,14 @@ class Dashboard:
         """Runs another command with the same settings; returns the CompletedProcess."""
         return manage(*args, env=self.env, check=check, input=input)
 
+    def sql(self, statement, *values):
+        """Runs one statement on the dashboard's SQLite file, and returns its rows."""
+        with (
+            contextlib.closing(sqlite3.connect(self.data_dir / "db.sqlite3", timeout=30)) as database,
+            database,
+        ):
+            return database.execute(statement, values).fetchall()
+
     def signin_link(self, user="admin", superuser=True):
         output = self.manage("signinlink", user, *(["--superuser"] if superuser else [])).stdout
         # With DASHBOARD_URL set, the link names a host that only an ingress would serve.

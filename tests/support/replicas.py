@@ -3,11 +3,10 @@
 import contextlib
 from datetime import datetime
 
+from greetings.api import CONTROLLER
 from tests.support.following import OpenList
 from tests.support.proxy import FaultProxy
 from tests.support.waiting import wait_for
-
-CONTROLLER = "greetings-controller"
 
 
 class Replica:

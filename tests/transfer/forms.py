@@ -2,8 +2,6 @@
 
 import html
 import re
-import sqlite3
-from contextlib import closing
 
 import yaml
 
@@ -48,6 +46,5 @@ class Import:
 
 
 def audited(dashboard, namespace):
-    with closing(sqlite3.connect(dashboard.data_dir / "db.sqlite3")) as database:
-        query = "SELECT person, action, name, result FROM history_auditentry WHERE namespace = ?"
-        return sorted(database.execute(query, [namespace]))
+    query = "SELECT person, action, name, result FROM history_auditentry WHERE namespace = ?"
+    return sorted(dashboard.sql(query, namespace))

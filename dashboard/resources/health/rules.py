@@ -10,7 +10,7 @@ from dashboard.resources.health.words import meaning
 from dashboard.resources.health.workloads import WORKLOADS
 from dashboard.resources.objects import Condition, Json, Resource, mapping, mappings, text
 
-_NO_STATUS = Health(State.UNKNOWN, "Nothing has written status yet.")
+NO_STATUS = Health(State.UNKNOWN, "Nothing has written status yet.")
 _NO_REASON = Health(State.PROGRESSING, "Status says not ready and gives no reason.")
 _NO_SIGN = Health(State.UNKNOWN, "Status has no condition, phase or replica count that tells its health.")
 
@@ -26,7 +26,7 @@ def assess(resource: Resource, override: Override | None = None, warning: str = 
     if override:
         health = override.read(resource)
     elif not resource.status:
-        return _NO_STATUS
+        return NO_STATUS
     elif rule := WORKLOADS.get((resource.api_version, resource.kind)):
         health = rule(resource)
     else:

@@ -12,7 +12,7 @@ from dashboard.web.visit import Visit
 
 
 class FindingsFeed(Feed):
-    """For people who may get the object. Who else manages it stands apart, above the editor."""
+    """For people who may get the object. Who else manages it stands apart, where it is seen before a save."""
 
     def __init__(self, visit: Visit, watch: Watch, key: Key) -> None:
         self.key = watch, key
