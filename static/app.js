@@ -12,6 +12,7 @@
     byId("offline").hidden = state === "open";
     byId("offline").textContent = state === "connecting" ? "Connecting" : "Offline";
     byId("offline").classList.toggle("off", state !== "connecting");
+    document.dispatchEvent(new Event("live:connection"));
   }
 
   function toast(text, offerSignIn) {

@@ -17,16 +17,19 @@
     return states.find((each) => each !== "Unknown") ?? states[0];
   }
 
-  // Times tick by themselves, and are no change.
+  // Ticking times and tooltips are no change.
   function readRows() {
-    const read = (row) => ({ state: row.querySelector(".health").textContent, content: row.innerHTML.replace(/<time.*?<\/time>/g, "") });
+    const read = (row) => ({ state: row.querySelector(".health").textContent, content: row.innerHTML.replace(/<time.*?<\/time>| title="[^"]*"/g, "") });
     return new Map([...document.querySelectorAll("#rows tr")].map((row) => [row.id, read(row)]));
   }
 
   function showState() {
     state = pageState();
-    document.title = state ? `${MARKS[state]} ${state} · ${title}` : title;
-    const href = state ? brand.replace("brand", state.toLowerCase()) : brand;
+    // A tab in the background must not go on saying Ready when it no longer knows.
+    const doubt = byId("offline").matches(".off:not([hidden])") ? "Offline" : byId("freshness").matches(".stale") && "Stale";
+    const shown = doubt ? "Unknown" : state;
+    document.title = shown ? `${MARKS[shown]} ${doubt || state} · ${title}` : title;
+    const href = shown ? brand.replace("brand", shown.toLowerCase()) : brand;
     if (icon.href !== href) icon.href = href;
   }
 
@@ -52,4 +55,5 @@
 
   showState();
   document.addEventListener("live:update", update);
+  document.addEventListener("live:connection", showState);
 })();

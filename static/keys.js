@@ -1,4 +1,4 @@
-// The keyboard, and commands that copy on a click. editor.js owns Ctrl-S.
+// The keyboard and the jump box. editor.js owns Ctrl-S.
 (() => {
   const byId = (id) => document.getElementById(id);
   const jump = byId("jump");
@@ -28,7 +28,8 @@
       const links = [...jump.querySelectorAll("a")];
       if (key === "ArrowDown") return move(links, 1), true;
       if (key === "ArrowUp") return move(links, -1) || box.focus(), true;
-      if (key === "Escape") return jump.close(), true;
+      // A closed box would keep the focus, and swallow keys, until the next paint.
+      if (key === "Escape") return box.blur(), jump.close(), true;
       return key === "Enter" && target === box && (follow(), true);
     }
     if (target.matches("#filter input") && key === "Escape") return target.blur(), true;
@@ -48,18 +49,8 @@
     }
   });
 
-  document.addEventListener("click", async (event) => {
-    if (event.target.closest("#open-jump")) {
-      event.preventDefault();
-      openJump();
-    }
-    const button = event.target.closest("[data-copy]");
-    if (!button) return;
-    const command = button.previousElementSibling;
-    getSelection().selectAllChildren(command);
-    // The clipboard is open only to https and localhost. Elsewhere the command is left selected.
-    const copied = await navigator.clipboard?.writeText(command.textContent).then(() => true, () => false);
-    button.textContent = copied ? "Copied" : "Ctrl-C";
-    setTimeout(() => (button.textContent = "Copy"), 1500);
+  byId("open-jump").addEventListener("click", (event) => {
+    event.preventDefault();
+    openJump();
   });
 })();

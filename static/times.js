@@ -13,7 +13,8 @@
       const moment = new Date(time.dateTime);
       const seconds = (Date.now() - moment) / 1000;
       const suffix = time.dataset.style === "ago" ? " ago" : "";
-      const words = seconds < -5 ? `in ${span(-seconds)}` : span(Math.max(seconds, 0)) + suffix;
+      const words = time.dataset.style === "clock" ? moment.toLocaleTimeString()
+        : seconds < -5 ? `in ${span(-seconds)}` : span(Math.max(seconds, 0)) + suffix;
       if (time.textContent !== words) time.textContent = words;
       if (time.title === time.dateTime) time.title = exact.format(moment);
     }

@@ -15,7 +15,7 @@ _ATTEMPTS = 5
 
 @require_POST
 async def act(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
-    visit, key = await Visit.of(request), links.key_of(namespace, name)
+    visit, key = Visit.of(request), links.key_of(namespace, name)
     watch, extension = visit.watch(kind), extensions.of_kind(kind)
     await writes.admit(visit, watch.presumed_kind, "patch", key)
     chosen, _, uid = request.POST.get("action", "").partition(" ")

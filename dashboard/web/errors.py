@@ -4,6 +4,8 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
+from dashboard import config, runtime
+
 # The editor's and the import's forms are known by these fields.
 _DRAFT_FORMS = ("state", "uploaded")
 _NOT_TYPED = (*_DRAFT_FORMS, "csrfmiddlewaretoken", "do", "plan")
@@ -35,12 +37,26 @@ def error_page(
         return HttpResponse(
             f"{title}. {message}", "text/plain; charset=utf-8", status, headers={"HX-Reswap": "none"}
         )
-    context = {"title": title, "message": message, "status": status}
+    context = {
+        "title": title,
+        "message": message,
+        "status": status,
+        "again": status >= 500 and request.method == "GET",
+    }
+    if status != 400:  # which may come from a host name that is not the dashboard's
+        context["cluster"] = _cluster(request, signed_in)
     if status not in (400, 500):
         context["typed"] = _typed(request)
     return HttpResponse(
         render_to_string("error.html", context, request if signed_in else None), status=status
     )
+
+
+def _cluster(request: HttpRequest, signed_in: bool) -> str:
+    """A cluster without a name goes by its address, which is nothing to show before a sign-in."""
+    if signed_in and request.user.is_authenticated:
+        return runtime.current().cluster.name
+    return config.current().cluster
 
 
 def _typed(request: HttpRequest) -> str:

@@ -48,6 +48,15 @@ def ago(moment: datetime | None) -> str:
 
 
 @register.filter
+def clock(moment: datetime) -> str:
+    """The time of day, which the browser turns into local time."""
+    stamp = format_time(moment)
+    return format_html(
+        '<time datetime="{0}" title="{0}" data-style="clock">{1} UTC</time>', stamp, stamp[11:19]
+    )
+
+
+@register.filter
 def duration(seconds: float) -> str:
     return (
         f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s" if seconds < 10 else _span(seconds)

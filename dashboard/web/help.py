@@ -17,7 +17,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 @require_safe
 async def spec_and_status(request: HttpRequest) -> HttpResponse:
-    visit = await Visit.of(request)
+    visit = Visit.of(request)
     return await visit.render("help.html", {"article": _article()})
 
 

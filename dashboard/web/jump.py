@@ -20,7 +20,7 @@ _PAGES = {"Overview": "overview", "Activity": "activity", "System": "system", "M
 
 @require_GET
 async def jump(request: HttpRequest) -> HttpResponse:
-    visit, typed = await Visit.of(request), request.GET.get("q", "")[:TEXT_LIMIT]
+    visit, typed = Visit.of(request), request.GET.get("q", "")[:TEXT_LIMIT]
     terms, visible = typed.casefold().split(), await visit.visible()
     places = [
         *(

@@ -25,7 +25,7 @@ from dashboard.web.query import ListQuery
 from dashboard.web.visit import Visit, live_page
 
 PAGE_SIZE = 50
-_SENTENCES = ("message", "status", "description")
+_TEXT_WIDTHS = {"message": "long", "status": "long", "description": "long", "reason": "reason"}
 
 
 @live_page
@@ -116,7 +116,7 @@ class ListFeed(Feed):
             columns.append(("Namespace", "namespace", ""))
         for column in watch.columns:
             sort = f"column-{column.slug}" if column.slug in ORDERS else column.slug
-            width = "short" if column.type != "string" else "long" if column.slug in _SENTENCES else "extra"
+            width = "short" if column.type != "string" else _TEXT_WIDTHS.get(column.slug, "extra")
             columns.append((column.name, sort, width))
         return [
             {

@@ -14,7 +14,7 @@ _WRITES = ("create", "patch", "delete")
 
 @require_GET
 async def my_access(request: HttpRequest) -> HttpResponse:
-    visit = await Visit.of(request)
+    visit = Visit.of(request)
     rows = []
     for kind in (*(watch.presumed_kind for watch in visit.runtime.shown()), EVENTS):
         cells = [_words(await visit.rights.scope(kind, verb)) for verb in _READS]

@@ -21,7 +21,7 @@ from dashboard.web.visit import Visit
 
 @require_GET
 async def revision(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
-    visit, key = await Visit.of(request), links.key_of(namespace, name)
+    visit, key = Visit.of(request), links.key_of(namespace, name)
     watch = visit.shown(kind)
     line = await _find(visit, watch, key, request.GET)
     assert line.revision is not None
@@ -51,7 +51,7 @@ async def revision(request: HttpRequest, kind: str, namespace: str, name: str) -
 @require_GET
 async def restore(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
     """Loads an earlier spec into the editor or, if the name is free, into the page that creates."""
-    visit, key = await Visit.of(request), links.key_of(namespace, name)
+    visit, key = Visit.of(request), links.key_of(namespace, name)
     watch = visit.watch(kind)
     line = await _find(visit, watch, key, request.GET)
     assert line.revision is not None

@@ -31,7 +31,7 @@ class Visit:
         self._request = request
 
     @classmethod
-    async def of(cls, request: HttpRequest) -> "Visit":
+    def of(cls, request: HttpRequest) -> "Visit":
         assert isinstance(request.user, User), "the gate lets nobody else through"
         return cls(Rights(request.user), request)
 
@@ -173,7 +173,7 @@ def live_page(open_page: Callable[..., Awaitable[Page]]) -> Callable[..., Corout
     async def view(request: HttpRequest, **route: str) -> HttpResponse:
         if request.method not in ("GET", "HEAD"):
             return HttpResponseNotAllowed(["GET", "HEAD"])
-        visit = await Visit.of(request)
+        visit = Visit.of(request)
         return await visit.respond(await open_page(visit, request.GET, **route))
 
     view.open_page = open_page  # type: ignore[attr-defined]

@@ -8,10 +8,6 @@ GADGETS = "/apis/editor.test/v1/gadgets"
 REFUSALS = ["status of (409|422)"]
 
 
-def greeting_page(namespace, name="a"):
-    return f"/resources/greetings.k8s.test.io/{namespace}/{name}/"
-
-
 def gadget_page(name):
     return f"/resources/gadgets.editor.test/-/{name}/"
 

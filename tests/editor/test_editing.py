@@ -13,12 +13,12 @@ from tests.editor.pages import (
     create_gadget,
     field,
     gadget_page,
-    greeting_page,
     press,
     says,
 )
 from tests.support import wait_for
 from tests.support.kube import core_path
+from tests.support.pages import detail
 
 KINDS = "greetings.k8s.test.io,gadgets.editor.test,configmaps,deployments.apps"
 
@@ -178,7 +178,7 @@ def test_complaints_about_yaml_name_their_line_and_a_typed_status_is_not_sent(ku
 
 def test_a_live_update_refreshes_an_untouched_editor_and_never_touches_a_draft(kube, namespace, open_object):
     kube.create_greeting(namespace, "a", "first")
-    page = open_object(greeting_page(namespace))
+    page = open_object(detail(namespace, "a"))
     box = page.get_by_label("Message")
     kube.set_message(namespace, "a", "second")
     expect(box).to_have_value("second")
@@ -208,7 +208,7 @@ def test_a_live_update_refreshes_an_untouched_editor_and_never_touches_a_draft(k
 
 def test_a_change_to_the_same_field_is_never_overwritten_unseen(kube, namespace, open_object):
     kube.create_greeting(namespace, "a", "first")
-    page = open_object(greeting_page(namespace))
+    page = open_object(detail(namespace, "a"))
     page.get_by_label("Message").fill("my text")
     for theirs in ("their text", "their next text"):
         kube.set_message(namespace, "a", theirs)
@@ -231,7 +231,7 @@ def test_a_change_to_the_same_field_is_never_overwritten_unseen(kube, namespace,
 
 def test_a_draft_outlives_its_object(kube, namespace, open_object):
     kube.create_greeting(namespace, "a", "first")
-    page = open_object(greeting_page(namespace))
+    page = open_object(detail(namespace, "a"))
     page.get_by_label("Message").fill("mine")
     kube.delete_greeting(namespace, "a")
     says(page, "deleted meanwhile")
@@ -258,7 +258,7 @@ def test_a_draft_outlives_the_sign_in_a_lost_connection_and_a_slow_answer(
 ):
     kube.create_greeting(namespace, "a", "first")
     page = open_object(
-        greeting_page(namespace), expected_errors=["40[13]", "502", "ERR_FAILED", "Failed to fetch"]
+        detail(namespace, "a"), expected_errors=["40[13]", "502", "ERR_FAILED", "Failed to fetch"]
     )
     box, save = page.get_by_label("Message"), page.get_by_role("button", name="Save")
     box.fill("mine")

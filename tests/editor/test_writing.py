@@ -1,14 +1,13 @@
 """Writes that meet races, refusals and outages, as plain form posts through the fault proxy."""
 
-import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.editor.pages import greeting_page, post
+from tests.editor.pages import post
 from tests.support import wait_for
 from tests.support.kube import greeting_path
-from tests.support.proxy import FaultProxy
+from tests.support.pages import detail
 
 NEW = "/resources/greetings.k8s.test.io/new/"
 MESSAGE = 'text:["spec","message"]'
@@ -17,28 +16,22 @@ NAMESPACE = 'line:["metadata","namespace"]'
 
 
 @pytest.fixture(scope="module")
-def faults(kube):
-    with contextlib.closing(FaultProxy(kube)) as proxy:
-        yield proxy
-
-
-@pytest.fixture(scope="module")
-def session(faults, start_module_dashboard):
-    return start_module_dashboard(faults, role="web").session()
+def session(module_proxy, start_module_dashboard):
+    return start_module_dashboard(module_proxy, role="web").session()
 
 
 @pytest.fixture
 def save(kube, namespace, session):
     """Opens a Greeting now, and saves it later."""
     kube.create_greeting(namespace, "a", "first")
-    url = f"{greeting_page(namespace)}edit/"
+    url = f"{detail(namespace, 'a')}edit/"
     pages = {view: session.get(url, params={"view": view}) for view in ("form", "yaml")}
     return lambda data: post(session, url, pages["yaml" if "yaml" in data else "form"], **data)
 
 
-def test_a_write_between_reading_and_patching_is_merged_or_asked_about(kube, namespace, faults, save):
+def test_a_write_between_reading_and_patching_is_merged_or_asked_about(kube, namespace, module_proxy, save):
     def save_during(interference, text):
-        with ThreadPoolExecutor() as pool, faults.hold(times=1, method="PATCH", path=namespace) as held:
+        with ThreadPoolExecutor() as pool, module_proxy.hold(times=1, method="PATCH", path=namespace) as held:
             saving = pool.submit(save, {MESSAGE: text})
             wait_for(lambda: held.hits)
             interference()
@@ -58,8 +51,8 @@ def test_a_write_between_reading_and_patching_is_merged_or_asked_about(kube, nam
     assert "my draft</textarea>" in answer.text
 
 
-def test_an_outage_or_an_oversized_object_keeps_the_draft(namespace, faults, save):
-    faults.answer(502, method="PATCH", path=namespace)
+def test_an_outage_or_an_oversized_object_keeps_the_draft(namespace, module_proxy, save):
+    module_proxy.answer(502, method="PATCH", path=namespace)
     answer = save({MESSAGE: "my draft"})
     assert "may not have arrived" in answer.text
     assert "my draft</textarea>" in answer.text
@@ -124,13 +117,13 @@ def test_creating_explains_a_bad_name_and_gives_defaults(kube, namespace, sessio
 
 def test_a_draft_fits_only_the_object_that_it_was_opened_for(kube, namespace, session, save):
     kube.create_greeting(namespace, "b", "other")
-    page = session.get(f"{greeting_page(namespace)}edit/")
-    assert post(session, f"{greeting_page(namespace, 'b')}edit/", page, **{MESSAGE: "x"}).status_code == 400
+    page = session.get(f"{detail(namespace, 'a')}edit/")
+    assert post(session, f"{detail(namespace, 'b')}edit/", page, **{MESSAGE: "x"}).status_code == 400
     assert kube.greeting(namespace, "b")["spec"]["message"] == "other"
 
 
 def test_a_confirmation_deletes_only_the_object_that_it_was_about(kube, namespace, session):
-    url = f"{greeting_page(namespace)}delete/"
+    url = f"{detail(namespace, 'a')}delete/"
     old = kube.create_greeting(namespace, "a")["metadata"]["uid"]
     kube.delete_greeting(namespace, "a")
     new = kube.create_greeting(namespace, "a", finalizers=["editor.test/hold"])["metadata"]["uid"]

@@ -4,13 +4,28 @@ import re
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
 
+from tests.editor.pages import REFUSALS, press
 from tests.support import wait_for
-from tests.support.kube import core_path
-from tests.support.pages import LIST, detail
+from tests.support.kube import core_path, greeting_path
+from tests.support.pages import LIST, detail, go_live
 
 # To preload imported style sheets, axe would add inline styles, which the pages' policy reports.
 OPTIONS = {"resultTypes": ["violations"], "preload": False}
+
+
+def faults(page, where):
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    found = [
+        f"{where}: {violation['id']} at {node['html'][:140]}"
+        for violation in page.evaluate("options => axe.run(options)", OPTIONS)["violations"]
+        for node in violation["nodes"][:2]
+    ]
+    if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+        found.append(f"{where}: wider than the window")
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -49,11 +64,50 @@ def paths(kube, dashboard):
 @pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 390)])
 def test_no_violation_and_an_empty_console(dashboard, paths, open_page, theme, width):
     page = open_page(dashboard, color_scheme=theme, viewport=(width, 800), expected_errors=["404.*nowhere"])
-    axe, found = Axe(), []
+    found = []
     for path in paths:
         page.goto(path)
-        for violation in axe.run(page, options=OPTIONS).response["violations"]:
-            found += [f"{path}: {violation['id']} at {node['html'][:140]}" for node in violation["nodes"][:2]]
-        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-            found.append(f"{path}: wider than the window")
+        found += faults(page, path)
+    assert not found, "\n".join(found)
+
+
+def test_no_violation_in_dialogs_the_editors_answers_or_a_plan(kube, dashboard, namespace, open_page):
+    kube.create_greeting(namespace, "a", "first")
+    (page,) = go_live(open_page(dashboard, detail(namespace, "a"), expected_errors=REFUSALS))
+    found = []
+
+    def check(state, shown):
+        expect(page.locator(shown).first).to_be_visible()
+        for theme, width in [("dark", 390), ("light", 1280)]:
+            page.emulate_media(color_scheme=theme)
+            page.set_viewport_size({"width": width, "height": 800})
+            found.extend(faults(page, f"{state}, {theme}"))
+
+    for keys, shown in [("Control+k", "#jump a"), ("?", "#keys")]:
+        page.keyboard.press(keys)
+        check(keys, shown)
+        page.keyboard.press("Escape")
+
+    page.get_by_label("Message").fill("mine " * 400)
+    press(page, "Preview changes")
+    kube.patch(greeting_path(namespace, "a"), {"metadata": {"labels": {"app": "shop"}}})
+    check("preview of an object that changed", "#editor:has(#editor-diff) #editor-meanwhile")
+    kube.set_message(namespace, "a", "theirs " * 400)
+    press(page, "Save")
+    check("conflict", ".editor-conflict")
+    press(page, "YAML")
+    page.get_by_role("textbox", name="YAML").fill("spec: [")
+    press(page, "Save")
+    check("error in YAML", "#editor-remarks")
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(f"{LIST}new/")
+    press(page, "Create")
+    check("error in a field", ".editor-problem")
+
+    page.goto(f"/import/?namespace={namespace}")
+    manifest = "apiVersion: k8s.test.io/v1alpha1\nkind: Greeting\nmetadata: {name: %s}\nspec: {message: hi}\n"
+    page.get_by_label("Manifests").fill("---\n".join(manifest % name for name in ("a", "new", "Not_A_Name")))
+    page.get_by_role("button", name="Show the plan").click()
+    check("plan", "#import-counts")
     assert not found, "\n".join(found)

@@ -23,15 +23,21 @@ def test_an_unanswered_edit_is_progressing_and_says_why(kube, namespace, start_d
 def test_live_stale_and_offline(kube, namespace, proxy, start_dashboard, open_page):
     kube.create_greeting(namespace, "kept")
     dashboard = start_dashboard(proxy, env={"DASHBOARD_CLUSTER": "eu-west"})
-    (page,) = go_live(open_page(dashboard, LIST, expected_errors=["WebSocket", "ws:error"]))
+    (page,) = go_live(
+        open_page(dashboard, f"{LIST}?namespace={namespace}", expected_errors=["WebSocket", "ws:error"])
+    )
     connection = page.locator("#connection")
     expect(page.locator(".top")).to_contain_text("eu-west")
     expect(connection).to_have_text("Live", use_inner_text=True)
+    assert "eu-west" in dashboard.session().get("/nowhere/").text
+    place = row(page, "kept").bounding_box()
 
     proxy.refuse()
     expect(connection).to_have_text(re.compile(r"Stale for\s+\d+ s"), use_inner_text=True)
     expect(page.locator("#stale")).to_contain_text("No news from the cluster since")
     expect(row(page, "kept")).to_be_visible()
+    assert row(page, "kept").bounding_box() == place
+    expect(page).to_have_title(re.compile("Stale · Greetings"))
     assert "No news from the cluster" in dashboard.session().get(detail(namespace, "kept")).text
 
     proxy.recover()
@@ -39,6 +45,7 @@ def test_live_stale_and_offline(kube, namespace, proxy, start_dashboard, open_pa
 
     dashboard.stop()
     expect(connection).to_have_text("Offline", use_inner_text=True)
+    expect(page).to_have_title(re.compile("Offline · Greetings"))
     kube.create_greeting(namespace, "meanwhile")
     dashboard.start()
     expect(connection).to_have_text("Live", use_inner_text=True)
@@ -52,6 +59,7 @@ def test_no_crd_no_rights_and_no_objects_are_three_messages(own_kube, start_dash
     (page,) = go_live(open_page(dashboard, LIST))
     notice = page.locator("#notice")
     expect(notice).to_contain_text(re.compile("CRD is not installed.*kubectl apply -f greetings/crd.yaml"))
+    expect(page.get_by_text("Export all")).to_be_hidden()
     assert dashboard.session().get(f"{LIST}crd.yaml").content == CRD.read_bytes()
 
     own_kube.apply(CRD)

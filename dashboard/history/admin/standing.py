@@ -25,7 +25,7 @@ def with_standing(subjects: QuerySet[Subject]) -> QuerySet[Subject]:
     later_edits = Revision.objects.filter(
         subject=OuterRef(OuterRef("pk")),
         version__gt=OuterRef("version"),
-        aspects__in=[flags for flags in range(8) if flags & Aspect.SPEC],
+        aspects__in=Aspect.SPEC.combinations,
     )
     current = reviews.filter(
         Q(generation=OuterRef("generation"))

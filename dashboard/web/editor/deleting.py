@@ -12,7 +12,7 @@ from dashboard.web.visit import Visit
 
 @require_http_methods(["GET", "HEAD", "POST"])
 async def delete(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
-    visit, key = await Visit.of(request), links.key_of(namespace, name)
+    visit, key = Visit.of(request), links.key_of(namespace, name)
     described = visit.watch(kind).presumed_kind
     await writes.admit(visit, described, "delete", key)
     current = await visit.read(described, key)

@@ -1,6 +1,5 @@
 """Writes a draft, or finds out why it cannot be written. Whatever happens, the draft stays as it is."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -11,7 +10,7 @@ from dashboard.resources.changes import ABSENT, Change, diff
 from dashboard.resources.complaints import Problem
 from dashboard.resources.editable import editable, mergeable, reborn
 from dashboard.resources.merge import Conflict, merge
-from dashboard.resources.objects import Key, Resource
+from dashboard.resources.objects import DNS_LABEL, Key, Resource
 from dashboard.resources.paths import put, same
 from dashboard.resources.schema import Schema
 from dashboard.web import writes
@@ -19,10 +18,8 @@ from dashboard.web.editor.drafts import Draft
 from dashboard.web.visit import Visit
 
 ATTEMPTS = 10
-_NO_ANSWER = (502, 503, 504)
 NAME = ("metadata", "name")
 NAMESPACE = ("metadata", "namespace")
-_NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 @dataclass(slots=True)
@@ -96,7 +93,7 @@ async def create(visit: Visit, kind: Kind, draft: Draft, dry_run: bool) -> Outco
     new = Resource(body)
     if not new.metadata.get("name") and not new.metadata.get("generateName"):
         draft.problems.append(Problem("Enter a name.", NAME))
-    if kind.namespaced and not _NAMESPACE_NAME.fullmatch(new.namespace):
+    if kind.namespaced and not DNS_LABEL.fullmatch(new.namespace):
         draft.problems.append(Problem("Enter a namespace: lowercase letters, digits and dashes.", NAMESPACE))
     if draft.problems:
         return invalid()
@@ -107,7 +104,7 @@ async def create(visit: Visit, kind: Kind, draft: Draft, dry_run: bool) -> Outco
     except ApiError as error:
         if error.reason == "AlreadyExists":
             draft.problems.append(Problem(f"{new.key} exists already. Choose another name.", NAME))
-        elif error.status == 404 and error.message.startswith("namespaces "):
+        elif error.lacks_namespace:
             draft.problems.append(Problem(f"There is no namespace {new.namespace}.", NAMESPACE))
         return invalid() if draft.problems else _refused(draft, error, dry_run)
     if dry_run:
@@ -131,7 +128,7 @@ def _gone(kind: Kind, key: Key, replaced: bool) -> Outcome:
 
 
 def _refused(draft: Draft, error: ApiError, dry_run: bool) -> Outcome:
-    if error.status in _NO_ANSWER:
+    if error.unanswered:
         doubt = "" if dry_run else ", so the change may not have arrived"
         draft.problems.append(Problem(error.message))
         return Outcome(f"The cluster did not answer{doubt}. Your draft is kept: try again.", 503)

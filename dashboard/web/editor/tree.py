@@ -26,6 +26,7 @@ MAX_DEPTH = 16
 """Longer lists and maps, and deeper values, get a YAML box."""
 
 _NAME = {"type": "string", "maxLength": 253}
+_INITIALISMS = {"API", "CA", "CPU", "DNS", "HTTP", "HTTPS", "ID", "IP", "TCP", "TLS", "TTL", "UID", "URL"}
 _METADATA_VALUES = {"labels": _NAME, "annotations": {"type": "string"}}
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z][A-Z0-9]+(?![a-z])|[A-Z]?[a-z0-9]+|[A-Z]")
 _SENTENCE = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+|\n\n")
@@ -182,12 +183,18 @@ def blank(schema: Schema) -> Any:
     return empty.get(schema.type, "")
 
 
+def _cased(word: str) -> str:
+    if word.upper() in _INITIALISMS:
+        return word.upper()
+    return word if word[:2].isupper() else word.lower()
+
+
 def humanize(key: str) -> str:
-    """secretName becomes "Secret name", and serverURL "Server URL"."""
+    """secretName becomes "Secret name", serverURL "Server URL" and dnsNames "DNS names"."""
     words = _WORD.findall(key)
     if not words or "".join(words) != key:
         return key
-    label = " ".join(word if word[:2].isupper() else word.lower() for word in words)
+    label = " ".join(_cased(word) for word in words)
     return label[0].upper() + label[1:]
 
 

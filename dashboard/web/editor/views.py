@@ -23,7 +23,7 @@ _WRITES = ("save", "preview", "recreate", "adopt")
 
 @require_http_methods(["GET", "HEAD", "POST"])
 async def create(request: HttpRequest, kind: str) -> HttpResponse:
-    visit = await Visit.of(request)
+    visit = Visit.of(request)
     described = visit.watch(kind).presumed_kind
     if request.method != "POST":
         return await start(visit, described)
@@ -51,7 +51,7 @@ async def start(visit: Visit, kind: Kind, earlier: Json | None = None) -> HttpRe
 
 @require_http_methods(["GET", "HEAD", "POST"])
 async def edit(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
-    visit, key = await Visit.of(request), links.key_of(namespace, name)
+    visit, key = Visit.of(request), links.key_of(namespace, name)
     described = visit.watch(kind).presumed_kind
     if request.POST.get("do") == "save":
         await writes.admit(visit, described, "patch", key)

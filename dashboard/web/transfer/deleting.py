@@ -12,7 +12,7 @@ from dashboard.web.visit import Visit
 
 @require_http_methods(["GET", "HEAD", "POST"])
 async def delete_selected(request: HttpRequest, kind: str) -> HttpResponse:
-    visit, confirmed = await Visit.of(request), request.method == "POST"
+    visit, confirmed = Visit.of(request), request.method == "POST"
     watch, form = visit.watch(kind), request.POST if confirmed else request.GET
     described = watch.presumed_kind
     entries, gone = await selection.ticked(visit, watch, form)

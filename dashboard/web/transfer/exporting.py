@@ -34,7 +34,7 @@ _TURN_SECONDS = 0.005
 
 @require_GET
 async def export_object(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
-    visit, key = await Visit.of(request), links.key_of(namespace, name)
+    visit, key = Visit.of(request), links.key_of(namespace, name)
     described = visit.watch(kind).presumed_kind
     async with _refusal_audited(visit, described, key):
         await visit.require("get", described, *key)
@@ -48,7 +48,7 @@ async def export_object(request: HttpRequest, kind: str, namespace: str, name: s
 
 @require_GET
 async def export_list(request: HttpRequest, kind: str) -> HttpResponseBase:
-    visit, form = await Visit.of(request), request.GET
+    visit, form = Visit.of(request), request.GET
     watch, query, preface = visit.watch(kind), ListQuery.parse(form), _PREFACE
     described, place = watch.presumed_kind, Key(query.namespace, "")
     async with _refusal_audited(visit, described, place):

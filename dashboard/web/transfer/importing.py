@@ -20,7 +20,7 @@ _OUTDATED = "Nothing was written: the manifests are not those that were planned.
 
 @require_http_methods(["GET", "HEAD", "POST"])
 async def import_page(request: HttpRequest) -> HttpResponse:
-    visit = await Visit.of(request)
+    visit = Visit.of(request)
     form = request.POST if request.method == "POST" else request.GET
     source = Source(request.POST.get("text", ""), request.POST.get("uploaded", ""))
     namespace, move = form.get("namespace", "").strip(), "move" in form
