@@ -1,8 +1,9 @@
 """What a store holds for one object: its JSON and a small summary."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from sys import intern
 
 import orjson
@@ -13,7 +14,12 @@ from dashboard.resources.health import Health, State
 from dashboard.resources.objects import Key, Resource, text
 
 _NOT_ASSESSED = Health(State.UNKNOWN, "Health is not assessed in this process.")
-_NO_LABELS: dict[str, str] = {}
+
+
+@lru_cache(maxsize=1024)
+def _shared(labels: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    """Objects of one application mostly have the same labels."""
+    return {intern(key): intern(value) for key, value in labels}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +31,7 @@ class Entry:
     version: int
     generation: int | None
     created: datetime | None
-    labels: dict[str, str]
+    labels: Mapping[str, str]
     owners: tuple[tuple[str, str], ...]
     """The uid and name of each."""
     health: Health
@@ -46,7 +52,7 @@ class Entry:
             version=resource.version,
             generation=resource.generation,
             created=resource.created,
-            labels={intern(key): intern(value) for key, value in resource.labels.items()} or _NO_LABELS,
+            labels=_shared(tuple(resource.labels.items())),
             owners=tuple(
                 {text(owner.get("uid")): text(owner.get("name")) for owner in resource.owners}.items()
             ),

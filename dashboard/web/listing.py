@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 from math import ceil
 from typing import Any
@@ -46,6 +46,12 @@ async def list_page(visit: Visit, params: QueryDict, kind: str) -> Page:
     if not can_create:
         context["obstacle"] = await visit.obstacle("create", described, query.namespace)
     return Page("list.html", [feed], context)
+
+
+@lru_cache(maxsize=256)
+def _render_marks(marks: tuple[Mark, ...]) -> str:
+    """When a controller is away, every row has the same."""
+    return render_partial("mark", {"marks": marks})
 
 
 class ListFeed(Feed):
@@ -161,7 +167,7 @@ class ListFeed(Feed):
             {
                 "entry": entry,
                 "cells": cells,
-                "marks": marks,
+                "mark": _render_marks(marks) if marks else "",
                 "url": url,
                 "reason": entry.reason(self._event_scope),
             },
