@@ -27,8 +27,8 @@
     const note = byId("editor-meanwhile");
     note.hidden = !changed;
     note.textContent = !changed ? ""
-      : now.uid === uid ? "This object was changed meanwhile. Saving merges both."
-      : "This object was deleted meanwhile. Your draft is kept.";
+      : now.uid === uid ? "It changed meanwhile. Saving merges both."
+      : "It was deleted meanwhile. Your draft is kept.";
   }
 
   document.addEventListener("live:update", compare);
@@ -109,6 +109,7 @@
     const lines = box.value.split("\n");
     const end = lines.slice(0, line).join("\n").length;
     box.focus();
+    box.scrollIntoView({ block: "nearest" });
     box.setSelectionRange(end - (lines[line - 1] ?? "").length, end);
     box.scrollTop = (line - 4) * parseFloat(getComputedStyle(box).lineHeight);
   });

@@ -21,6 +21,9 @@
   // Enter may come before the results of the last keystroke, so the server picks the first.
   const follow = () => location.assign(`${box.getAttribute("hx-get")}?${new URLSearchParams({ q: box.value, go: 1 })}`);
 
+  // Its explanation lies over the page's buttons.
+  const foldOutage = () => document.querySelector("#stale [open]")?.removeAttribute("open");
+
   function handle(event) {
     const { key, target } = event;
     if (event.ctrlKey || event.metaKey) return key === "k" && (openJump(), true);
@@ -32,6 +35,7 @@
       if (key === "Escape") return box.blur(), jump.close(), true;
       return key === "Enter" && target === box && (follow(), true);
     }
+    if (key === "Escape") foldOutage();
     if (target.matches("#filter input") && key === "Escape") return target.blur(), true;
     if (event.altKey || target.matches("input:not([type=checkbox]), textarea, select")) return false;
     if (key === "?") return byId("keys").showModal(), true;
@@ -42,7 +46,10 @@
 
   document.addEventListener("keydown", (event) => event.isComposing || (handle(event) && event.preventDefault()));
   document.addEventListener("focusin", ({ target }) => (focusedRow = target.closest?.("#rows tr")?.id));
-  document.addEventListener("pointerdown", () => (focusedRow = undefined));
+  document.addEventListener("pointerdown", ({ target }) => {
+    focusedRow = undefined;
+    if (!target.closest("#stale")) foldOutage();
+  });
   document.addEventListener("live:update", () => {
     if (focusedRow && document.activeElement === document.body) {
       byId(focusedRow)?.querySelector(".col-name > a").focus({ preventScroll: true });

@@ -1,8 +1,8 @@
 // Brings into sight what does not fit.
 (() => {
   document.addEventListener("pointerover", ({ target }) => {
-    const cutOff = target.matches("#rows :is(.why, .col-name > a, td:not(.col-name))") && target.scrollWidth > target.clientWidth;
-    if (cutOff) target.title = target.textContent;
+    if (!target.matches("#rows :is(.why, .col-name > a, td:not(.col-name))")) return;
+    if (target.scrollWidth > target.clientWidth || target.scrollHeight > target.clientHeight) target.title = target.textContent;
   });
 
   // On a phone the kinds are a strip that scrolls sideways.

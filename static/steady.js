@@ -4,12 +4,14 @@
   const main = document.getElementById("main");
   const AIMING = 2000; // a pointer that has rested for longer is not about to click
   const TARGETS = "a, button, input, select, textarea, summary, #rows tr, .attention";
+  const FIELDS = "input:not([type=checkbox], [type=radio]), select, textarea";
   let pointer, held, resting;
   let slack = 0;
 
   function anchor() {
     const aimed = pointer && document.elementFromPoint(pointer.x, pointer.y)?.closest(TARGETS);
-    return [aimed, document.activeElement].find((each) => {
+    // A focused link or tick needs no holding: keys reach it wherever it goes.
+    return [aimed, document.activeElement?.closest(FIELDS)].find((each) => {
       if (!each || !main.contains(each)) return false;
       const { top, bottom } = each.getBoundingClientRect();
       return bottom > 0 && top < innerHeight;
@@ -44,7 +46,7 @@
     clearTimeout(resting);
     resting = setTimeout(() => {
       pointer = null;
-      if (anchor()?.matches("input, select, textarea")) return waitForRest();
+      if (anchor()) return waitForRest();
       if (slack) scrollBy(0, -slack);
       main.style.marginTop = document.body.style.minHeight = "";
       slack = 0;

@@ -44,6 +44,12 @@ class Visit:
     def is_socket(self) -> bool:
         return self._request is None
 
+    @property
+    def _kind(self) -> str | None:
+        """The kind in the page's address, which the frame marks."""
+        match = self.request.resolver_match
+        return match.kwargs.get("kind") if match else None
+
     def shown(self, kind: str) -> Watch:
         """The watch behind a kind's pages, whether or not the cluster serves the kind."""
         if self.runtime.shows(kind) and kind in self.cluster.watches:
@@ -133,14 +139,13 @@ class Visit:
 
     async def render(self, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
         """A form or a fragment, which is not live apart from the frame around it."""
-        live_url = links.socket_url(reverse("frame"))
+        live_url = links.socket_url(reverse("frame", args=[self._kind] if self._kind else []))
         return await self.respond(Page(template, [], {"live_url": live_url} | context, status))
 
     async def respond(self, page: Page) -> HttpResponse:
         request = self.request
-        kind = request.resolver_match.kwargs.get("kind") if request.resolver_match else None
         parts: Parts = {}
-        for feed in (*page.feeds, await self.frame(kind)):
+        for feed in (*page.feeds, await self.frame(self._kind)):
             parts |= {name.replace("-", "_"): part for name, part in (await feed.render()).items()}
         get_token(request)
         context = {
@@ -181,6 +186,6 @@ def live_page(open_page: Callable[..., Awaitable[Page]]) -> Callable[..., Corout
 
 
 @live_page
-async def frame_page(visit: Visit, params: QueryDict) -> Page:
+async def frame_page(visit: Visit, params: QueryDict, kind: str = "") -> Page:
     """Forms have no live content, and follow this page's socket for the frame around them."""
     return Page("base.html", [])

@@ -162,7 +162,11 @@ def test_complaints_about_yaml_name_their_line_and_a_typed_status_is_not_sent(ku
         press(page, "Save")
         says(page, complaint)
         expect(box).to_have_value(typed)
+    page.set_viewport_size({"width": 1280, "height": 480})
+    page.locator("#editor-outcome").evaluate("outcome => outcome.scrollIntoView({block: 'center'})")
     page.get_by_role("link", name="Line 5").click()
+    bar = page.locator(".verdict").bounding_box()
+    assert box.bounding_box()["y"] >= bar["y"] + bar["height"]
     assert box.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)") == "    hots: a"
     press(page, "Form")
     press(page, "Preview changes")

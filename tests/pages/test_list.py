@@ -120,6 +120,12 @@ def test_a_socket_gets_a_snapshot_and_then_only_what_changed(kube, dashboard, na
         assert listed(socket.wait_for_text("changed")) == ["two"]
 
 
+def test_a_form_keeps_its_kind_marked_in_the_frame(dashboard):
+    session = dashboard.session()
+    address = re.search(r'hx-ws:connect="/live([^"]*)"', session.get(f"{LIST}new/").text)[1]
+    assert f'href="{LIST}" aria-current' in re.sub(' title="[^"]*"', "", session.get(address).text)
+
+
 def test_pages_and_their_assets_are_compressed(dashboard):
     for path in ("/", "/static/vendor/htmx.min.js"):
         answer = dashboard.session().get(path)

@@ -40,6 +40,14 @@ def test_live_stale_and_offline(kube, namespace, proxy, start_dashboard, open_pa
     expect(page).to_have_title(re.compile("Stale · Greetings"))
     assert "No news from the cluster" in dashboard.session().get(detail(namespace, "kept")).text
 
+    page.set_viewport_size({"width": 390, "height": 800})
+    outage = page.locator("#stale summary")
+    assert outage.bounding_box()["height"] < page.locator(".top").bounding_box()["height"]
+    outage.click()
+    expect(page.locator("#stale .card")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.locator("#stale .card")).to_be_hidden()
+
     proxy.recover()
     expect(connection).to_have_text("Live", use_inner_text=True)
 

@@ -52,3 +52,16 @@ def test_the_row_under_the_pointer_stays_there(kube, dashboard, namespace, open_
     kube.delete_greeting(namespace, "b")
     expect(names(page)).to_have_text(["c"])
     assert row(page, "c").bounding_box() == pytest.approx(before, abs=1)
+
+    # The blank room that held the row goes once the pointer rests, though a tick has the focus.
+    row(page, "c").get_by_role("checkbox").check()
+    page.clock.run_for(2500)
+    expect(page.locator("#main")).to_have_css("margin-top", "0px")
+
+    # A long reason ends inside the card, however wide the columns before it are.
+    page.set_viewport_size({"width": 1800, "height": 800})
+    overflow = """why => {
+        why.textContent = "long ".repeat(200);
+        return why.closest(".scroll").scrollWidth - why.closest(".scroll").clientWidth;
+    }"""
+    assert page.locator(".why").evaluate(overflow) == 0
