@@ -27,8 +27,9 @@
     state = pageState();
     // A tab in the background must not go on saying Ready when it no longer knows.
     const doubt = byId("offline").matches(".off:not([hidden])") ? "Offline" : byId("freshness").matches(".stale") && "Stale";
-    const shown = doubt ? "Unknown" : state;
-    document.title = shown ? `${MARKS[shown]} ${doubt || state} · ${title}` : title;
+    const instead = doubt || document.querySelector("#object-state .gone")?.textContent;
+    const shown = instead ? "Unknown" : state;
+    document.title = shown ? `${MARKS[shown]} ${instead || state} · ${title}` : title;
     const href = shown ? brand.replace("brand", shown.toLowerCase()) : brand;
     if (icon.href !== href) icon.href = href;
   }

@@ -7,7 +7,9 @@
 
   function move(links, step) {
     const at = links.findIndex((link) => link.closest("tr, li").contains(document.activeElement));
-    const next = links[at < 0 ? 0 : Math.min(at + step, links.length - 1)];
+    const top = document.querySelector(".top").getBoundingClientRect().bottom;
+    const inSight = (link) => jump.open || link.getBoundingClientRect().top >= top;
+    const next = at < 0 ? links.find(inSight) ?? links.at(-1) : links[Math.min(at + step, links.length - 1)];
     next?.focus();
     return next;
   }

@@ -23,6 +23,12 @@ def test_lists_are_worked_by_keyboard(kube, dashboard, namespace, open_page):
     expect(names(page)).to_have_text(["alpha", "beta", "gamma"])
     expect(names(page).first).to_be_focused()
 
+    # On a page that was scrolled, the first key takes a row in sight.
+    page.set_viewport_size({"width": 1280, "height": 160})
+    names(page).first.evaluate("link => { link.blur(); scrollBy(0, link.getBoundingClientRect().top - 20) }")
+    page.keyboard.type("j")
+    expect(names(page).nth(1)).to_be_focused()
+
     page.keyboard.type("?")
     expect(page.get_by_role("dialog", name="Keyboard")).to_be_visible()
     page.keyboard.press("Escape")
@@ -77,3 +83,6 @@ def test_health_shows_in_the_tab_glows_in_rows_and_is_announced(kube, dashboard,
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     command = page.evaluate("navigator.clipboard.readText()")
     assert "kind: Greeting" in kube.kubectl(*command.split()[1:])
+
+    kube.delete_greeting(namespace, "a")
+    expect(page).to_have_title(re.compile("Deleted · a"))

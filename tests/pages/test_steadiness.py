@@ -65,3 +65,7 @@ def test_the_row_under_the_pointer_stays_there(kube, dashboard, namespace, open_
         return why.closest(".scroll").scrollWidth - why.closest(".scroll").clientWidth;
     }"""
     assert page.locator(".why").evaluate(overflow) == 0
+
+    page.set_viewport_size({"width": 1100, "height": 800})
+    cut_off = "age => { age.textContent = '59 min'; return age.scrollWidth > age.clientWidth }"
+    assert not page.locator("td.col-age").evaluate(cut_off)
