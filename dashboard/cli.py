@@ -6,6 +6,7 @@ Whatever is slow to import is imported inside the functions, where Ctrl-C is tak
 import gc
 import importlib.util
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Callable
@@ -32,9 +33,16 @@ def main() -> None:
         sys.exit(128 + signal.SIGINT)
 
 
+def invocation() -> str:
+    """How this process was started, for a hint that can be pasted."""
+    program = sys.argv[0]
+    return shlex.join([sys.executable, program] if program.endswith(".py") else [program])
+
+
 def _run(on_loaded: Callable[[], object]) -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import BaseCommand, ManagementUtility
+    from django.db import DatabaseError
 
     class Utility(ManagementUtility):
         def fetch_command(self, subcommand: str) -> BaseCommand:
@@ -47,6 +55,11 @@ def _run(on_loaded: Callable[[], object]) -> None:
         Utility().execute()
     except ImproperlyConfigured as error:
         sys.exit(str(error))
+    except DatabaseError as error:
+        sys.exit(
+            f"The database cannot be used: {' '.join(str(error).split())}. "
+            "Set DASHBOARD_DATA_DIR or DATABASE_URL as the server has it."
+        )
 
 
 def _configure() -> None:

@@ -68,7 +68,7 @@ async def of_cluster(kind_name: str, name: str, namespace: str) -> Explanation:
 def _explain(
     resource: Resource, kind: KindFacts, about_kind: list[Finding], warning: str = "", lease: str = ""
 ) -> Explanation:
-    health = assess(resource, _override(resource, kind), warning)
+    health = assess(resource, _override(resource, kind), warning, kind.never_reports)
     lag = findings.lag_of(resource, health.state, kind)
     if lag and not lag.is_overdue(datetime.now(UTC), timedelta(seconds=config.current().lag_seconds)):
         lag = None

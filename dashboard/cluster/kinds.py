@@ -51,6 +51,11 @@ class Kind:
     def has_status(self) -> bool:
         return "status" in mapping(self.schema.get("properties")) or self.has_status_subresource
 
+    @property
+    def never_reports(self) -> bool:
+        """Its schema is known, and has no status."""
+        return bool(self.schema) and not self.has_status
+
     @cached_property
     def status_schema(self) -> Json:
         return Schema(dig(self.schema, "properties", "status"), self.definitions).raw

@@ -16,7 +16,7 @@ from dashboard.cluster.signal import Signal
 from dashboard.cluster.store import Source, Update
 from dashboard.resources.columns import Column, parse_cell
 from dashboard.resources.events import Event, newest_first
-from dashboard.resources.health import NO_STATUS, Health, Override, State, assess, lacks_reason
+from dashboard.resources.health import Health, Override, State, assess, lacks_reason
 from dashboard.resources.objects import Key, Resource, dig, shorten
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 SEARCH_LIMIT = 2000
 
 _SEE_EVENTS = "It is not ready, and a Warning among its Events says why."
-_NEVER_REPORTS = Health(State.UNKNOWN, "The schema of its kind has no status to tell its health by.")
 _UNREADABLE = Health(State.UNKNOWN, "Its status cannot be read. The dashboard's log has the cause.")
 
 
@@ -111,14 +110,11 @@ class Watch:
             newest = next(iter(self.events_of(resource.uid)), None)
             warning = _SEE_EVENTS if newest and newest.warning else ""
         try:
-            health = assess(resource, self._presentation.health, warning)
+            return assess(resource, self._presentation.health, warning, self.presumed_kind.never_reports)
         except Exception:
             # Leaving the object out would keep its previous health on the pages.
             log.exception("The health of %s %r cannot be assessed", resource.kind, str(resource.key))
             return _UNREADABLE
-        if health is NO_STATUS and self.kind and self.kind.schema and not self.kind.has_status:
-            return _NEVER_REPORTS
-        return health
 
     def _choose_columns(self) -> None:
         served = self.objects.columns

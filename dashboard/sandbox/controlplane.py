@@ -92,7 +92,7 @@ class ControlPlane:
             self.programs = kubernetes_programs()
             self._write_configuration()
             self._start_etcd()
-            self.start_apiserver()
+            self._start_apiserver()
             for crd in self._crds:
                 self.kubectl("apply", "-f", str(crd))
                 self.wait_until(partial(self._established, crd), f"{crd.name} to be served")
@@ -116,38 +116,15 @@ class ControlPlane:
         self._running.clear()
         self._cleanup.close()
 
-    def start_apiserver(self) -> None:
-        keys = self.credentials
-        audit = ["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log"]
-        self._spawn(
-            "kube-apiserver",
-            f"--etcd-servers={ETCD_CLIENTS}",
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            f"--secure-port={self.port}",
-            f"--tls-cert-file={keys.certificate.name}",
-            f"--tls-private-key-file={keys.key.name}",
-            f"--token-auth-file={keys.tokens.name}",
-            "--authorization-mode=RBAC",
-            f"--service-account-key-file={keys.service_account_key.name}",
-            f"--service-account-signing-key-file={keys.service_account_key.name}",
-            "--service-account-issuer=https://kubernetes.default.svc",
-            "--service-cluster-ip-range=10.96.0.0/16",
-            "--endpoint-reconciler-type=none",
-            "--disable-admission-plugins=ServiceAccount",
-            "--shutdown-watch-termination-grace-period=1s",
-            "--profiling=false",
-            *([*audit, "--audit-log-maxsize=10000"] if self._audit else []),
-            *self._apiserver_flags,
-        )
-        self.wait_until(
-            lambda: self._answers("/readyz") and self._answers("/api/v1/namespaces/default"),
-            "kube-apiserver to be ready",
-        )
-
     def stop_apiserver(self) -> None:
-        """`start_apiserver` brings it back with the same address and credentials."""
+        """The controller manager goes too: if it is still starting, it would give up for good."""
+        self._stop("kube-controller-manager")
         self._stop("kube-apiserver")
+
+    def start_apiserver(self) -> None:
+        """Brings both back, with the same address and credentials."""
+        self._start_apiserver()
+        self.restart_controller_manager()
 
     def restart_controller_manager(self) -> None:
         """Garbage collection covers a new CRD right after this; otherwise only within 30 s."""
@@ -242,6 +219,35 @@ class ControlPlane:
             *([] if self._durable else ["--unsafe-no-fsync"]),
         )
         self.wait_until(socket.exists, "etcd to listen")
+
+    def _start_apiserver(self) -> None:
+        keys = self.credentials
+        audit = ["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log"]
+        self._spawn(
+            "kube-apiserver",
+            f"--etcd-servers={ETCD_CLIENTS}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            f"--secure-port={self.port}",
+            f"--tls-cert-file={keys.certificate.name}",
+            f"--tls-private-key-file={keys.key.name}",
+            f"--token-auth-file={keys.tokens.name}",
+            "--authorization-mode=RBAC",
+            f"--service-account-key-file={keys.service_account_key.name}",
+            f"--service-account-signing-key-file={keys.service_account_key.name}",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--endpoint-reconciler-type=none",
+            "--disable-admission-plugins=ServiceAccount",
+            "--shutdown-watch-termination-grace-period=1s",
+            "--profiling=false",
+            *([*audit, "--audit-log-maxsize=10000"] if self._audit else []),
+            *self._apiserver_flags,
+        )
+        self.wait_until(
+            lambda: self._answers("/readyz") and self._answers("/api/v1/namespaces/default"),
+            "kube-apiserver to be ready",
+        )
 
     def _spawn(self, program: str, *flags: str) -> None:
         self._running[program] = self._group.spawn(

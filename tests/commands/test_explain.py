@@ -8,7 +8,7 @@ from django.core.management import CommandError, call_command
 
 from tests.support import CRD, wait_for
 from tests.support.dashboard import environment, manage
-from tests.support.kube import API_VERSION
+from tests.support.kube import API_VERSION, core_path
 
 
 def greeting(name, generation=1, **metadata):
@@ -123,3 +123,6 @@ def test_an_object_is_fetched_by_the_names_that_kubectl_takes(explain, kube, nam
     kube.patch_status(namespace, "welcome", {"ready": True, "observedGeneration": 1})
     result = run("Greeting.k8s.test.io/welcome", "--json")
     assert (result.returncode, summary(result)) == (0, [("welcome", "Ready", [])])
+
+    kube.create(core_path(namespace, "configmaps"), {"metadata": {"name": "plain"}})
+    assert "its kind has no status" in run("configmap/plain").stdout

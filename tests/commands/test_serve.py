@@ -69,3 +69,10 @@ def test_a_busy_port_a_missing_kubeconfig_and_a_bad_setting_get_one_sentence(tmp
         assert "is busy" in failure(f"127.0.0.1:{taken.getsockname()[1]}")
     assert "There is no kubeconfig" in failure()
     assert failure(DASHBOARD_NAMESPACES="Team A").startswith("DASHBOARD_NAMESPACES: 'Team A' is not")
+
+
+def test_a_folder_without_a_database_gets_one_sentence(tmp_path):
+    result = manage("purgehistory", "pods", env=environment(DASHBOARD_DATA_DIR=tmp_path), check=False)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1
+    assert "Set DASHBOARD_DATA_DIR" in line

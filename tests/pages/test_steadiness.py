@@ -58,14 +58,23 @@ def test_the_row_under_the_pointer_stays_there(kube, dashboard, namespace, open_
     page.clock.run_for(2500)
     expect(page.locator("#main")).to_have_css("margin-top", "0px")
 
+    # A page that was at its top returns there, so that it goes on showing what arrives.
+    row(page, "c").hover()
+    kube.create_greeting(namespace, "a")
+    expect(names(page)).to_have_text(["a", "c"])
+    assert page.evaluate("scrollY") > 0
+    page.set_viewport_size({"width": 1280, "height": 300})
+    page.clock.run_for(2500)
+    assert page.evaluate("scrollY") == 0
+
     # A long reason ends inside the card, however wide the columns before it are.
     page.set_viewport_size({"width": 1800, "height": 800})
     overflow = """why => {
         why.textContent = "long ".repeat(200);
         return why.closest(".scroll").scrollWidth - why.closest(".scroll").clientWidth;
     }"""
-    assert page.locator(".why").evaluate(overflow) == 0
+    assert page.locator(".why").first.evaluate(overflow) == 0
 
     page.set_viewport_size({"width": 1100, "height": 800})
     cut_off = "age => { age.textContent = '59 min'; return age.scrollWidth > age.clientWidth }"
-    assert not page.locator("td.col-age").evaluate(cut_off)
+    assert not page.locator("td.col-age").first.evaluate(cut_off)

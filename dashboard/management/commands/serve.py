@@ -1,12 +1,10 @@
 import logging
 from argparse import ArgumentParser
-from pathlib import Path
-from sys import argv
 from typing import Any
 
 from django.core.management import BaseCommand
 
-from dashboard import config, lifecycle, runtime, server
+from dashboard import cli, config, lifecycle, runtime, server
 from dashboard.access.models import User
 
 log = logging.getLogger("dashboard.serve")
@@ -37,7 +35,7 @@ class Command(BaseCommand):
             lines = [f"Serving on {server.address(listener)}{config.current().prefix}/"]
             if not User.objects.exists():
                 lines.append(
-                    f"There is no account yet. To get in: {Path(argv[0]).name} signinlink admin --superuser"
+                    f"There is no account yet. To get in: {cli.invocation()} signinlink admin --superuser"
                 )
 
         def announce() -> None:

@@ -19,6 +19,8 @@ class Described(Protocol):
     @property
     def has_status(self) -> bool: ...
     @property
+    def never_reports(self) -> bool: ...
+    @property
     def has_status_subresource(self) -> bool: ...
     @property
     def schema(self) -> Json: ...
@@ -34,6 +36,7 @@ class KindFacts:
     name: str = ""
     version: str = ""
     expects_status: bool = False
+    never_reports: bool = False
     lacks_subresource: bool = False
     lacks_generation: bool = False
     built_in: bool = False
@@ -54,6 +57,7 @@ class KindFacts:
             name=kind.name,
             version=kind.version,
             expects_status=kind.has_status and reports,
+            never_reports=kind.never_reports,
             lacks_subresource=kind.has_status and not kind.has_status_subresource and not built_in,
             lacks_generation=kind.has_status and not dated,
             built_in=built_in,

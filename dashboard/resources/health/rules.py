@@ -10,12 +10,15 @@ from dashboard.resources.health.words import meaning
 from dashboard.resources.health.workloads import WORKLOADS
 from dashboard.resources.objects import Condition, Json, Resource, mapping, mappings, text
 
-NO_STATUS = Health(State.UNKNOWN, "Nothing has written status yet.")
+_NO_STATUS = Health(State.UNKNOWN, "Nothing has written status yet.")
+_NEVER_REPORTS = Health(State.UNKNOWN, "The schema of its kind has no status to tell its health by.")
 _NO_REASON = Health(State.PROGRESSING, "Status says not ready and gives no reason.")
 _NO_SIGN = Health(State.UNKNOWN, "Status has no condition, phase or replica count that tells its health.")
 
 
-def assess(resource: Resource, override: Override | None = None, warning: str = "") -> Health:
+def assess(
+    resource: Resource, override: Override | None = None, warning: str = "", never_reports: bool = False
+) -> Health:
     """`warning` is the message of the object's newest Event, if that is a Warning."""
     if intent := _deletion(resource) or _suspension(resource):
         return intent
@@ -26,7 +29,7 @@ def assess(resource: Resource, override: Override | None = None, warning: str = 
     if override:
         health = override.read(resource)
     elif not resource.status:
-        return NO_STATUS
+        return _NEVER_REPORTS if never_reports else _NO_STATUS
     elif rule := WORKLOADS.get((resource.api_version, resource.kind)):
         health = rule(resource)
     else:
