@@ -2,7 +2,8 @@
 
 from enum import IntFlag
 
-from dashboard.resources.changes import LAST_APPLIED, Change, desired_state, diff
+from dashboard.resources.changes import Change, diff
+from dashboard.resources.editable import LAST_APPLIED, desired_state
 from dashboard.resources.objects import Json, Resource
 
 # Bookkeeping that moves with every write, or never.

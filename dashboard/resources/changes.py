@@ -1,6 +1,5 @@
 """Field-level differences between two states of an object."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -9,8 +8,6 @@ from enum import Enum
 from typing import Any, Final, NamedTuple
 
 from dashboard.resources.objects import Json, mapping
-
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 # Fields that identify the items of a list, in the order in which they are tried.
 _ITEM_KEYS = ("name", "type", "uid", "key")
@@ -107,17 +104,3 @@ def _item_key(old: list[Any], new: list[Any]) -> str | None:
     if not old and not new:
         return None
     return next((key for key in _ITEM_KEYS if identifies(key, old) and identifies(key, new)), None)
-
-
-def desired_state(raw: Json) -> Json:
-    """`spec`, or for a kind without one, such as ConfigMap, the fields that stand in for it."""
-    return {
-        key: value for key, value in raw.items() if key not in ("apiVersion", "kind", "metadata", "status")
-    }
-
-
-def edit_digest(raw: Json) -> str:
-    """A hash of what people edit, which a status write leaves as it is."""
-    metadata = mapping(raw.get("metadata"))
-    edited = [desired_state(raw), *(metadata.get(field) for field in ("uid", "labels", "annotations"))]
-    return hashlib.sha256(json.dumps(edited, sort_keys=True).encode()).hexdigest()[:16]

@@ -3,8 +3,8 @@
 import json
 from dataclasses import asdict, dataclass
 
-from dashboard.resources.changes import ABSENT, desired_state
-from dashboard.resources.editable import editable, reborn
+from dashboard.resources.changes import ABSENT
+from dashboard.resources.editable import desired_state, editable, reborn
 from dashboard.resources.merge import merge_patch
 from dashboard.resources.objects import Json, Key, Resource, integer, mapping, text
 from dashboard.resources.paths import Path, get, put

@@ -1,8 +1,11 @@
 """The part of an object that people write."""
 
-from dashboard.resources.changes import LAST_APPLIED, desired_state
+import hashlib
+import json
+
 from dashboard.resources.objects import Json, mapping
 
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SERVER_METADATA = frozenset(
     {
         "creationTimestamp",
@@ -17,6 +20,20 @@ _SERVER_METADATA = frozenset(
 )
 _MAPS = ("labels", "annotations")
 HEADER = ("apiVersion", "kind", "metadata")
+
+
+def desired_state(raw: Json) -> Json:
+    """`spec`, or for a kind without one, such as ConfigMap, the fields that stand in for it."""
+    return {
+        key: value for key, value in raw.items() if key not in ("apiVersion", "kind", "metadata", "status")
+    }
+
+
+def edit_digest(raw: Json) -> str:
+    """A hash of what people edit, which a status write leaves as it is."""
+    metadata = mapping(raw.get("metadata"))
+    edited = [desired_state(raw), *(metadata.get(field) for field in ("uid", "labels", "annotations"))]
+    return hashlib.sha256(json.dumps(edited, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def editable(raw: Json) -> Json:

@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from dashboard.resources.changes import ABSENT, LAST_APPLIED
+from dashboard.resources.changes import ABSENT
+from dashboard.resources.editable import LAST_APPLIED
 from dashboard.resources.objects import Json, dig, mapping, mappings
 
 Pattern = tuple[str, ...]

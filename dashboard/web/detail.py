@@ -13,7 +13,7 @@ from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import EVENTS
 from dashboard.cluster.reflector import Phase
 from dashboard.cluster.watch import Watch
-from dashboard.resources.changes import edit_digest
+from dashboard.resources.editable import edit_digest
 from dashboard.resources.manifests import dump
 from dashboard.resources.objects import Key, Resource, shorten
 from dashboard.resources.writers import managers_of

@@ -7,7 +7,8 @@ from dashboard.cluster.watch import Watch
 from dashboard.history import policy, timeline
 from dashboard.history.models import DELETION
 from dashboard.history.timeline import Line
-from dashboard.resources.changes import desired_state, diff
+from dashboard.resources.changes import diff
+from dashboard.resources.editable import desired_state
 from dashboard.resources.manifests import dump
 from dashboard.resources.objects import Key, integer
 from dashboard.resources.redaction import unredact

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from dashboard.resources.changes import LAST_APPLIED
+from dashboard.resources.editable import LAST_APPLIED
 from tests.support import CRD, stays, wait_for
 from tests.support.kube import API_VERSION, core_path, greeting_path
 from tests.support.pages import LIST, detail, go_live, row, words

@@ -23,7 +23,7 @@ from dashboard.history.admin.standing import Sight
 from dashboard.history.models import Review, Subject
 from dashboard.history.storage import clean, unpack
 from dashboard.resources.aspects import Aspect, part
-from dashboard.resources.changes import desired_state
+from dashboard.resources.editable import desired_state
 from dashboard.resources.health import State
 from dashboard.resources.objects import Resource
 

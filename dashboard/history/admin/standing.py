@@ -9,7 +9,8 @@ from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, Valu
 from dashboard.history.models import Review, Revision, Subject
 from dashboard.history.storage import pack, unpack
 from dashboard.resources.aspects import Aspect
-from dashboard.resources.changes import Change, desired_state, diff
+from dashboard.resources.changes import Change, diff
+from dashboard.resources.editable import desired_state
 
 NEVER, CHANGED, REVIEWED = "never", "changed", "reviewed"
 LABELS = {NEVER: "Never reviewed", CHANGED: "Changed since review", REVIEWED: "Reviewed"}

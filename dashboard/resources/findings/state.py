@@ -2,7 +2,8 @@
 
 import json
 
-from dashboard.resources.changes import LAST_APPLIED, diff
+from dashboard.resources.changes import diff
+from dashboard.resources.editable import LAST_APPLIED
 from dashboard.resources.findings.finding import Finding, Severity, enumeration
 from dashboard.resources.findings.kinds import KindFacts
 from dashboard.resources.findings.lag import Lag, describe

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dashboard.cluster.kinds import Kind
-from dashboard.resources.changes import ABSENT, desired_state
+from dashboard.resources.changes import ABSENT
 from dashboard.resources.complaints import Problem
-from dashboard.resources.editable import HEADER
+from dashboard.resources.editable import HEADER, desired_state
 from dashboard.resources.manifests import dump
 from dashboard.resources.merge import MINE, THEIRS, Conflict
 from dashboard.resources.objects import Json, Key, Resource, shorten

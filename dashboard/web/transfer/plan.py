@@ -13,7 +13,8 @@ from dashboard.cluster.kinds import NAMESPACES, Kind
 from dashboard.history import policy
 from dashboard.history.storage import clean
 from dashboard.resources import complaints, copies
-from dashboard.resources.changes import ABSENT, Change, diff, edit_digest
+from dashboard.resources.changes import ABSENT, Change, diff
+from dashboard.resources.editable import edit_digest
 from dashboard.resources.manifests import Document
 from dashboard.resources.merge import merge_patch
 from dashboard.resources.objects import DNS_LABEL, Json, Key, Resource, shorten
