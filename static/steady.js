@@ -2,14 +2,18 @@
 // can. Where it cannot, as when a row arrives above, the page scrolls by as much as the control moved.
 (() => {
   const main = document.getElementById("main");
+  const shell = main.closest(".shell");
   const AIMING = 2000; // a pointer that has rested for longer is not about to click
   const TARGETS = "a, button, input, select, textarea, summary, #rows tr, .attention";
   const FIELDS = "input:not([type=checkbox], [type=radio]), select, textarea";
   let pointer, held, resting;
   let slack = 0;
+  // A page that was at its top returns there, or new rows would go on arriving out of sight.
+  let fromTop = false;
+  let flooded = false;
 
   function anchor() {
-    const aimed = pointer && document.elementFromPoint(pointer.x, pointer.y)?.closest(TARGETS);
+    const aimed = pointer && !flooded && document.elementFromPoint(pointer.x, pointer.y)?.closest(TARGETS);
     // A focused link or tick needs no holding: keys reach it wherever it goes.
     return [aimed, document.activeElement?.closest(FIELDS)].find((each) => {
       if (!each || !main.contains(each)) return false;
@@ -23,37 +27,46 @@
 
   document.addEventListener("htmx:before:swap", ({ detail }) => {
     const element = live(detail) && anchor();
-    held = element && { element, top: element.getBoundingClientRect().top };
+    held = element && { element, top: element.getBoundingClientRect().top, scrolled: scrollY > 0 };
   });
 
   document.addEventListener("htmx:after:swap", () => {
     if (!held) return;
-    const { element, top } = held;
+    const { element, top, scrolled } = held;
     held = null;
     // The editor is replaced whole. A row that was replaced has moved in the order, and is not followed.
     const now = element.isConnected ? element : !element.closest("tr, li") && document.getElementById(element.id);
     if (!now?.offsetParent) return;
     const wanted = scrollY + now.getBoundingClientRect().top - top;
     if (Math.abs(wanted - scrollY) < 1) return;
+    const typing = now.matches(FIELDS);
+    if (!scrolled) fromTop = !typing;
+    // Nobody aims at a row in a stream, and following one would carry the page away.
+    flooded = !typing && Math.max(fromTop ? wanted : 0, slack - wanted) > innerHeight / 2;
+    if (flooded) return release();
     // Beyond either end of the page, blank room stands in for scrolling.
     if (wanted < 0) main.style.marginTop = `${(slack -= wanted)}px`;
-    document.body.style.minHeight = `${wanted + innerHeight}px`;
+    shell.style.minHeight = `${Math.max(wanted, 0) + innerHeight}px`;
     scrollTo(scrollX, wanted);
     waitForRest();
   });
 
+  function release() {
+    if (fromTop || slack) scrollTo(scrollX, fromTop ? 0 : scrollY - slack);
+    main.style.marginTop = shell.style.minHeight = "";
+    [slack, fromTop] = [0, false];
+  }
+
   function waitForRest() {
     clearTimeout(resting);
     resting = setTimeout(() => {
-      pointer = null;
-      if (anchor()) return waitForRest();
-      if (slack) scrollBy(0, -slack);
-      main.style.marginTop = document.body.style.minHeight = "";
-      slack = 0;
+      [pointer, flooded] = [null, false];
+      anchor() ? waitForRest() : release();
     }, AIMING);
   }
 
   document.addEventListener("keydown", () => (pointer = null));
+  for (const type of ["keydown", "pointerdown", "wheel"]) document.addEventListener(type, () => (fromTop = false));
   document.addEventListener("pointermove", ({ clientX: x, clientY: y }) => {
     pointer = { x, y };
     waitForRest();

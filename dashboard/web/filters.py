@@ -1,6 +1,7 @@
 """Template filters, built in everywhere."""
 
 import json
+import re
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -90,6 +91,12 @@ def cell(value: Cell) -> str:
 def literal(value: Any, limit: int = 600) -> str:
     """A value as JSON, which shows outer spaces and line breaks, and tells "1" from 1."""
     return shorten(json.dumps(value, ensure_ascii=False), limit)
+
+
+@register.filter
+def whole_words(command: str) -> str:
+    """A line may break after any hyphen, which would split `-o` or `team-a` in two."""
+    return mark_safe(re.sub(r"\S+", r"<span>\g<0></span>", escape(command)))
 
 
 @register.filter
