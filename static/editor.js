@@ -61,6 +61,7 @@
     request.late = controls().filter((control) => control.value !== request.texts.get(control.name));
     request.focused = document.activeElement;
     request.scroll = byId("editor-yaml")?.scrollTop;
+    request.place = scrollY;
   });
 
   document.addEventListener("htmx:finally:request", (event) => {
@@ -72,6 +73,8 @@
       if (!done.ctx.refreshing || inUse()) compare();
       return;
     }
+    // Browsers honour autofocus only while a page loads, and complain of it later.
+    form().querySelector("[data-focus]")?.focus();
     for (const old of done.late) {
       const control = form().elements[old.name];
       if (!control) continue;
@@ -80,6 +83,8 @@
       control.dispatchEvent(new Event("input", { bubbles: true }));
     }
     byId("editor-yaml")?.scrollTo(0, done.scroll ?? 0);
+    // Unfolded fields come before their button, and the browser would follow it past them all.
+    if (done.ctx.request.submitter?.value.startsWith("toggle") && scrollY > done.place) scrollTo(scrollX, done.place);
     (form().querySelector(".editor-problem") ?? byId("editor-outcome"))?.scrollIntoView({ block: "nearest" });
     if (done.ctx.refreshing || form().dataset.digest !== done.form.dataset.digest) behind = done.digest;
     compare();
