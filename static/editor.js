@@ -106,6 +106,11 @@
     }
   });
 
+  // The browser takes a control behind the bar with Save to be in sight.
+  document.addEventListener("keyup", ({ key, target }) => {
+    if (key === "Tab" && target.closest?.(".editor-body")) target.scrollIntoView({ block: "nearest" });
+  });
+
   document.addEventListener("click", (event) => {
     const line = event.target.closest?.("#editor [data-line]")?.dataset.line;
     if (!line) return;

@@ -6,6 +6,7 @@
   const AIMING = 2000; // a pointer that has rested for longer is not about to click
   const TARGETS = "a, button, input, select, textarea, summary, #rows tr, .attention";
   const FIELDS = "input:not([type=checkbox], [type=radio]), select, textarea";
+  const far = () => innerHeight / 2;
   let pointer, held, resting;
   let slack = 0;
   // A page that was at its top returns there, or new rows would go on arriving out of sight.
@@ -31,6 +32,8 @@
   });
 
   document.addEventListener("htmx:after:swap", () => {
+    // Once the page is off its top, the browser itself follows what was in sight.
+    if (fromTop && scrollY > far()) return giveUp();
     if (!held) return;
     const { element, top, scrolled } = held;
     held = null;
@@ -41,15 +44,19 @@
     if (Math.abs(wanted - scrollY) < 1) return;
     const typing = now.matches(FIELDS);
     if (!scrolled) fromTop = !typing;
-    // Nobody aims at a row in a stream, and following one would carry the page away.
-    flooded = !typing && Math.max(fromTop ? wanted : 0, slack - wanted) > innerHeight / 2;
-    if (flooded) return release();
+    if (!typing && Math.max(fromTop ? wanted : 0, slack - wanted) > far()) return giveUp();
     // Beyond either end of the page, blank room stands in for scrolling.
     if (wanted < 0) main.style.marginTop = `${(slack -= wanted)}px`;
     shell.style.minHeight = `${Math.max(wanted, 0) + innerHeight}px`;
     scrollTo(scrollX, wanted);
     waitForRest();
   });
+
+  // Nobody aims at a row in a stream, and following one would carry the page away.
+  function giveUp() {
+    [held, flooded] = [null, true];
+    release();
+  }
 
   function release() {
     if (fromTop || slack) scrollTo(scrollX, fromTop ? 0 : scrollY - slack);
