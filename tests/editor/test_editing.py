@@ -174,6 +174,20 @@ def test_complaints_about_yaml_name_their_line_and_a_typed_status_is_not_sent(ku
     press(page, "Preview changes")
     expect(field(page, "spec.ports[0].hots")).to_contain_text("Unknown field")
 
+    # Unfolding keeps the page's place, and Tab never leaves a control behind the bar with Save.
+    page.get_by_role("button", name="optional fields").first.evaluate(
+        "button => button.scrollIntoView({block: 'center'})"
+    )
+    place = page.evaluate("scrollY")
+    press(page, "optional fields")
+    wait_for(lambda: page.evaluate("scrollY") <= place)
+    page.get_by_label("Size").focus()
+    for _ in range(8):
+        page.keyboard.press("Tab")
+        assert (
+            page.locator(":focus").bounding_box()["y"] < page.locator(".editor-actions").bounding_box()["y"]
+        )
+
     press(page, "YAML")
     box.fill("spec: {size: 2}\nstatus: {ready: true}\n")
     press(page, "Save")
