@@ -2,6 +2,7 @@
 
 from django.db.models import Q
 
+from dashboard import runtime
 from dashboard.history.models import Sighting
 from dashboard.history.timeline import Line
 from dashboard.resources.aspects import Aspect
@@ -32,6 +33,7 @@ def _render(line: Line, name_object: bool) -> str:
     }
     if revision is not None:
         context |= {
+            "editable": runtime.current().is_editable(subject.kind),
             "gap": _GAPS.get(revision.sighting, ""),
             "step_url": not revision.is_deletion
             and links.with_query(f"{url}revision/", uid=subject.uid, version=revision.version),

@@ -64,6 +64,7 @@ def test_it_tells_the_story_live_and_restores_an_earlier_spec(kube, dashboard, n
     assert kube.greeting(namespace, "story")["spec"]["message"] == "second words"
     page.get_by_role("button", name="Save").click()
     wait_for(lambda: kube.config_map(namespace, "story")["data"]["message"] == "first words")
+    expect(page).to_have_url(detail(namespace, "story"))
 
 
 def test_a_deleted_object_keeps_its_page_and_can_be_created_again(kube, dashboard, namespace, open_page):

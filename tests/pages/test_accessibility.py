@@ -56,7 +56,7 @@ def paths(kube, dashboard):
         *(fine, f"{fine}revision/", f"{fine}delete/", f"{fine}edit/?view=yaml", detail(namespace, "failing")),
         *(detail(namespace, "gone"), f"{detail(namespace, 'gone')}?uid={uids['gone']}"),
         *("/import/", "/help/spec-and-status/", "/accounts/login/", "/nowhere/"),
-        *("/admin/", *admin, *map(first_row, admin)),
+        *("/admin/", "/admin/access/user/add/", *admin, *map(first_row, admin)),
     ]
     kube.kubectl("delete", "grt", "--all", "-n", namespace, "--wait=false")
 
@@ -65,6 +65,7 @@ def paths(kube, dashboard):
 def test_no_violation_and_an_empty_console(dashboard, paths, open_page, theme, width):
     page = open_page(dashboard, color_scheme=theme, viewport=(width, 800), expected_errors=["404.*nowhere"])
     found = []
+    page.on("console", lambda line: line.type == "error" or found.append(f"{page.url}: {line.text}"))
     for path in paths:
         page.goto(path)
         found += faults(page, path)

@@ -43,6 +43,23 @@ def test_lists_are_worked_by_keyboard(kube, dashboard, namespace, open_page):
     page.keyboard.type(f"{namespace} bet\n")
     expect(page).to_have_url(detail(namespace, "beta"))
 
+    go_live(page)
+    page.keyboard.type("/")
+    expect(page.locator("#jump a").first).to_be_visible()
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#jump a").first).to_be_focused()
+
+    page.goto(f"/activity/?namespace={namespace}&q=beta")
+    expect(page.locator("#lines li").first).to_be_visible()
+    page.keyboard.type("j\n")
+    expect(page).to_have_url(detail(namespace, "beta"))
+
+    page.goto("/admin/history/subject/")
+    page.keyboard.type("/beta\n")
+    page.wait_for_url(re.compile("q=beta"))
+    page.keyboard.type("j\n")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("beta")
+
 
 def test_health_shows_in_the_tab_glows_in_rows_and_is_announced(kube, dashboard, namespace, open_page):
     kube.create_greeting(namespace, "a")

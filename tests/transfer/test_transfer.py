@@ -270,8 +270,11 @@ def test_a_browser_imports_and_selects(kube, namespace, dashboard, open_page, ja
     file = {"name": "a.yaml", "mimeType": "text/yaml", "buffer": yaml.safe_dump(greeting("sent")).encode()}
     page.get_by_label("Files").set_input_files(file)
     page.get_by_role("button", name="Show the plan").click()
+    warns = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    assert not javascript or page.evaluate(warns)
     page.get_by_role("button", name="Apply to 2 objects").click()
     expect(page.locator("#import-counts")).to_have_text("2 created")
+    assert not javascript or not page.evaluate(warns)
 
     page.goto(f"{LIST}?namespace={namespace}")
     row(page, "typed").get_by_role("checkbox").check()

@@ -80,7 +80,11 @@ async def edit(request: HttpRequest, kind: str, namespace: str, name: str) -> Ht
         if action == "recreate" or not is_htmx(request):
             return _leave(request, described, outcome.saved, outcome.notice, draft)
         draft = draft.after(outcome.saved)
-    return await _show(visit, described, key, draft, outcome)
+    response = await _show(visit, described, key, draft, outcome)
+    if outcome.saved and "/restore/?" in request.headers.get("HX-Current-URL", ""):
+        # A reload of that address would load the earlier spec as a draft again.
+        response["HX-Replace-Url"] = links.detail_url(kind, key)
+    return response
 
 
 async def _namespace_for(visit: Visit, kind: Kind, wanted: str) -> str:
