@@ -6,6 +6,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from django.core.exceptions import RequestAborted
+
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
@@ -43,6 +45,15 @@ def _unknown_host(record: logging.LogRecord) -> bool:
     return True
 
 
+def _unless_client_left(record: logging.LogRecord) -> bool:
+    """Django tells itself of a closed connection by raising in a task of its own.
+
+    When Daphne cancels the request, at a stop or after the process was paused, nobody collects that
+    exception, and asyncio would report it as an error.
+    """
+    return not (record.exc_info and isinstance(record.exc_info[1], RequestAborted))
+
+
 def configuration(log_format: str) -> dict[str, Any]:
     return {
         "version": 1,
@@ -53,6 +64,7 @@ def configuration(log_format: str) -> dict[str, Any]:
         "loggers": {
             "dashboard": {"level": "INFO"},
             "greetings": {"level": "INFO"},
+            "asyncio": {"filters": [_unless_client_left]},
             "django": {"handlers": [], "level": "WARNING"},
             "django.security.DisallowedHost": {"filters": [_unknown_host]},
             "django.request": {"level": "ERROR"},

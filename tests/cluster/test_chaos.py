@@ -12,7 +12,7 @@ from functools import partial
 
 import pytest
 
-from tests.support import stays, wait_for
+from tests.support import assert_no_traceback, stays, wait_for
 from tests.support.kube import Refused, core_path, greeting_path
 from tests.support.memory import MemoryLog
 from tests.support.replicas import CONTROLLER, Pair, Replica
@@ -111,7 +111,7 @@ def test_everything_converges_and_the_controller_writes_only_status(kube, start_
         for replica in replicas:
             replica.page.wait_equal(kube)
             assert replica.dashboard.probe("/healthz") == 200
-            assert "Traceback" not in replica.dashboard.log
+            assert_no_traceback(replica.dashboard.log)
         stays(lambda: converged(kube, pair.namespace))
 
         writes = kube.writes(mark, namespace=pair.namespace, resource="greetings")

@@ -9,7 +9,7 @@ from dashboard import runtime
 from dashboard.cluster.credentials import Target
 from dashboard.cluster.tasks import Supervisor
 from dashboard.probes import with_probes
-from tests.support import stays, wait_for
+from tests.support import assert_no_traceback, stays, wait_for
 from tests.support.following import Follower
 from tests.support.pages import LIST, words
 
@@ -32,7 +32,7 @@ def test_an_outage_fails_no_probe_in_any_role_once_the_first_list_has_loaded(pro
     stays(lambda: probes() == {(200, 200)}, 5)
 
     assert [dashboard.stop() for dashboard in dashboards] == [0, 0, 0]
-    assert not any("Traceback" in dashboard.log for dashboard in dashboards)
+    assert_no_traceback(*(dashboard.log for dashboard in dashboards))
 
 
 def test_a_task_that_keeps_dying_fails_healthz_until_it_runs_steadily(kube, namespace, monkeypatch):

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support import stays, wait_for
+from tests.support import assert_no_traceback, stays, wait_for
 from tests.support.following import churn
 from tests.support.replicas import CONTROLLER, Pair, seconds
 
@@ -16,7 +16,7 @@ from tests.support.replicas import CONTROLLER, Pair, seconds
 def pair(kube, start_module_dashboard):
     with contextlib.closing(Pair(kube, start_module_dashboard)) as pair:
         yield pair
-        assert not any("Traceback" in replica.dashboard.log for replica in pair.replicas)
+        assert_no_traceback(*(replica.dashboard.log for replica in pair.replicas))
 
 
 def reconciling(kube, replica, since):

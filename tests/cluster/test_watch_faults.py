@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.support import wait_for
+from tests.support import assert_no_traceback, wait_for
 from tests.support.following import OpenList, churn
 from tests.support.kube import greeting_path
 from tests.support.pages import words
@@ -32,7 +32,7 @@ def page(kube, namespace, proxy, web):
         wait_for(lambda: proxy.watches(**OURS))
         yield page
     proxy.recover()
-    assert "Traceback" not in web.log
+    assert_no_traceback(web.log)
 
 
 @pytest.mark.parametrize("code", [410, 504], ids=["too old", "too large"])

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.greetings.helpers import crd
-from tests.support import CRD, wait_for
+from tests.support import CRD, assert_no_traceback, wait_for
 from tests.support.following import GREETINGS, OpenList, churn
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -62,7 +62,7 @@ def test_a_crd_that_is_missing_installed_upgraded_deleted_and_installed_again(ku
         wait_for(lambda: kube.get(f"{CRDS}/{GREETINGS}") is None)
         kube.apply(CRD)
         change_and_compare()
-    assert "Traceback" not in served.log
+    assert_no_traceback(served.log)
 
 
 def test_an_api_server_restart(kube, served):
@@ -80,7 +80,7 @@ def test_an_api_server_restart(kube, served):
         for greeting in churn(kube, namespace):
             kube.wait_ready(namespace, greeting["metadata"]["name"], timeout=60)
         page.wait_equal(kube)
-    assert "Traceback" not in served.log
+    assert_no_traceback(served.log)
 
 
 def test_deep_and_odd_objects_stop_neither_a_list_nor_a_watch(kube, served):
@@ -137,4 +137,4 @@ def test_deep_and_odd_objects_stop_neither_a_list_nor_a_watch(kube, served):
     session = served.session()
     for address in [f"default/{name}/" for name in created] + ["?sort=size", "?sort=at", "?sort=phase"]:
         assert session.get(pages + address).status_code == 200, address
-    assert "Traceback" not in served.log
+    assert_no_traceback(served.log)

@@ -4,14 +4,17 @@ import contextlib
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import requests
 
 from dashboard import __version__
 from dashboard.sandbox.processes import Port, ProcessGroup
-from tests.support import ROOT, wait_for
+from tests.support import ROOT, assert_no_traceback, wait_for
 from tests.support.dashboard import MANAGE, environment, manage
+from tests.support.pages import detail
 
 
 def test_a_first_start_names_the_cluster_and_the_way_in(kube, start_dashboard):
@@ -23,7 +26,18 @@ def test_a_first_start_names_the_cluster_and_the_way_in(kube, start_dashboard):
         assert (dashboard.data_dir / private).stat().st_mode & 0o777 == 0o600
     assert "URLconf" not in dashboard.session().get("/nowhere/").text, "DEBUG is off"
     assert dashboard.stop() == 0
-    assert "Traceback" not in dashboard.log
+    assert_no_traceback(dashboard.log)
+
+
+def test_a_request_that_is_cut_off_by_a_stop_is_no_error(kube, proxy, namespace, start_dashboard):
+    kube.create_greeting(namespace, "a")
+    dashboard = start_dashboard(proxy, role="web")
+    with ThreadPoolExecutor() as pool, proxy.hold(method="PATCH") as held:
+        pausing = pool.submit(dashboard.session().post, f"{detail(namespace, 'a')}act/", {"action": "pause"})
+        wait_for(lambda: held.hits)
+        assert dashboard.stop() == 0
+        assert isinstance(pausing.exception(), requests.ConnectionError)
+    assert_no_traceback(dashboard.log)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from tests.deploy.helm import NAME, Release
 from tests.deploy.node import POD_ADDRESS, Node
 from tests.editor.pages import control, press
-from tests.support import CRD, wait_for
+from tests.support import CRD, assert_no_traceback, wait_for
 from tests.support.dashboard import Session
 from tests.support.pages import detail, go_live, health
 from tests.support.traefik import INGRESS_CLASS, Traefik, certificate
@@ -243,4 +243,4 @@ class TestUnderAPathPrefix:
             assert {
                 (w["resource"], w["subresource"]) for w in writes if w["resource"] == "greetings"
             } == written
-        assert "Traceback" not in site.node.logs()
+        assert_no_traceback(site.node.logs())

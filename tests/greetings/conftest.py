@@ -1,6 +1,7 @@
 import pytest
 
 from tests.greetings.helpers import catch_up
+from tests.support import assert_no_traceback
 
 
 @pytest.fixture(scope="module")
@@ -15,4 +16,4 @@ def controller(kube, module_proxy, start_module_dashboard):
 def faults(module_proxy, controller):
     yield module_proxy
     module_proxy.recover()
-    assert "Traceback" not in controller.log
+    assert_no_traceback(controller.log)

@@ -6,7 +6,7 @@ import sys
 
 from dashboard.sandbox.processes import ProcessGroup, terminate
 from tests.greetings.helpers import Writes, wait_event
-from tests.support import ROOT, wait_for
+from tests.support import ROOT, assert_no_traceback, wait_for
 from tests.support.dashboard import environment
 from tests.support.kube import core_path
 
@@ -43,4 +43,4 @@ def test_the_example_generates_follows_repairs_rests_and_hands_over(kube, namesp
 
     lease = kube.get(f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/password-controller")
     assert not lease["spec"].get("holderIdentity")
-    assert "Traceback" not in (tmp_path / "log").read_text()
+    assert_no_traceback((tmp_path / "log").read_text())

@@ -15,7 +15,7 @@ from tests.greetings.helpers import (
     wait_event,
     wait_reason,
 )
-from tests.support import wait_for
+from tests.support import assert_no_traceback, wait_for
 from tests.support.kube import API_VERSION, core_path, greeting_path
 from tests.support.pages import LIST, detail, words
 
@@ -121,4 +121,4 @@ def test_without_the_status_subresource_it_says_so_and_recovers(kube, namespace,
     wait_reason(kube, namespace, "mute", "Published")
     shows(detail(namespace, "mute"), "Ready", without=["status subresource"])
     assert not kube.writes(since=start, user_agent=CONTROLLER, resource="greetings", subresource="")
-    assert "Traceback" not in dashboard.log
+    assert_no_traceback(dashboard.log)

@@ -8,7 +8,7 @@ import psutil
 
 from dashboard.metrics.pages import MAX_NAMESPACES, most_failed
 from dashboard.resources.health import State
-from tests.support import ROOT, wait_for
+from tests.support import ROOT, assert_no_traceback, wait_for
 from tests.support.dashboard import environment, manage
 from tests.support.kube import core_path
 from tests.support.pages import detail
@@ -81,7 +81,7 @@ def test_metrics_follow_reconciles_health_sockets_and_watches(
     assert set(re.findall(r"greetings_dashboard_\w+", rules)) <= exported
 
     assert dashboard.stop() == 0
-    assert "Traceback" not in dashboard.log
+    assert_no_traceback(dashboard.log)
 
 
 def test_failures_everywhere_make_a_bounded_and_steady_set_of_series():

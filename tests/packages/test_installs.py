@@ -20,7 +20,7 @@ from uv import find_uv_bin
 
 from dashboard.sandbox import fetch
 from dashboard.sandbox.processes import Port, ProcessGroup
-from tests.support import ROOT, wait_for
+from tests.support import ROOT, assert_no_traceback, wait_for
 from tests.support.dashboard import Session, environment
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
@@ -80,7 +80,7 @@ def running_demo(command, folder, **variables):
             yield session
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0
-        assert "Traceback" not in log.read_text()
+        assert_no_traceback(log.read_text())
 
 
 def assert_whole(session, source):

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from dashboard.sandbox.processes import Port, ProcessGroup
-from tests.support import ROOT, wait_for
+from tests.support import ROOT, assert_no_traceback, wait_for
 from tests.support.dashboard import MANAGE, Session, environment, manage
 from tests.support.processes import living
 
@@ -64,7 +64,7 @@ class Demo:
         self.process.send_signal(number)
         assert self.process.wait(60) == 0, self.log.read_text()
         assert living(children) == []
-        assert "Traceback" not in self.log.read_text()
+        assert_no_traceback(self.log.read_text())
 
 
 @pytest.fixture
