@@ -17,13 +17,13 @@ unexport PYTHONDONTWRITEBYTECODE
 PIP_FAILED = { echo "Could not install the Python packages; check the network and try again." >&2; exit 1; }
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run test bench soak setup lint lock
+.PHONY: run test bench soak setup browser lint lock
 
 run: .venv/.runtime
 	@exec $(BIN)/python manage.py demo $(if $(BIND),--bind '$(BIND)')
 
-test: setup lint
-	@$(BIN)/python -m tests.support.browser
+test: .venv/.test
+	@$(MAKE) --no-print-directory -j 3 setup browser lint
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
 # The chaos test of `make test`, for ten minutes and with a new seed, which it prints.
@@ -36,6 +36,9 @@ bench: .venv/.bench
 
 setup: .venv/.test
 	@$(BIN)/python -m dashboard.sandbox
+
+browser: .venv/.test
+	@$(BIN)/python -m tests.support.browser
 
 lint: .venv/.test
 	$(BIN)/ruff check

@@ -1,6 +1,7 @@
 """Fixtures for real parts. CONTRIBUTING.md describes them."""
 
 import contextlib
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -18,6 +19,9 @@ from tests.support.proxy import FaultProxy  # noqa: E402
 
 # A shell starts a background job with Ctrl-C ignored, and the processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Collecting less often costs an API server about 100 MB, and saves a sixth of the CPU that its start takes.
+os.environ.setdefault("GOGC", "300")
 
 RUNNING = pytest.StashKey[list]()
 
@@ -110,7 +114,7 @@ def _dashboards(request, tmp_path_factory, migrated_database):
             """`cluster` is a Kube (by default the shared one), a FaultProxy, or the Path of a kubeconfig.
 
             Each dashboard gets a Lease namespace of its own; replicas pass on the first one's
-            `lease_namespace`. The other options are those of Dashboard: `role`, `wait`, `database`.
+            `lease_namespace`. The other options are those of Dashboard: `role`, `wait`, `database`, `cold`.
             """
             if isinstance(cluster, Path):
                 cluster, kubeconfig = None, cluster

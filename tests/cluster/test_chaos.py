@@ -88,7 +88,9 @@ def test_everything_converges_and_the_controller_writes_only_status(kube, start_
     with (
         contextlib.closing(Pair(kube, start_dashboard)) as pair,
         # It only serves pages and is never restarted, so a leak has the whole run to show.
-        contextlib.closing(Replica(kube, pair.namespace, "web", partial(start_dashboard, role="web"))) as web,
+        contextlib.closing(
+            Replica(kube, pair.namespace, "web", partial(start_dashboard, role="web", cold=True))
+        ) as web,
     ):
         replicas, memory = [*pair.replicas, web], MemoryLog(web.dashboard.process.pid)
         for name in NAMES:

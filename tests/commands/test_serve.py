@@ -18,7 +18,7 @@ from tests.support.pages import detail
 
 
 def test_a_first_start_names_the_cluster_and_the_way_in(kube, start_dashboard):
-    dashboard = start_dashboard(database=None)
+    dashboard = start_dashboard(database=None, cold=True)
     assert f"Using context {kube.plane.name}, server {kube.url}" in dashboard.log
     wait_for(lambda: "manage.py signinlink admin --superuser" in dashboard.log)
     assert dashboard.manage("signinlink", "admin", "--superuser").stdout.startswith(dashboard.url)
@@ -59,7 +59,7 @@ def test_other_servers_start_the_watch_too(kube, namespace, tmp_path, command):
 
 
 def test_the_version_is_the_dashboards_and_a_bare_python_is_told_what_to_do():
-    assert manage("--version", env=environment()).stdout == f"{__version__}\n"
+    assert manage("--version", env=environment(), cold=True).stdout == f"{__version__}\n"
     bare = subprocess.run([MANAGE[0], "-S", MANAGE[1], "serve"], capture_output=True, text=True)
     assert (bare.returncode, bare.stderr.count("\n")) == (1, 1) and "make setup" in bare.stderr
 
@@ -67,7 +67,7 @@ def test_the_version_is_the_dashboards_and_a_bare_python_is_told_what_to_do():
 def test_other_commands_leave_the_cluster_alone(proxy, tmp_path):
     env = environment(KUBECONFIG=proxy.kubeconfig, DASHBOARD_DATA_DIR=tmp_path)
     manage("migrate", env=env)
-    manage("shell", "-c", "import time; time.sleep(0.5)", env=env)
+    manage("shell", "-c", "import time; time.sleep(0.5)", env=env, cold=True)
     assert proxy.requests == []
 
 

@@ -14,7 +14,9 @@ AWKWARD = 'two\nlines \x1b[31m \x85 \u2028 "quoted" \ud800 é'
 
 def test_every_line_is_an_object_and_audit_entries_have_fields(kube, namespace, start_dashboard):
     kube.create_greeting(namespace, "audited")
-    dashboard = start_dashboard(role="web", env={"DASHBOARD_LOG_FORMAT": "json", "DASHBOARD_KIND": "pods"})
+    dashboard = start_dashboard(
+        role="web", env={"DASHBOARD_LOG_FORMAT": "json", "DASHBOARD_KIND": "pods"}, cold=True
+    )
     dashboard.session().post(f"{detail(namespace, 'audited')}act/", {"action": "pause"})
     wait_for(lambda: '"audited"' in dashboard.log)
     assert dashboard.stop() == 0

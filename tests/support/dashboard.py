@@ -19,7 +19,7 @@ import requests
 import websocket
 
 from dashboard.sandbox.processes import Port, ProcessGroup, terminate
-from tests.support import ROOT, wait_for
+from tests.support import ROOT, forking, wait_for
 
 MANAGE = [sys.executable, str(ROOT / "manage.py")]
 
@@ -31,10 +31,13 @@ def environment(**variables):
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
-def manage(*args, env, check=True, input=None):
-    result = subprocess.run(
-        [*MANAGE, *map(str, args)], env=env, input=input or "", capture_output=True, text=True, timeout=120
-    )
+def manage(*args, env, check=True, input=None, cold=False):
+    """A `cold` process is a new interpreter, as for people, and any other a quicker fork."""
+    command, options = [*MANAGE, *map(str, args)], {"env": env, "input": input or "", "timeout": 120}
+    if cold:
+        result = subprocess.run(command, capture_output=True, text=True, **options)
+    else:
+        result = forking.run(command[1:], **options)
     assert not (check and result.returncode), f"manage.py {args} failed:\n{result.stdout}{result.stderr}"
     return result
 
@@ -105,9 +108,14 @@ class Socket:
 
 
 class Dashboard:
-    """`wait` is the probe that `start()` waits for: "/readyz", "/healthz" or None."""
+    """`wait` is the probe that `start()` waits for: "/readyz", "/healthz" or None.
 
-    def __init__(self, folder, kubeconfig, *, role="all", env=None, wait="/readyz", database=None):
+    `cold` is as for `manage`.
+    """
+
+    def __init__(
+        self, folder, kubeconfig, *, role="all", env=None, wait="/readyz", database=None, cold=False
+    ):
         self.data_dir = folder / "data"
         self.data_dir.mkdir(parents=True)
         if database:
@@ -119,9 +127,10 @@ class Dashboard:
         self.lease_namespace = self.env.get("DASHBOARD_LEASE_NAMESPACE")
         self.process = None
         self._wait = wait
+        self._cold = cold
         self._log = folder / "serve.log"
         self._log.touch()
-        self._group = ProcessGroup()
+        self._processes = contextlib.ExitStack()
         self._port = Port()
         self.port = self._port.number
         self.url = f"http://127.0.0.1:{self.port}"
@@ -133,7 +142,13 @@ class Dashboard:
 
     def start(self):
         command = [*MANAGE, "serve", "--bind", f"127.0.0.1:{self.port}", "--role", self.role]
-        self.process = self._group.spawn(command, self._log, env=self.env, cwd=ROOT)
+        if self._cold:
+            group = self._processes.enter_context(contextlib.closing(ProcessGroup()))
+            self.process = group.spawn(command, self._log, env=self.env, cwd=ROOT)
+        else:
+            with Path(os.devnull).open() as nothing, self._log.open("ab") as log:
+                self.process = forking.Fork(command[1:], self.env, ROOT, (nothing, log, log))
+            self._processes.callback(self.process.close)
         if self._wait:
             self.wait_until_up(self._wait)
         return self
@@ -164,12 +179,12 @@ class Dashboard:
         return self.start()
 
     def close(self):
-        self._group.close()
+        self._processes.close()
         self._port.close()
 
     def manage(self, *args, check=True, input=None):
         """Runs another command with the same settings; returns the CompletedProcess."""
-        return manage(*args, env=self.env, check=check, input=input)
+        return manage(*args, env=self.env, check=check, input=input, cold=self._cold)
 
     def sql(self, statement, *values):
         """Runs one statement on the dashboard's SQLite file, and returns its rows."""
