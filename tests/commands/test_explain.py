@@ -27,8 +27,8 @@ def explain(tmp_path):
     home = tmp_path / "file" / "home"
     bare = {"HOME": home, "XDG_DATA_HOME": None, "DASHBOARD_DATA_DIR": None, "KUBECONFIG": home / "config"}
 
-    def run(*args, input=None, **env):
-        return manage("explain", *args, env=environment(**bare | env), check=False, input=input)
+    def run(*args, input=None, cold=False, **env):
+        return manage("explain", *args, env=environment(**bare | env), check=False, input=input, cold=cold)
 
     return run
 
@@ -77,7 +77,8 @@ def test_json_has_an_entry_per_object_in_order_with_the_findings_that_a_file_all
 
 
 def test_ready_objects_exit_with_0_and_their_text_cannot_steer_the_terminal(explain):
-    result = explain("-f", "-", input=json.dumps(greeting("caf\u00e9\x1b[2J")), PYTHONIOENCODING="ascii")
+    manifest = json.dumps(greeting("caf\u00e9\x1b[2J"))
+    result = explain("-f", "-", input=manifest, cold=True, PYTHONIOENCODING="ascii")
     assert result.returncode == 0
     assert result.stdout.startswith("Greeting team-a/caf\\xe9\\x1b[2J: Ready\n  status.ready is true")
 

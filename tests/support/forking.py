@@ -39,6 +39,7 @@ LIBRARIES = [
     "uvloop",
     "yaml",
 ]
+READ_AT_START = ("PYTHON", "LANG", "LC_", "SSL_CERT_", "TZ")
 
 
 class Fork:
@@ -46,6 +47,12 @@ class Fork:
 
     def __init__(self, argv, env, cwd, streams):
         """`argv` starts with the script. `streams` are the files for standard input, output and error."""
+        too_late = [
+            name
+            for name in env.keys() - {"PYTHONUNBUFFERED"}
+            if name.startswith(READ_AT_START) and env[name] != os.environ.get(name)
+        ]
+        assert not too_late, f"{too_late} would have no effect on a fork; pass cold=True."
         self.args, self.returncode = argv, None
         self._line, far_end = socket.socketpair()
         with far_end:
