@@ -70,7 +70,7 @@ def test_a_reader_that_sleeps_is_skipped_and_is_right_when_it_wakes(kube, dashbo
         Socket(url, cookie=cookies, origin=dashboard.url, sockopt=narrow) as sleeper,
         dashboard.socket(path) as awake,
     ):
-        for round_ in range(12):
+        for round_ in range(24):
             conditions = [
                 {"type": f"Noise{n}", "status": "True", "message": f"round {round_}." + "'" * 990}
                 for n in range(25)
@@ -82,5 +82,7 @@ def test_a_reader_that_sleeps_is_skipped_and_is_right_when_it_wakes(kube, dashbo
             ]
             kube.patch_status(namespace, "noisy", {"conditions": current + conditions})
             awake.wait_for_text('id="status"', f"round {round_}.")
-        sleeper.wait_for_text('id="status"', "round 11.")
-        assert sum('id="status"' in message for message in sleeper.messages) < 8
+        sleeper.wait_for_text('id="status"', "round 23.")
+        # A status is 10 kB. Even with no timeline between them, 16 are more than the buffers hold.
+        statuses = "".join(message for message in sleeper.messages if 'id="status"' in message)
+        assert [round_ for round_ in range(16, 24) if f"round {round_}." in statuses] == [23]
