@@ -104,6 +104,7 @@ class Graph(Surroundings):
             self.remove(ref, keep_selector=True)
             node = self.nodes[ref] = Node(judgement.summary, self._share(owners), self._share(uses), labels)
             self._attach(node)
+            self._dirty_services(resource.uid)
         self._store(node, judgement)
         self._dirty_users(ref)
         return judgement
@@ -200,6 +201,8 @@ class Graph(Surroundings):
         self._regroup(node, old, new)
         if new.ref.type in (links.SERVICE, links.CLAIM):
             self._dirty_users(new.ref)
+        if new.health.state is not old.health.state:
+            self._dirty_services(new.uid)
 
     def _regroup(self, node: Node, old: Summary | None, new: Summary | None) -> None:
         """Moves a node between groups, and marks what it leads to."""
@@ -228,6 +231,11 @@ class Graph(Surroundings):
 
     def _dirty_users(self, ref: Ref) -> None:
         self.dirty |= {node.summary.ref: None for node in self.by_use.nodes(ref) if node.asked_others}
+
+    def _dirty_services(self, owner: str) -> None:
+        """One that selects nothing is judged by the health of its owner."""
+        owned = self.by_owner.groups(owner)
+        self.dirty |= {each.ref: None for each, _ in owned if each.ref.type == links.SERVICE}
 
     def _select(self, ref: Ref, selector: Selector | None) -> None:
         if (before := self._selectors.get(ref)) == selector:

@@ -152,7 +152,7 @@ def test_status_sent_with_a_create_was_never_written(kube, namespace, found, qui
     assert "--subresource=status" in text
     quiet(namespace, "paused")
     assert found(f"/resources/configmaps/{namespace}/plain/") == {}
-    assert list(found(f"/resources/cronjobs.batch/{namespace}/rare/")) == ["no-observed-generation"]
+    assert found(f"/resources/cronjobs.batch/{namespace}/rare/") == {}
 
 
 def test_an_applied_status_that_differs_was_dropped(kube, namespace, found, quiet):
@@ -201,8 +201,7 @@ def test_a_pods_conditions_put_back_name_both_writers_and_the_fields(kube, names
         'kubectl-patch set status.conditions[Ready].status to "True", and its usual writer, kubelet, put'
     )
     assert pattern in text
-    # Older clusters' Pods have no observedGeneration, which earns the kind a note.
-    assert found(f"/resources/pods/{namespace}/flapping/").keys() <= {"no-observed-generation"}
+    assert found(f"/resources/pods/{namespace}/flapping/") == {}
 
 
 def test_a_tug_of_war_keeps_its_sides_and_an_answer_to_a_new_spec_is_none(kube, namespace, found, quiet):

@@ -20,6 +20,7 @@ from tests.resources.test_causes import (
 
 CREATING = {"waiting": {"reason": "ContainerCreating"}}
 NO_SECRET = 'MountVolume.SetUp failed for volume "tls" : secret "tls" not found'
+LINGERING = "The old Pod is stuck terminating: the finalizer example.com/backup remains."
 
 
 class Watched(World):
@@ -51,6 +52,18 @@ def having(resource, spec=None, status=None, **container):
     if container:
         spec["containers"] = [spec["containers"][0] | container]
     return Resource(resource.raw | {"spec": spec, "status": resource.status | (status or {})})
+
+
+def owned_by(resource, owner):
+    link = {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
+    resource.raw["metadata"]["ownerReferences"] = [link | {"controller": True}]
+    return resource
+
+
+def lingering(owner):
+    stuck = pod("stuck", owner)
+    stuck.raw["metadata"] |= {"deletionTimestamp": at(100), "finalizers": ["example.com/backup"]}
+    return stuck
 
 
 def pending(status=None, **spec):
@@ -129,13 +142,10 @@ def test_evictions_fail_a_workload_only_if_they_repeat(replicas, lost, state, ve
 
 
 def test_a_stateful_set_names_the_pod_that_does_not_go():
-    stuck = pod("db-0", "db")
-    stuck.raw["metadata"] |= {"deletionTimestamp": at(100), "finalizers": ["example.com/backup"]}
     db = thing("apps/v1", "StatefulSet", "db", status={"observedGeneration": 1, "replicas": 1})
-    world = Watched(db, stuck, seconds=110)
+    world = Watched(db, lingering("db"), seconds=110)
     assert world.says("db") == ("waiting", None)
-    said = "The old Pod is stuck terminating: the finalizer example.com/backup remains."
-    assert world.after(130).says("db") == ("waiting", said)
+    assert world.after(130).says("db") == ("waiting", LINGERING)
 
 
 def test_a_named_port_leads_only_to_the_pods_that_declare_it():
@@ -148,9 +158,45 @@ def test_a_named_port_leads_only_to_the_pods_that_declare_it():
 
 
 def test_a_ready_operator_may_keep_a_service_without_pods():
-    replicas = thing("v1", "Service", "db-ro", "db", spec={"selector": {"role": "replica"}})
-    assert World(custom("db", ready="True"), replicas).says("db") == ("effective", None)
-    assert World(custom("db"), replicas).says("db")[0] == "failed"
+    replicas = owned_by(thing("v1", "Service", "db-ro", spec={"selector": {"role": "replica"}}), custom("db"))
+    world = World(replicas).apply(custom("db", ready="True"))
+    assert (world.says("db"), world.says("db-ro")) == (("effective", None), ("unverified", None))
+    world.apply(custom("db"))
+    assert (world.says("db")[0], world.says("db-ro")[0]) == ("failed", "failed")
+    world.apply(custom("db", ready="True"))
+    assert (world.says("db"), world.says("db-ro")) == (("effective", None), ("unverified", None))
+
+
+def test_the_cause_outlives_the_pods_that_are_collected_from_a_node_that_does_not_exist():
+    def born(seconds, **status):
+        spec, status = {"nodeName": "n9"}, {"phase": "Pending", **status}
+        made = thing("v1", "Pod", f"pod-{seconds}", "web", spec=spec, status=status)
+        made.raw["metadata"]["creationTimestamp"] = at(seconds)
+        return made
+
+    world, said = Watched(replica_set("web"), born(0), seconds=20), "is not taken up by the node n9."
+    for seconds in range(60, 420, 60):
+        verdict = "failed" if seconds >= 300 else "waiting"
+        assert said in world.after(seconds).delete(born(seconds - 60)).says("web")[1]
+        assert world.apply(born(seconds)).says("web") == (verdict, f"The Pod {said} No Pod serves.")
+        assert world.after(seconds + 20).says("web")[0] == verdict
+    assert world.apply(born(360, startTime=at(380))).says("web") == ("waiting", None)
+
+
+@pytest.mark.parametrize(("strategy", "blocked"), [("Recreate", True), ("RollingUpdate", False)])
+def test_a_deployment_that_recreates_names_the_pod_that_does_not_go(strategy, blocked):
+    spec, status = {"strategy": {"type": strategy}}, {"observedGeneration": 1}
+    web = thing("apps/v1", "Deployment", "web", spec=spec, status=status)
+    world = Watched(web, owned_by(replica_set("old", replicas=0), web), lingering("old"), seconds=110)
+    assert world.says("web") == ("waiting", None)
+    said = f"{LINGERING} The strategy Recreate waits for that."
+    assert world.after(130).says("web") == ("waiting", said if blocked else None)
+
+
+@pytest.mark.parametrize(("policy", "said"), [("Failed", LINGERING), ("TerminatingOrFailed", None)])
+def test_a_job_that_waits_for_the_end_of_a_pod_names_it(policy, said):
+    job = thing("batch/v1", "Job", "import", spec={"podReplacementPolicy": policy})
+    assert Watched(job, lingering("import")).says("import") == ("waiting", said)
 
 
 def test_a_daemon_set_on_no_node_is_not_verified():

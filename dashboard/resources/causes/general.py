@@ -51,7 +51,7 @@ def owner(case: Case) -> Ruling:
     if case.own.state is State.READY:
         # Beside its own Ready, what one of its parts says of itself is no news. Broken Pods are.
         causes = [each for each in causes if each.code != OWN or each.path[-1].type in links.LONG_RUNNING]
-        # Operators keep a Service for a role that no Pod has, such as the replicas of a single database.
+        # Nor is a Service that it keeps for a role that no Pod has.
         causes = [each for each in causes if each.code != SELECTS_NOTHING]
     cause = min(causes, key=lambda each: (each.verdict.rank, -len(each.path), each.path), default=None)
     if cause and (own.cause is None or cause.verdict is not Verdict.HELD):

@@ -8,7 +8,7 @@ from dashboard.resources.causes import admission
 from dashboard.resources.causes.case import Case
 from dashboard.resources.causes.model import Cause, Note, Ruling, Summary, Traits, Verdict
 from dashboard.resources.causes.wording import about_pods
-from dashboard.resources.causes.workloads import lingers, pods_of, worst
+from dashboard.resources.causes.workloads import lingering, lingers, pods_of, worst
 from dashboard.resources.findings import Finding, Severity
 from dashboard.resources.health import Health, State
 from dashboard.resources.health.builtin.workloads import may_overlap
@@ -33,6 +33,9 @@ def job(case: Case) -> Ruling:
         return Ruling.of(cause.via(case.ref, summary=about_pods(cause)), traits=traits)
     if not active and not case.count("active") and (refusal := admission.refusal(case)):
         return Ruling.of(refusal, traits=traits)
+    awaits_end = case.resource.spec.get("podReplacementPolicy") == "Failed"
+    if not active and awaits_end and (cause := lingering(case)):
+        return Ruling.of(cause, traits=traits)
     if (
         ended
         and not case.count("succeeded")

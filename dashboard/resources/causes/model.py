@@ -106,6 +106,8 @@ class Traits(NamedTuple):
     stale: tuple[Stale, ...] = ()
     recent: bool = False
     """A Pod that failed not long ago."""
+    unheeded: bool = False
+    """A Pod of which no scheduler or node has said anything."""
 
 
 class Ruling(NamedTuple):

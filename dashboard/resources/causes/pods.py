@@ -46,7 +46,12 @@ def pod(case: Case) -> Ruling:
     trouble_ = _trouble(case, found, ready)
     reads, stale = configuration.read_at_start(case, found)
     traits = traits._replace(
-        active=True, serving=int(ready and not trouble_), ports=_ports(found), reads=reads, stale=stale
+        active=True,
+        serving=int(ready and not trouble_),
+        ports=_ports(found),
+        reads=reads,
+        stale=stale,
+        unheeded=not trouble_ and scheduling.is_unheeded(resource),
     )
     if trouble_:
         return Ruling.of(trouble_, traits=traits)

@@ -11,9 +11,10 @@ from dashboard.resources.causes.model import Cause, Verdict
 from dashboard.resources.causes.wording import pod_cause
 from dashboard.resources.events import Event, recency
 from dashboard.resources.findings.finding import enumeration
-from dashboard.resources.objects import dig, mapping, text
+from dashboard.resources.objects import Resource, dig, mapping, text
 
-_SLOW = timedelta(minutes=5)
+IGNORED = "ignored"
+SLOW = timedelta(minutes=5)
 _SILENT_SECONDS = 15
 _NO_CLAIM = re.compile(r'persistentvolumeclaim "([^"]+)" not found')
 _NO_KEY = re.compile(r'volume "([^"]+)".*references non-existent (config|secret) key: (\S+)')
@@ -68,7 +69,7 @@ def unprepared(case: Case) -> Cause | None:
     if event.reason == "FailedCreatePodSandBox":
         step = "Check the node's network plugin and runtime."
         cause = pod_cause(case, "no-sandbox", "cannot be set up on the node", "", event, next_step=step)
-        return case.aged(cause, event.first_seen, _SLOW)
+        return case.aged(cause, event.first_seen, SLOW)
     # A time-out that names only the volume follows the error that says why.
     event = case.newest({"FailedMount"}, "MountVolume.") or case.newest({"FailedAttachVolume"}) or event
     message = event.message
@@ -96,14 +97,16 @@ def _is_past(case: Case, failure: Event) -> bool:
     return has_sandbox or (pulling is not None and recency(pulling) > recency(failure))
 
 
-def _ignored(case: Case) -> Cause | None:
+def is_unheeded(pod: Resource) -> bool:
     """Nothing is written about a Pod whose scheduler or node does not exist, or does not run."""
-    pod = case.resource
-    if (
-        pod.status.get("phase") != "Pending"
-        or pod.status.get("startTime")
-        or pod.status.get("containerStatuses")
-    ):
+    status = pod.status
+    return status.get("phase") == "Pending" and not (
+        status.get("startTime") or status.get("containerStatuses")
+    )
+
+
+def _ignored(case: Case) -> Cause | None:
+    if not is_unheeded(pod := case.resource):
         return None
     node, scheduler = text(pod.spec.get("nodeName")), text(pod.spec.get("schedulerName"))
     bound = case.condition("PodScheduled", "True")
@@ -119,9 +122,9 @@ def _ignored(case: Case) -> Cause | None:
             f"spec.schedulerName is {scheduler}.",
         )
         step = "Check that this scheduler runs, or correct schedulerName."
-    cause = pod_cause(case, "ignored", predicate, evidence, next_step=step)
+    cause = pod_cause(case, IGNORED, predicate, evidence, next_step=step)
     # It may only be busy.
-    return case.aged(cause, since, _SLOW)
+    return case.aged(cause, since, SLOW)
 
 
 def _claim(case: Case) -> Cause | None:

@@ -81,10 +81,15 @@ def _by_pods(case: Case) -> Ruling:
         return Ruling(
             Verdict.EFFECTIVE, health=Health(State.SUSPENDED, "What it selects wants no Pods at present.")
         )
+    # Operators keep a Service for a role that no Pod has, such as the replicas of a single database.
+    owner = links.controller(case.resource)
+    if owner and (kept_by := case.summary(owner)) and kept_by.health.state is State.READY:
+        return Ruling(Verdict.UNVERIFIED, health=Health(State.SUSPENDED, "It selects no Pod at present."))
     cause = _selects_nothing(case)
-    # A workload that cannot be seen may be scaled to zero on purpose.
-    sure = all([case.knows(links.DEPLOYMENT), case.knows(links.STATEFUL_SET)])
-    return Ruling.of(case.aged(cause) if sure else cause, health=_NO_POD)
+    # A workload that cannot be seen may be scaled to zero on purpose, and an owner may be Ready.
+    kinds = links.DEPLOYMENT, links.STATEFUL_SET, *([owner.type] if owner else [])
+    unseen = [kind for kind in kinds if not case.knows(kind)]
+    return Ruling.of(cause if unseen else case.aged(cause), health=_NO_POD)
 
 
 def _behind_every_port(case: Case, pods: list[Group]) -> tuple[list[Group], str]:

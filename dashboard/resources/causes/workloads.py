@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from dashboard.resources import links
-from dashboard.resources.causes import admission, configuration, general
+from dashboard.resources.causes import admission, configuration, general, scheduling
 from dashboard.resources.causes.case import Case, later
 from dashboard.resources.causes.containers import SETTLE_SECONDS, is_probed
-from dashboard.resources.causes.model import Cause, Group, Note, Ruling, Traits, Verdict
+from dashboard.resources.causes.model import Cause, Group, Note, Ruling, Summary, Traits, Verdict
 from dashboard.resources.causes.pods import LINGERS
 from dashboard.resources.causes.wording import about_pods, counted
 from dashboard.resources.findings import Finding, Severity
 from dashboard.resources.findings.finding import enumeration
 from dashboard.resources.health import State
-from dashboard.resources.objects import dig, integer, mapping, parse_time, text
+from dashboard.resources.objects import Resource, dig, integer, mapping, parse_time, text
 
 
 def replica_set(case: Case) -> Ruling:
@@ -20,7 +20,10 @@ def replica_set(case: Case) -> Ruling:
     revision = next((value for name, value in resource.annotations.items() if name.endswith("/revision")), "")
     traits = Traits(links.controller(resource), revision, active=wanted > 0)
     if not wanted and not case.count("replicas"):
-        return _by_own_status(case)._replace(traits=traits)
+        ruling = _by_own_status(case)._replace(traits=traits)
+        owner = case.read(traits.controller) if traits.controller else None
+        cause = lingering(case) if owner and _recreates(owner) else None
+        return Ruling.of(cause, traits=traits) if cause else ruling
     ruling = _by_pods(
         case, pods_of(case), [], wanted, lacks_pods=case.condition("ReplicaFailure", "True") is not None
     )
@@ -59,6 +62,8 @@ def deployment(case: Case) -> Ruling:
         ruling = Ruling.of(
             _held(case, "paused", summary, "spec.paused is true.", "Resume the rollout.", command)
         )
+    elif in_the_way := _in_the_way(case, owned):
+        ruling = Ruling.of(replace(in_the_way, verdict=Verdict.FAILED) if deadline else in_the_way)
     elif current and current.cause:
         is_new = case.count("replicas") > case.count("updatedReplicas")
         cause = current.cause.via(case.ref, summary=_told(current.cause, is_new, old, traits.serving))
@@ -172,7 +177,9 @@ def _by_pods(case: Case, current: list[Group], old: list[Group], wanted: int, la
     # Under a partition no Pod may be left to update, and those that there are still have to work.
     cause = worst(active) if _wanted(case) else None
     if cause is None and wanted:
-        cause = _ended(case, current, wanted, settled)
+        cause = _still_ignored(case, active) or _ended(case, current, wanted, settled)
+    elif cause and cause.code == scheduling.IGNORED:
+        cause = case.aged(cause, cause.since, scheduling.SLOW)
     if cause:
         ruling = Ruling.of(cause.via(case.ref, summary=_told(cause, bool(old), old_serving, serving)))
     elif lacks_pods and (refusal := admission.refusal(case)):
@@ -182,6 +189,19 @@ def _by_pods(case: Case, current: list[Group], old: list[Group], wanted: int, la
     else:
         ruling = _by_own_status(case)
     return ruling._replace(traits=traits, notes=configuration.notes(case, stale))
+
+
+def _still_ignored(case: Case, active: list[Group]) -> Cause | None:
+    """A Pod on a node that does not exist is collected within a minute, and its successor fares no better."""
+    before = case.around.previous(case.resource)
+    cause = before.cause if before else None
+    if cause is None or cause.code != scheduling.IGNORED or not cause.since:
+        return None
+    unheeded = [group for group in active if group.sample.traits.unheeded]
+    if (active and not unheeded) or cause.since < (case.changed or cause.since):
+        return None
+    path, count = tuple(group.sample.ref for group in unheeded[:1]), sum(group.size for group in unheeded)
+    return case.aged(replace(cause, path=path, count=count or 1), cause.since, scheduling.SLOW)
 
 
 def _ended(case: Case, pods: list[Group], wanted: int, settled: int) -> Cause | None:
@@ -207,8 +227,24 @@ def _behind_lingering(case: Case, ruling: Ruling) -> Ruling:
     """Its successor needs the name or the node of a Pod that does not go."""
     if ruling.cause or ruling.verdict is not Verdict.WAITING:
         return ruling
+    return ruling._replace(cause=lingering(case))
+
+
+def _in_the_way(case: Case, replica_sets: list[Summary]) -> Cause | None:
+    """Under Recreate, no new Pod is made until the last old one has gone."""
+    if not _recreates(case.resource) or case.count("updatedReplicas") or not _wanted(case):
+        return None
+    cause = next((each.cause for each in replica_sets if each.cause and each.cause.code == LINGERS), None)
+    return cause and cause.via(case.ref, summary=f"{cause.summary} The strategy Recreate waits for that.")
+
+
+def _recreates(deployment: Resource) -> bool:
+    return bool(dig(deployment.spec, "strategy", "type") == "Recreate")
+
+
+def lingering(case: Case) -> Cause | None:
     cause = worst([group for group in pods_of(case) if lingers(group)])
-    return ruling._replace(cause=cause.via(case.ref, summary=about_pods(cause, "old"))) if cause else ruling
+    return cause and cause.via(case.ref, summary=about_pods(cause, "old"))
 
 
 def lingers(pods: Group) -> bool:

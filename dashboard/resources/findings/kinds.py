@@ -41,7 +41,6 @@ class KindFacts:
     never_reports: bool = False
     lacks_subresource: bool = False
     lacks_generation: bool = False
-    built_in: bool = False
     upgrade_command: str = ""
     """Only for a kind whose CRD and controller come with the dashboard."""
 
@@ -61,8 +60,7 @@ class KindFacts:
             expects_status=kind.has_status and reports,
             never_reports=kind.never_reports,
             lacks_subresource=kind.has_status and not kind.has_status_subresource and not built_in,
-            lacks_generation=kind.has_status and not dated,
-            built_in=built_in,
+            lacks_generation=kind.has_status and not dated and not built_in,
             upgrade_command=upgrade_command,
         )
 
@@ -106,11 +104,14 @@ def _no_subresource(kind: KindFacts) -> Finding:
 
 
 def _no_generation(kind: KindFacts) -> Finding:
-    next_step = "After an edit, go by the Events and by the time of the last status write."
-    if kind.upgrade_command:
-        next_step = "Upgrade the CRD:"
-    elif not kind.built_in:
-        next_step += " If the CRD is yours, add status.observedGeneration and have its controller set it."
+    next_step = (
+        "Upgrade the CRD:"
+        if kind.upgrade_command
+        else (
+            "After an edit, go by the Events and by the time of the last status write. "
+            "If the CRD is yours, add status.observedGeneration and have its controller set it."
+        )
+    )
     return Finding(
         "no-observed-generation",
         Severity.NOTE,
