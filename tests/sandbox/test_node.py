@@ -42,6 +42,14 @@ def after(image, **spec):
     return {"pod": {"initContainers": [{"name": "setup", "image": image}], **spec}}
 
 
+def storage(limit):
+    return {"resources": {"limits": {"ephemeral-storage": limit}}}
+
+
+def sidecar(**fields):
+    return {"pod": {"initContainers": [SIDECAR | fields]}}
+
+
 def memory(limit):
     return {"resources": {"limits": {"memory": limit}}}
 
@@ -56,6 +64,7 @@ FATES = [
     (bare_pod("missing", "shop/app:missing"), "0/1 ImagePullBackOff", "shop/app:missing: not found"),
     (bare_pod("private", "private/app"), "0/1 ImagePullBackOff", "401 Unauthorized"),
     (bare_pod("invalid", "shop/App:1"), "0/1 InvalidImageName", "(shop/App) must be lowercase"),
+    (bare_pod("short", "App:1"), "0/1 InvalidImageName", "(library/App) must be lowercase"),
     (bare_pod("never", imagePullPolicy="Never"), "0/1 ErrImageNeverPull", "pull policy of Never"),
     (bare_pod("slowpull", "shop/slowpull-2"), "1/1 Running", "in 2s"),
     (bare_pod("crash", "shop/app:crash-3"), "0/1 CrashLoopBackOff", "'exitCode': 3"),
@@ -67,11 +76,26 @@ FATES = [
     (bare_pod("stuck", "shop/unready", startupProbe=probe()), "0/1 Running", "failed startup probe"),
     (bare_pod("unlive", "shop/unlive", livenessProbe=probe()), "1/1 Running", "failed liveness probe"),
     (bare_pod("slow", "shop/slow-2", readinessProbe=probe()), "1/1 Running", "connection refused"),
-    (bare_pod("evicted", "shop/evicted"), "0/1 Error", "low on resource: ephemeral-storage"),
+    (
+        bare_pod("grpc", "shop/slow-99", readinessProbe={"grpc": {"port": 9}, "timeoutSeconds": 3}),
+        "0/1 Running",
+        "within 3s: context deadline exceeded",
+    ),
+    (bare_pod("evicted", "shop/evicted"), "0/1 ContainerStatusUnknown", "low on resource: ephemeral-storage"),
+    (
+        bare_pod("full", "shop/evicted", **storage("1Gi"), **sidecar(**storage("512Mi"))),
+        "0/2 ContainerStatusUnknown",
+        "total limit of containers 1536Mi. ",
+    ),
     (
         bare_pod("late", "shop/runs-99", pod=NEVER | {"activeDeadlineSeconds": 2}),
         "0/1 Error",
         "DeadlineExceeded",
+    ),
+    (
+        bare_pod("init-late", **after("shop/runs-99", activeDeadlineSeconds=3)),
+        "0/1 Init:Error",
+        "'waiting': {'reason': 'PodInitializing'}",
     ),
     (
         bare_pod("root", "shop/root", securityContext={"runAsNonRoot": True}),
@@ -87,6 +111,11 @@ FATES = [
     ),
     (bare_pod("init-fails", **after("shop/crash", **NEVER)), "0/1 Init:Error", "'phase': 'Failed'"),
     (bare_pod("sidecar", pod={"initContainers": [SIDECAR]}), "2/2 Running", "Started container proxy"),
+    (
+        bare_pod("sidecar-unlive", **sidecar(image="shop/unlive", livenessProbe=probe())),
+        "2/2 Running",
+        "'Init container proxy failed liveness probe'",
+    ),
     (bare_pod("done", pod=NEVER | {"initContainers": [SIDECAR]}), "0/2 Completed", "'phase': 'Succeeded'"),
     (bare_pod("optional", env=from_key("absent", optional=True)), "1/1 Running", "'restartCount': 0"),
 ]
@@ -164,12 +193,46 @@ def test_an_image_decides_its_fate_and_references_are_really_checked(workloads, 
         path(shop, "pods", "missing"), [{"op": "add", "path": "/spec/containers/0/image", "value": "a"}]
     )
     mended = [*(pod for pod, _, _ in UNRESOLVED), bare_pod("missing")]
-    wait_shown(kube, shop, [(pod, "1/1 Running", "Started container") for pod in mended])
+    wait_shown(kube, shop, [(pod, "1/1 Running", "'started': True") for pod in mended])
     assert "word" not in kube.request("GET", path(shop, "pods", "secret/log")).text
 
     kube.delete(path(shop, "pods"))
     wait_for(lambda: not kube.get(path(shop, "pods"))["items"])
     assert "Traceback" not in (kube.plane.folder / "simulated-node.log").read_text()
+
+
+def test_a_status_has_the_kubelets_shape(workloads, shop):
+    kube = workloads
+    both = bare_pod("both", **memory("64Mi"), pod={"imagePullSecrets": [{"name": "absent"}]})
+    both["spec"]["containers"].append({"name": "agent", "image": "shop/agent:1"})
+    root = bare_pod("root", "shop/root:1", securityContext={"runAsNonRoot": True}, env=from_key("absent"))
+    cases = [
+        (both, "2/2 Running", "Unable to retrieve some image pull secrets (absent)"),
+        (root, "0/1 CreateContainerConfigError", 'configmap "absent" not found'),
+        (bare_pod("evicted", "shop/evicted"), "0/1 ContainerStatusUnknown", "'starved_resource'"),
+    ]
+    create(kube, shop, *(pod for pod, _, _ in cases))
+    wait_shown(kube, shop, cases)
+    wait_for(lambda: any("already present" in each["message"] for each in kube.events(shop, "root")))
+
+    def statuses(name):
+        return kube.get(path(shop, "pods", name))["status"]["containerStatuses"]
+
+    agent, app = statuses("both")
+    assert (agent["name"], agent["resources"]) == ("agent", {})
+    assert app["allocatedResources"] == app["resources"]["limits"] == {"memory": "64Mi"}
+    assert app["volumeMounts"][0]["recursiveReadOnly"] == "Disabled"
+    more = {"op": "replace", "path": "/spec/containers/0/resources/limits/memory", "value": "1Gi"}
+    kube.patch(path(shop, "pods", "both/resize"), [more])
+    wait_for(lambda: statuses("both")[1]["resources"]["limits"] == {"memory": "1Gi"})
+    assert statuses("both")[1]["containerID"] == app["containerID"]
+
+    [evicted] = statuses("evicted")
+    assert (evicted["restartCount"], evicted["imageID"], evicted.get("containerID")) == (1, "", None)
+    assert evicted["lastState"]["terminated"]["message"].endswith("The container used to be Running")
+    log = path(shop, "pods", "evicted/log")
+    assert "is terminated" in kube.request("GET", log).text
+    assert "previous terminated container" in kube.request("GET", log, previous="true").text
 
 
 def test_the_real_controllers_roll_out_on_it(workloads, shop):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from dashboard.sandbox.node import clock
 from dashboard.sandbox.node.api import Json
 from dashboard.sandbox.node.images import Image
 
@@ -29,6 +30,16 @@ class Exit:
 def limit(container: Json, resource: str) -> str | None:
     found: str | None = container.get("resources", {}).get("limits", {}).get(resource)
     return found
+
+
+def total_limit(containers: list[Json], resource: str) -> str | None:
+    """A sum keeps the sort of unit of its first term, and takes the largest one that leaves no fraction."""
+    if not (limits := [found for each in containers if (found := limit(each, resource))]):
+        return None
+    total = round(sum(map(_bytes, limits)))
+    units = "Ei Pi Ti Gi Mi Ki" if limits[0].endswith("i") else "E P T G M k"
+    unit = next((each for each in units.split() if total and total % _UNITS[each] == 0), "")
+    return f"{total // _UNITS[unit]}{unit}"
 
 
 def _bytes(quantity: str) -> float:
@@ -91,7 +102,8 @@ def probe_failure(container: Json, kind: str, age: float, address: str) -> str |
     if "grpc" in probe:
         if listening:
             return 'service unhealthy (responded with "NOT_SERVING")'
-        return f'timeout: failed to connect service "{target}" within 1s: context deadline exceeded'
+        timeout = clock.duration(probe["timeoutSeconds"])
+        return f'timeout: failed to connect service "{target}" within {timeout}: context deadline exceeded'
     if "tcpSocket" in probe:
         return refused
     if listening:

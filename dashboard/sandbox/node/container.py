@@ -15,11 +15,23 @@ from dashboard.sandbox.node.references import Unresolved
 if TYPE_CHECKING:
     from dashboard.sandbox.node.pod import Pod
 
-NEVER_STARTED = {
+NOT_LOCATED = {
     "exitCode": 137,
     "reason": "ContainerStatusUnknown",
     "message": "The container could not be located when the pod was terminated",
 }
+REMOVED = NOT_LOCATED | {
+    "message": "The container could not be located when the pod was deleted.  "
+    "The container used to be Running"
+}
+
+
+def _mount_status(mount: Json) -> Json:
+    status = {"name": mount["name"], "mountPath": mount["mountPath"]}
+    if mount.get("readOnly"):
+        recursive = mount.get("recursiveReadOnly", "Disabled") != "Disabled"
+        status |= {"readOnly": True, "recursiveReadOnly": "Enabled" if recursive else "Disabled"}
+    return status
 
 
 class Container:
@@ -27,26 +39,31 @@ class Container:
         self.pod, self.spec, self.name = pod, spec, spec["name"]
         self.init = init
         self.sidecar = init and spec.get("restartPolicy") == "Always"
-        self.status: Json = status or {
-            "name": self.name,
-            "image": spec["image"],
-            "imageID": "",
-            "ready": False,
-            "started": False,
-            "restartCount": 0,
-            "state": {"waiting": {"reason": pod.first_reason}},
-            "lastState": {},
-        }
+        self.status: Json = status or self._uncreated()
         self.started = asyncio.Event()
         self._host = pod.host
         self._path = f"spec.{'initContainers' if init else 'containers'}{{{self.name}}}"
         self._policy = "Always" if self.sidecar else pod.spec["restartPolicy"]
         if init and not self.sidecar and self._policy == "Always":
             self._policy = "OnFailure"
+        self._pulled = ""
         self._failures: int = self.status["restartCount"]
         self._since = clock.parse(self.running["startedAt"]) if self.running else 0.0
         if self.status.get("started"):
             self.started.set()
+
+    def _uncreated(self) -> Json:
+        return {
+            "name": self.name,
+            "image": self.spec["image"],
+            "imageID": "",
+            "ready": False,
+            "started": False,
+            "restartCount": 0,
+            "state": {"waiting": {"reason": self.pod.first_reason}},
+            "lastState": {},
+            "volumeMounts": [_mount_status(each) for each in self.spec.get("volumeMounts", [])],
+        }
 
     @property
     def image(self) -> Image:
@@ -63,6 +80,10 @@ class Container:
     @property
     def last_run(self) -> Json:
         return dict(self.status["lastState"].get("terminated", {}))
+
+    @property
+    def begun(self) -> bool:
+        return bool(self.running or self.terminated or self.last_run)
 
     @property
     def succeeded(self) -> bool:
@@ -86,39 +107,64 @@ class Container:
             await self._pull()
             self._start(await self._configure())
 
-    def stop(self, message: str = "", code: int | None = None) -> None:
+    def stop(self, message: str = "") -> None:
         """Ends it for good, while `run` is not running. Only a server shuts down cleanly."""
         if self.running:
             self._normal("Killing", message or f"Stopping container {self.name}")
-            self._end(Exit(code or (143 if self.finite or self.sidecar else 0)))
+            self._end(Exit(143 if self.finite or self.sidecar else 0))
         elif self.last_run and not self.terminated:
             self._set(state={"terminated": self.last_run}, lastState={})
         elif not self.terminated:
-            self._set(state={"terminated": NEVER_STARTED})
+            self._set(state={"terminated": NOT_LOCATED})
+
+    def evict(self) -> None:
+        """The kubelet removes an evicted container before it has read its end, and counts a restart."""
+        restarts, last_run = self.status["restartCount"], self.last_run
+        self.stop()
+        self.status = self._uncreated()
+        self._set(
+            state={"terminated": NOT_LOCATED},
+            lastState={"terminated": last_run or REMOVED},
+            restartCount=restarts + (not last_run),
+        )
 
     def replace(self, spec: Json) -> None:
-        """Takes a new image, while `run` is not running."""
-        if self.running:
-            self.stop(f"Container {self.name} definition changed, will be restarted")
-            self._wait(self.pod.first_reason)
-        elif not self.terminated:
-            self._wait(self.pod.first_reason)
-        self.spec, self._failures = spec, 0
+        """Takes a new image or new resources, while `run` is not running."""
+        if spec["image"] != self.spec["image"]:
+            if self.running:
+                self.stop(self._restart_message("definition changed"))
+                self._wait(self.pod.first_reason)
+            elif not self.terminated:
+                self._wait(self.pod.first_reason)
+            self._failures = 0
+        self.spec = spec
+        if "containerID" in self.status:
+            self._report_resources()
+
+    def _restart_message(self, why: str) -> str:
+        if self.init:
+            return f"Init container {self.name} {why}"
+        return f"Container {self.name} {why}, will be restarted"
+
+    def _report_resources(self) -> None:
+        resources = self.spec.get("resources", {})
+        self._set(resources=resources, allocatedResources=resources.get("requests", {}))
 
     async def _pull(self) -> None:
         image, policy = self.image, self.spec["imagePullPolicy"]
+        self.pod.check_pull_secrets()
         if error := image.name_error:
             await self._refuse("InvalidImageName", "InspectFailed", error)
         if policy == "Never":
             error = f'Container image "{image.name}" is not present with pull policy of Never'
             await self._refuse("ErrImageNeverPull", "ErrImageNeverPull", error)
         seconds = image.number("slowpull-N")
-        present = self.status["imageID"] == image.id or (image.name in self._host.images and not seconds)
+        own = image.id in (self.status["imageID"], self._pulled)
+        present = own or (image.name in self._host.images and not seconds)
         if present and policy != "Always":
             self._normal("Pulled", f'Container image "{image.name}" already present on machine')
             return
         for failures in itertools.count(1):
-            self.pod.check_pull_secrets()
             self._normal("Pulling", f'Pulling image "{image.name}"')
             if seconds and not present:
                 await asyncio.sleep(seconds)
@@ -132,8 +178,10 @@ class Container:
             self._warning("Failed", "Error: ImagePullBackOff")
             self._wait("ImagePullBackOff", f'Back-off pulling image "{image.name}": ErrImagePull: {error}')
             await asyncio.sleep(self._host.backoff(failures))
+            self.pod.check_pull_secrets()
         self._host.images.add(image.name)
-        took = clock.duration(seconds or 0.001)
+        self._pulled = image.id
+        took = clock.duration(seconds if seconds and not present else 0.001)
         self._normal(
             "Pulled",
             f'Successfully pulled image "{image.name}" in {took} ({took} including waiting). '
@@ -154,13 +202,16 @@ class Container:
         patient_until = time.time() + MOMENT
         while True:
             try:
+                environment = references.environment(namespace, self.spec)
                 self._check_user()
-                return references.environment(namespace, self.spec)
+                return environment
             except Unresolved as error:
                 if (patience := patient_until - time.time()) <= 0:
                     self._warning("Failed", f"Error: {error}")
                     self._wait("CreateContainerConfigError", str(error))
             await references.changed(namespace, patience if patience > 0 else self._host.first_backoff)
+            if patience <= 0:  # each of the kubelet's attempts begins with the image
+                await self._pull()
 
     def _check_user(self) -> None:
         context = self.pod.spec.get("securityContext", {}) | self.spec.get("securityContext", {})
@@ -182,6 +233,7 @@ class Container:
             imageID=self.image.id,
             restartCount=self.status["restartCount"] + bool(self.last_run),
         )
+        self._report_resources()
         self._normal("Created", f"Created container: {self.name}")
         if error := behaviour.start_error(self.spec):
             self._warning("Failed", f"Error: {error}")
@@ -203,7 +255,7 @@ class Container:
         except TimeoutError:
             assert own
             return own
-        self._normal("Killing", f"Container {self.name} failed {failed} probe, will be restarted")
+        self._normal("Killing", self._restart_message(f"failed {failed} probe"))
         return Exit(137)
 
     async def _probe(self) -> str:

@@ -46,15 +46,19 @@ class Recorder:
     def normal(self, reason: str, message: str, field_path: str = "") -> None:
         self._record("Normal", reason, message, field_path)
 
-    def warning(self, reason: str, message: str, field_path: str = "") -> None:
-        self._record("Warning", reason, message, field_path)
+    def warning(
+        self, reason: str, message: str, field_path: str = "", annotations: Json | None = None
+    ) -> None:
+        self._record("Warning", reason, message, field_path, annotations)
 
-    def _record(self, type: str, reason: str, message: str, field_path: str) -> None:
+    def _record(
+        self, type: str, reason: str, message: str, field_path: str, annotations: Json | None = None
+    ) -> None:
         now, key = time.time(), (reason, message, field_path)
         if key not in self._events:
             name = f"{self._about['name'][:230].rstrip('.-')}.{time.time_ns():x}"
             self._events[key] = {
-                "metadata": {"namespace": self._about["namespace"], "name": name},
+                "metadata": {"namespace": self._about["namespace"], "name": name, "annotations": annotations},
                 "involvedObject": self._about | {"fieldPath": field_path},
                 "type": type,
                 "reason": reason,

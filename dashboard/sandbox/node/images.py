@@ -8,7 +8,8 @@ REGISTRY = "registry.example.com"
 
 _COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
 _REFERENCE = re.compile(
-    r"(?:(?P<host>localhost(?::\d+)?|[a-zA-Z0-9-]+(?:(?:\.[a-zA-Z0-9-]+)+(?::\d+)?|:\d+))/)?"
+    r"(?:(?P<host>localhost(?::\d+)?|[a-zA-Z0-9-]+(?:(?:\.[a-zA-Z0-9-]+)+(?::\d+)?|:\d+)"
+    r"|[a-z0-9-]*[A-Z][a-zA-Z0-9-]*)/)?"
     rf"(?P<path>{_COMPONENT}(?:/{_COMPONENT})*)"
     r"(?::(?P<tag>\w[\w.-]{0,127}))?(?:@(?P<digest>sha256:[0-9a-f]{64}))?",
     re.ASCII,
@@ -35,8 +36,11 @@ class Image:
         if _REFERENCE.fullmatch(self.name):
             return None
         cause = "invalid reference format"
-        if lowered := _REFERENCE.fullmatch(self.name.lower()):
-            cause += f": repository name ({self.name[slice(*lowered.span('path'))]}) must be lowercase"
+        first, slash, rest = self.name.partition("/")
+        has_host = first == "localhost" or re.search("[.:A-Z]", first)
+        repository = (f"library/{first}" if not slash else rest if has_host else self.name).partition(":")[0]
+        if repository != repository.lower():
+            cause += f": repository name ({repository}) must be lowercase"
         return (
             f'Failed to apply default image tag "{self.name}": '
             f'couldn\'t parse image name "{self.name}": {cause}'

@@ -39,11 +39,11 @@ def application(pods: Mapping[tuple[str, str], Pod]) -> web.Application:
 def _choose_run(container: Container, previous: bool) -> str:
     which = f'container "{container.name}" in pod "{container.pod.name}"'
     if previous:
-        if not container.last_run:
+        if "containerID" not in container.last_run:
             raise web.HTTPBadRequest(text=f"previous terminated {which} not found")
         return str(container.last_run["containerID"])
-    if "containerID" in container.status:
-        return str(container.status["containerID"])
+    if id := container.status.get("containerID") or container.last_run.get("containerID"):
+        return str(id)
     if container.terminated:
         raise web.HTTPBadRequest(text=f"{which} is terminated")
     reason = container.status["state"]["waiting"]["reason"]

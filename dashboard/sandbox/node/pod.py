@@ -12,6 +12,8 @@ from dashboard.sandbox.node.container import Container
 from dashboard.sandbox.node.events import Recorder
 from dashboard.sandbox.node.host import Host
 
+STORAGE = "ephemeral-storage"
+
 log = logging.getLogger(__name__)
 
 
@@ -53,6 +55,17 @@ class Pod:
         spec: Json = self.item["spec"]
         return spec
 
+    @property
+    def incomplete(self) -> list[str]:
+        """The init containers that the others still wait for."""
+        if any(each.begun for each in self.containers if not each.init):
+            return []
+        return [
+            each.name
+            for each in self.containers
+            if each.init and not (each.status.get("started") if each.sidecar else each.succeeded)
+        ]
+
     def update(self, item: Json) -> None:
         before, self.item = self.item, item
         if "deletionTimestamp" in item["metadata"]:
@@ -63,8 +76,7 @@ class Pod:
             self._cancel()
             specs = [*self.spec.get("initContainers", []), *self.spec["containers"]]
             for container, spec in zip(self.containers, specs, strict=True):
-                if spec["image"] != container.spec["image"]:
-                    container.replace(spec)
+                container.replace(spec)
             self._begin()
         elif self.spec.get("readinessGates"):
             self.publish()
@@ -96,15 +108,26 @@ class Pod:
             )
 
     def evict_soon(self, container: Container) -> None:
-        if limit := behaviour.limit(container.spec, "ephemeral-storage"):
+        lasting = [each.spec for each in self.containers if each.sidecar or not each.init]
+        annotations = {}
+        if limit := behaviour.total_limit(
+            lasting if container.spec in lasting else [container.spec], STORAGE
+        ):
             message = f"Pod ephemeral local storage usage exceeds the total limit of containers {limit}. "
         else:
+            used = "94371844Ki"
+            request = container.spec.get("resources", {}).get("requests", {}).get(STORAGE, "0")
             message = (
-                f"{status.NODE_PRESSURE}: ephemeral-storage. Threshold quantity: 10Gi, available: 9736412Ki. "
-                f"Container {container.name} was using 94371840Ki, request is 0, "
-                "has larger consumption of ephemeral-storage. "
+                f"{status.NODE_PRESSURE}: {STORAGE}. Threshold quantity: 10Gi, available: 9736412Ki. "
+                f"Container {container.name} was using {used}, request is {request}, "
+                f"has larger consumption of {STORAGE}. "
             )
-        self._spawn(self._fail_at(time.time() + max(2, self.host.first_backoff), "Evicted", message))
+            annotations = {
+                "offending_containers": container.name,
+                "offending_containers_usage": used,
+                "starved_resource": STORAGE,
+            }
+        self._spawn(self._evict(message, annotations))
 
     def publish(self) -> None:
         """Changes made before the next write begins go out together."""
@@ -130,8 +153,7 @@ class Pod:
     def _begin(self) -> None:
         self._spawn(self._live())
         if seconds := self.spec.get("activeDeadlineSeconds"):
-            message = "Pod was active on the node longer than the specified deadline"
-            self._spawn(self._fail_at(clock.parse(self.start_time) + seconds, "DeadlineExceeded", message))
+            self._spawn(self._expire(clock.parse(self.start_time) + seconds))
         for container in self.containers:
             if container.running and container.image.says("evicted"):
                 self.evict_soon(container)
@@ -165,19 +187,28 @@ class Pod:
                 report_at = time.time() + self.host.backoff(failures) / 2
             await references.changed(self.namespace, report_at - time.time())
 
-    async def _fail_at(self, moment: float, reason: str, message: str) -> None:
+    async def _evict(self, message: str, annotations: dict[str, str]) -> None:
+        await asyncio.sleep(max(2, self.host.first_backoff))
+        self.events.warning("Evicted", message, annotations=annotations)
+        self._end("Evicted", message)
+
+    async def _expire(self, moment: float) -> None:
         await clock.sleep_until(moment)
-        (self.events.warning if reason == "Evicted" else self.events.normal)(reason, message)
-        self._end(reason, message)
+        message = "Pod was active on the node longer than the specified deadline"
+        self.events.normal("DeadlineExceeded", message)
+        self._end("DeadlineExceeded", message)
 
     def _end(self, reason: str | None = None, message: str | None = None) -> None:
         if self.outcome:
             return
         self._cancel()
-        cut_short = reason or "deletionTimestamp" in self.item["metadata"]
+        initialized = not self.incomplete
         for container in reversed(self.containers):
-            if container.running or cut_short:
-                container.stop(code=137 if reason else None)
+            if container.running and reason == "Evicted":
+                container.evict()
+            # One whose turn has not come is left waiting.
+            elif initialized or container.begun or container is self.containers[0]:
+                container.stop()
         succeeded = not reason and all(each.succeeded for each in self.containers if not each.init)
         self.outcome = {"phase": "Succeeded" if succeeded else "Failed", "reason": reason, "message": message}
         self.publish()

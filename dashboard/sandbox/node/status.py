@@ -22,17 +22,16 @@ def of(pod: "Pod", before: Json) -> Json:
             {"type": type, "observedGeneration": generation, "lastTransitionTime": since} | fields
         )
     main = [each for each in pod.containers if not each.init]
-    begun = all(each.running or each.terminated or each.last_run for each in main)
     return {
         "observedGeneration": generation,
-        "phase": "Running" if begun else "Pending",
+        "phase": "Running" if all(each.begun for each in main) else "Pending",
         "conditions": conditions,
         "startTime": pod.start_time,
         "hostIP": ADDRESS,
         "hostIPs": [{"ip": ADDRESS}],
         **({"podIP": pod.address, "podIPs": [{"ip": pod.address}]} if pod.address else {}),
         "initContainerStatuses": [each.status for each in pod.containers if each.init],
-        "containerStatuses": [each.status for each in main],
+        "containerStatuses": [each.status for each in sorted(main, key=lambda each: each.name)],
         **pod.outcome,
     }
 
@@ -56,12 +55,7 @@ def _conditions(pod: "Pod") -> dict[str, Json]:
 def _initialized(pod: "Pod") -> Json:
     if pod.outcome.get("phase") == "Succeeded":
         return _condition(True, "PodCompleted")
-    incomplete = [
-        each.name
-        for each in pod.containers
-        if each.init and not (each.started.is_set() if each.sidecar else each.succeeded)
-    ]
-    if not incomplete or any("containerID" in each.status for each in pod.containers if not each.init):
+    if not (incomplete := pod.incomplete):
         return _condition(True)
     message = f"containers with incomplete status: [{' '.join(incomplete)}]"
     return _condition(False, "ContainersNotInitialized", message)
