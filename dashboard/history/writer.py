@@ -11,11 +11,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.db import InterfaceError, OperationalError, ProgrammingError, transaction
-from django.utils import timezone
 
-from dashboard.history import changes, policy, restores, retention, verdicts
+from dashboard.history import changes, eventrecords, policy, restores, retention, verdicts
 from dashboard.history.epochs import Epoch
-from dashboard.history.models import DELETION, Cluster, EventRecord, Revision, Sighting, Subject
+from dashboard.history.models import DELETION, Cluster, Revision, Sighting, Subject
 from dashboard.history.observations import (
     CompleteList,
     EventObservation,
@@ -25,7 +24,6 @@ from dashboard.history.observations import (
 )
 from dashboard.history.storage import NAME_CHARACTERS, clamp, clean, pack
 from dashboard.resources.aspects import Aspect, touched
-from dashboard.resources.events import Event
 from dashboard.resources.judging import judge
 from dashboard.resources.objects import Key, Resource, text
 from dashboard.resources.redaction import has_marks
@@ -36,11 +34,8 @@ Written = set[tuple[str, Key]]
 """The kinds and keys of the objects whose history another replica or this one may have added to."""
 
 _STATE = ["changed", "deleted", "version", "generation", "health", "reason", "body", "restores", "owner"]
-_EVENT_STATE = ["version", "time", "warning", "reason", "message", "source", "count"]
 _PRUNE_EVERY = 20
 _CHUNK = 500
-# How far the clock of an Event's writer may be ahead of ours.
-_CLOCK_SKEW = timedelta(minutes=1)
 
 
 class Writer:
@@ -80,7 +75,7 @@ class Writer:
         judged = [seen for seen in batch if isinstance(seen, VerdictObservation)]
         subjects = _lock_subjects(cluster, steps, events, judged)
         revisions = _Revisions(subjects, steps)
-        added = revisions.store() + _store_events(subjects, events)
+        added = revisions.store() + eventrecords.store(subjects, events)
         changes.record(cluster, revisions.edited)
         moves = verdicts.store(cluster, subjects, judged) + verdicts.gone(cluster, revisions.gone)
         self._unpruned.update(added)
@@ -133,7 +128,9 @@ class _Revisions:
         self._steps = steps = [self._place(subjects[step.entry.uid], step) for step in steps]
         # Only a step that is no news can be there already. After a restart those are found, not seen.
         old = [
-            step for step in steps if step.deleted or step.entry.version <= subjects[step.entry.uid].version
+            step
+            for step in steps
+            if step.deleted or (not step.local and step.entry.version <= subjects[step.entry.uid].version)
         ]
         self._known = _sightings([(subjects[step.entry.uid].pk, step.entry.version) for step in old])
 
@@ -332,51 +329,6 @@ def _deletion(subject: Subject, sighting: Sighting) -> Revision:
         generation=subject.generation,
         aspects=0,
         milestone=True,
-    )
-
-
-def _store_events(subjects: dict[str, Subject], events: list[EventObservation]) -> Counter[int]:
-    about = [
-        (subjects[seen.event.subject_uid], seen) for seen in events if seen.event.subject_uid in subjects
-    ]
-    if not about:
-        return Counter()
-    stored = EventRecord.objects.filter(subject__in={subject for subject, _ in about})
-    stored = stored.filter(uid__in={seen.event.uid for _, seen in about})
-    known = {uid: (version, time) for uid, version, time in stored.values_list("uid", "version", "time")}
-    records, oldest = {}, retention.oldest_kept()
-    for subject, seen in about:
-        event = seen.event
-        if (
-            seen.time >= oldest
-            and _is_newer(event, *known.get(event.uid, (0, None)))
-            and _is_newer(event, subject.events_pruned, subject.events_pruned_until)
-        ):
-            known[event.uid] = event.version, seen.time
-            records[subject.pk, event.uid] = EventRecord(
-                subject=subject,
-                uid=event.uid,
-                version=event.version,
-                time=seen.time,
-                first_seen=event.first_seen,
-                warning=event.warning,
-                reason=clean(event.reason, 128),
-                message=clean(event.message, 4000),
-                source=clean(event.source, 128),
-                count=clamp(event.count) or 1,
-            )
-    EventRecord.objects.bulk_create(
-        records.values(), update_conflicts=True, unique_fields=["subject", "uid"], update_fields=_EVENT_STATE
-    )
-    return Counter(pk for pk, _ in records)
-
-
-def _is_newer(event: Event, version: int, time: datetime | None) -> bool:
-    """After a restore, a later Event may have a lower version. Then its own time tells."""
-    if event.version > version:
-        return True
-    return bool(
-        time and event.last_seen and time + _CLOCK_SKEW < event.last_seen <= timezone.now() + _CLOCK_SKEW
     )
 
 

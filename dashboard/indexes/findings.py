@@ -74,6 +74,8 @@ class FindingIndex(WatchSurroundings):
         self._shared: dict[tuple[FindingSummary, ...], tuple[FindingSummary, ...]] = {}
         self._alarms: list[tuple[datetime, Key]] = []
         self._next_alarm: dict[Key, datetime] = {}
+        self._unread: dict[str, list[tuple[datetime, Entry, Entry]]] = {}
+        """By uid, the writes since the last tick. Read together, they take half the time."""
         watch.store.updated.connect(self._updated)
         watch.kind_changed.connect(self._kind_changed)
 
@@ -118,6 +120,10 @@ class FindingIndex(WatchSurroundings):
             heapq.heappush(self._alarms, (time, key))
 
     async def check_due(self) -> None:
+        for uid in list(self._unread):
+            if steps := self._unread.pop(uid, None):
+                self._read_writes(uid, steps)
+                await asyncio.sleep(0)
         checked = 0
         while self._alarms and self._alarms[0][0] <= (now := datetime.now(UTC)):
             time, key = heapq.heappop(self._alarms)
@@ -127,6 +133,16 @@ class FindingIndex(WatchSurroundings):
             self.check(key, now)
             if (checked := checked + 1) % _CHECKS_PER_TURN == 0:
                 await asyncio.sleep(0)
+
+    def _read_writes(self, uid: str, steps: list[tuple[datetime, Entry, Entry]]) -> None:
+        version, before = None, Resource({})
+        for time, old, new in steps:
+            before, after = before if old.version == version else old.load(), new.load()
+            for write in findings.writes_of([(time, before), (time, after)]):
+                self._patterns.add(uid, write)
+            version, before = new.version, after
+        if self._patterns.current(uid, now := datetime.now(UTC)):
+            self.check(new.key, now)
 
     def _within(
         self, severity: Severity, scope: Scope
@@ -143,22 +159,19 @@ class FindingIndex(WatchSurroundings):
         old, new, now = update.old, update.new, datetime.now(UTC)
         if new is None:
             self._patterns.forget(update.item.uid)
+            self._unread.pop(update.item.uid, None)
             self._lags.pop(update.item.key, None)
             self._overdue.discard(update.item.key)
             self._summarize(update.item.key, ())
             return
         # A list may have skipped writes, so what it brings tells neither who wrote nor when.
-        witnessed, resource = update.source is Source.WATCH, None
+        witnessed = update.source is Source.WATCH
         if witnessed and old is not None:
-            resource = new.load()
-            for write in findings.writes_of([(now, old.load()), (now, resource)]):
-                self._patterns.add(new.uid, write)
-        if self._check(new, now, resource, witnessed):
+            self._unread.setdefault(new.uid, []).append((now, old, new))
+        if self._check(new, now, witnessed):
             self.changed.send(new.key)
 
-    def _check(
-        self, entry: Entry, now: datetime, resource: Resource | None = None, witnessed: bool = False
-    ) -> bool:
+    def _check(self, entry: Entry, now: datetime, witnessed: bool = False) -> bool:
         """Returns whether the object's findings are others than before."""
         key, patterns = entry.key, self._patterns.current(entry.uid, now)
         known, was_overdue = self._lags.pop(key, None), key in self._overdue
@@ -170,7 +183,7 @@ class FindingIndex(WatchSurroundings):
             and _APPLIED_STATUS not in entry.json
         ):
             return self._summarize(key, ())
-        resource = resource or entry.load()
+        resource = entry.load()
         if lag := findings.lag_of(resource, entry.health.state, self._facts):
             # Further edits do not restart a wait. Only an answer does.
             if known and known.observed == lag.observed:

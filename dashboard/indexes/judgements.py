@@ -22,13 +22,15 @@ from dashboard.resources.configdata import DataVersion
 from dashboard.resources.events import Event
 from dashboard.resources.graph import Graph
 from dashboard.resources.judging import Judgement
-from dashboard.resources.links import CONFIG_MAP, EVENT, GroupKind, Ref
+from dashboard.resources.links import CONFIG_MAP, EVENT, POD, GroupKind, Ref
 from dashboard.resources.objects import Key, Resource
 from dashboard.resources.releases import Release, release_of
 from dashboard.runtime.cluster import RunningCluster
 
 TICK_SECONDS = 0.25
 _GATHER_SECONDS = 0.02
+# While only Pods change, their owners are judged this seldom. The first change is not held back.
+_PODS_MERGE_SECONDS = 0.2
 _JUDGEMENTS_PER_TURN = 50
 
 
@@ -51,7 +53,7 @@ class JudgementIndex(Graph):
         self._config_maps = ConfigMapVersions(self.load)
         self._moved: dict[Ref, bool] = {}
         """Each with whether its notes changed."""
-        self._wake = asyncio.Event()
+        self._wake, self._urgent = asyncio.Event(), asyncio.Event()
         self.findings.changed.connect(self.changed.send)
         cluster.watch_added.connect(self._add)
 
@@ -135,6 +137,8 @@ class JudgementIndex(Graph):
         if update.source is not Source.LOCAL and watch.presumed_kind.type == CONFIG_MAP:
             ref = CONFIG_MAP.named(*update.item.key)
             self._config_maps.update(ref, update, in_use=ref in self.by_use)
+        if update.source is not Source.LOCAL and watch.presumed_kind.type != POD:
+            self._urgent.set()
         self._wake.set()
 
     def _event_updated(self, update: Update[Event]) -> None:
@@ -149,6 +153,8 @@ class JudgementIndex(Graph):
                     await self._wake.wait()
                 await asyncio.sleep(_GATHER_SECONDS)
             self._wake.clear()
+            self._urgent.clear()
+            of_pods = any(ref.type == POD for ref in self._written)
             if not self._cluster.error:  # what cannot be seen may have mended
                 self.ring_alarms()
             await self._catch_up()
@@ -157,6 +163,9 @@ class JudgementIndex(Graph):
                     self.dirty |= {node.summary.ref: None for node in self.by_use.nodes(ref)}
                 await self._catch_up()
                 self.complete = True
+            if of_pods and not self.dirty:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._urgent.wait(), _PODS_MERGE_SECONDS)
 
     def _events_have_loaded(self) -> bool:
         reflectors = (each for watch in self.watches.values() for each in watch.events.reflectors.values())

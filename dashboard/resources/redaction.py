@@ -8,6 +8,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
+
 from dashboard.resources.changes import ABSENT, Item, field_name
 from dashboard.resources.editable import LAST_APPLIED
 from dashboard.resources.objects import Json, dig, mapping, mappings
@@ -108,7 +110,7 @@ def _identity(item: Any, keys: tuple[str, ...]) -> Hashable:
 
 
 def has_marks(value: Json) -> bool:
-    return _MARK.search(str(value)) is not None
+    return _MARK.search(orjson.dumps(value).decode()) is not None
 
 
 def _is_mark(value: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from dashboard.history import timeline, verdicts
-from dashboard.history.models import Edit, EventRecord, Failure, Revision, Subject, Transition
+from dashboard.history.models import Change, Edit, EventRecord, Failure, Revision, Subject, Transition
 from dashboard.history.timeline import TimelineEntry
 from dashboard.resources.causes.model import Cause, Verdict
 from dashboard.services.changes import ChangeReader, ChangeSummary, ref_of
@@ -97,12 +97,12 @@ def steps(
     return timeline.with_snapshots(lines[:STEPS], known), len(lines) > STEPS
 
 
-def latest_of(
-    reader: ChangeReader, uid: str, failed: bool
-) -> tuple[ChangeSummary | None, ChangeSummary | None]:
+def latest_of(reader: ChangeReader, uid: str, failed: bool) -> tuple[Change | None, ChangeSummary | None]:
     """An object's latest change and, if it has failed, the change that the failure followed."""
     subject = Subject.objects.filter(cluster__name=reader.visibility.cluster, uid=uid).values("pk")
-    edit = reader.visible_edits().filter(subject__in=subject).order_by("version").last()
+    edit = (
+        reader.visible_edits().filter(subject__in=subject).select_related("change").order_by("version").last()
+    )
     blamed = edit if edit and edit.verdict == Verdict.FAILED and failed else None
     if failed:
         failures = Failure.objects.filter(
@@ -111,8 +111,8 @@ def latest_of(
         failure = failures.select_related("edit").order_by("edit__time").last()
         if failure and (edit is None or failure.edit.time > edit.time):
             blamed = failure.edit
-    found = {each.id: each for each in reader.summaries([each.change_id for each in (edit, blamed) if each])}
-    return found.get(edit.change_id) if edit else None, found.get(blamed.change_id) if blamed else None
+    summaries = reader.summaries([blamed.change_id]) if blamed else []
+    return edit.change if edit else None, next(iter(summaries), None)
 
 
 def _edits(reader: ChangeReader, id_: int) -> list[Edit]:

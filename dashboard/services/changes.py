@@ -210,9 +210,7 @@ class ChangeReader:
                 ChangeSummary(
                     id_,
                     change.time,
-                    Release(change.tool, change.release_namespace, change.release)
-                    if change.release
-                    else None,
+                    release_of(change),
                     change.key.startswith("batch "),
                     tuple(sorted(set(filter(None, people.values())))),
                     tuple(
@@ -284,6 +282,10 @@ class ChangeReader:
                     Consequence(self.kind_of(failure.subject), ref_of(failure.subject), failure.time, cause)
                 )
         return found
+
+
+def release_of(change: Change) -> Release | None:
+    return Release(change.tool, change.release_namespace, change.release) if change.release else None
 
 
 def ref_of(subject: Subject) -> ObjectRef:

@@ -9,7 +9,7 @@ from dashboard.config.threads import in_thread
 from dashboard.history.timeline import TimelineEntry
 from dashboard.resources.causes.model import Verdict
 from dashboard.services import change
-from dashboard.services.changes import ChangeReader
+from dashboard.services.changes import ChangeReader, release_of
 from dashboard.services.ties import TiesReader
 from dashboard.services.timelines import TimelineReader
 from dashboard.web.live.feed import CHANGES, OBJECT_MERGE_SECONDS, TIES, Feed, Parts, render_partial
@@ -73,8 +73,9 @@ class LastChangeFeed(Feed):
         line = self._reader.last_change(uid, is_known)
         self._line = line = self._line if line and is_known(line) else line
         own, blamed = change.latest_of(self._changes, uid, failed)
-        shown = line and (line.id, line.fingerprint), own and (own.id, own.release), blamed
+        shown = line and (line.id, line.fingerprint), own, blamed
         if shown != self._shown[0]:
-            self._shown = shown, render_partial("last_change", {"line": line, "own": own, "blamed": blamed})
+            context = {"line": line, "own": own, "release": own and release_of(own), "blamed": blamed}
+            self._shown = shown, render_partial("last_change", context)
         if line and line.awaits_person:
             self.refresh_in = 0.3

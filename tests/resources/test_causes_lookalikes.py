@@ -141,6 +141,28 @@ def test_evictions_fail_a_workload_only_if_they_repeat(replicas, lost, state, ve
     assert world.after(100).says("web")[0] == verdict
 
 
+def test_a_pod_that_exits_with_0_when_it_is_evicted_has_not_completed():
+    condition = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
+    status = {"phase": "Succeeded", "conditions": [condition | {"message": "The node was low on memory."}]}
+    world = Watched(having(pod("one"), status=status))
+    assert world.says("one") == ("failed", "The Pod was evicted: The node was low on memory.")
+    assert world.by_uid["one"].summary.health.state == "Failed"
+
+
+def test_an_image_for_another_platform_is_not_called_missing():
+    said = "rpc error: code = NotFound desc = failed to pull: no match for platform in manifest: not found"
+    world = Watched(pod("one", state={"waiting": {"reason": "ErrImagePull", "message": said}}))
+    assert "not built for the node's platform" in world.says("one")[1]
+
+
+def test_a_sidecar_that_its_probe_ends_is_not_said_to_crash():
+    proxy = {"name": "proxy", "restartPolicy": "Always", "livenessProbe": {}}
+    status = {"name": "proxy", "state": BACK_OFF, "lastState": ended(0, 30), "restartCount": 3}
+    probed = having(pod("one"), {"initContainers": [proxy]}, {"initContainerStatuses": [status]})
+    world = Watched(probed, events=[(30, "Killing", "Init container proxy failed liveness probe")])
+    assert "fails the liveness probe" in world.says("one")[1]
+
+
 def test_a_stateful_set_names_the_pod_that_does_not_go():
     db = thing("apps/v1", "StatefulSet", "db", status={"observedGeneration": 1, "replicas": 1})
     world = Watched(db, lingering("db"), seconds=110)

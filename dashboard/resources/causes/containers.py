@@ -19,7 +19,13 @@ _NOT_CREATED = ("CreateContainerConfigError", "CreateContainerError")
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 _NOT_FOUND = re.compile(r'(configmap|secret) "([^"]+)" not found')
 _NO_KEY = re.compile(r"couldn't find key (\S+) in (ConfigMap|Secret) [^/ ]*/(\S+)")
+# The first that matches counts. The message about a platform also ends in "not found".
 _PULL_REASONS = [
+    (
+        re.compile("no match for platform"),
+        "it is not built for the node's platform",
+        "Build it for that platform.",
+    ),
     (
         re.compile("not found|manifest unknown|NotFound"),
         "the registry has no such image",
@@ -34,11 +40,6 @@ _PULL_REASONS = [
         re.compile("(?i)toomanyrequests|too many requests"),
         "the registry limits pulls",
         "Sign in to the registry, or use a mirror.",
-    ),
-    (
-        re.compile("no match for platform"),
-        "it is not built for the node's platform",
-        "Build it for that platform.",
     ),
     (
         re.compile("no such host|timeout|refused|x509"),
@@ -257,9 +258,10 @@ def _tells_of(event: Event, end: Json) -> bool:
 
 
 def _killing_probe(case: Case, container: Container, end: Json) -> str:
+    noun = "Init container" if container.init else "Container"
     for probe in ("liveness", "startup"):
         if f"{probe}Probe" in container.spec:
-            event = case.newest({"Killing"}, f"Container {container.name} failed {probe} probe")
+            event = case.newest({"Killing"}, f"{noun} {container.name} failed {probe} probe")
             if event and _tells_of(event, end):
                 return probe
     return ""

@@ -17,7 +17,7 @@ from dashboard.resources.causes.model import Cause, Ruling, Traits, Verdict
 from dashboard.resources.causes.wording import pod_cause
 from dashboard.resources.findings.finding import enumeration
 from dashboard.resources.health import State
-from dashboard.resources.health.builtin.pods import resize
+from dashboard.resources.health.builtin.pods import eviction, resize
 from dashboard.resources.objects import Json, format_time, integer, mapping, mappings, parse_time, text
 
 LINGERS = "stuck-terminating"
@@ -34,9 +34,9 @@ def pod(case: Case) -> Ruling:
     traits = Traits(links.controller(resource), revision, active=False)
     if resource.deleting:
         return Ruling(Verdict.WAITING, _lingers(case), traits=traits)
-    if phase == "Succeeded":
+    if phase == "Succeeded" and not eviction(resource):
         return Ruling(Verdict.EFFECTIVE, traits=traits)
-    if phase == "Failed":
+    if phase in ("Failed", "Succeeded"):
         ended = max((each.since for each in resource.conditions if each.since), default=resource.created)
         recent = ended is not None and not case.has_passed(later(ended, _RECENT_SECONDS))
         cause = replace(_ended(case, found), verdict=Verdict.FAILED, since=ended)
@@ -112,6 +112,8 @@ def _long_init(case: Case, container: Container) -> Cause | None:
 def _ended(case: Case, found: list[Container]) -> Cause:
     status = case.resource.status
     reason, message = text(status.get("reason")), text(status.get("message"))
+    if not reason and (evicted := eviction(case.resource)):
+        reason, message = "Evicted", evicted
     if reason == "Evicted":
         step = "Request what it uses, or raise the limit."
         return pod_cause(case, "evicted", f"was evicted: {message}", message, next_step=step)

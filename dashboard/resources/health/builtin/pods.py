@@ -28,9 +28,17 @@ class _Container(NamedTuple):
         return mapping(dig(self.status, of, name))
 
 
+def eviction(resource: Resource) -> str:
+    """The kubelet's message, if it ended the Pod. One whose containers then exit with 0 ends as Succeeded."""
+    found = find(resource, "DisruptionTarget", "True")
+    return (found.message or found.reason) if found and found.reason == "TerminationByKubelet" else ""
+
+
 def pod(resource: Resource) -> Health:
     status = resource.status
     phase = text(status.get("phase"))
+    if phase == "Succeeded" and (message := eviction(resource)):
+        return because(State.FAILED, message, "status.conditions[type=DisruptionTarget]")
     if phase == "Succeeded":
         return because(State.READY, "Ran to completion.", "status.phase")
     containers = list(_containers(resource))
