@@ -163,6 +163,13 @@ def test_a_sidecar_that_its_probe_ends_is_not_said_to_crash():
     assert "fails the liveness probe" in world.says("one")[1]
 
 
+def test_one_failing_pod_among_sound_ones_is_counted():
+    world = Watched(replica_set("web", replicas=2), pod("one", "web"), pod("two", "web", state=NO_IMAGE))
+    said = world.says("web")[1]
+    assert said.startswith("1 Pod cannot pull")
+    assert said.endswith("1 other Pod still serves.")
+
+
 def test_a_stateful_set_names_the_pod_that_does_not_go():
     db = thing("apps/v1", "StatefulSet", "db", status={"observedGeneration": 1, "replicas": 1})
     world = Watched(db, lingering("db"), seconds=110)

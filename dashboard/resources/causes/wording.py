@@ -22,14 +22,13 @@ def sentence(subject: str, predicate: str, count: int = 1) -> str:
     return f"{subject} {verb}{space}{rest}".rstrip(".") + "."
 
 
-def about_pods(cause: Cause, adjective: str = "") -> str:
+def about_pods(cause: Cause, adjective: str = "", among_others: bool = False) -> str:
     """Such as "The new Pod crashes." or "3 Pods crash."."""
     if not cause.predicate:
         return cause.summary
     noun = f"{adjective} Pod".strip()
-    return sentence(
-        f"The {noun}" if cause.count == 1 else counted(cause.count, noun), cause.predicate, cause.count
-    )
+    subject = f"The {noun}" if cause.count == 1 and not among_others else counted(cause.count, noun)
+    return sentence(subject, cause.predicate, cause.count)
 
 
 def pod_cause(case: Case, code: str, predicate: str, *evidence: Any, **rest: Any) -> Cause:

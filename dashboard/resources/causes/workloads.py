@@ -283,7 +283,8 @@ def _told(cause: Cause, is_new: bool, old_serving: int, serving: int) -> str:
     """The cause, and what still serves."""
     still = old_serving or serving
     rest = f"{counted(still, 'old Pod' if old_serving else 'other Pod')} still serve{'s' * (still == 1)}."
-    return f"{about_pods(cause, 'new' if is_new else '')} {rest if still else 'No Pod serves.'}"
+    said = about_pods(cause, "new" if is_new else "", among_others=serving > 0)
+    return f"{said} {rest if still else 'No Pod serves.'}"
 
 
 def _split(pods: list[Group], revision: str) -> tuple[list[Group], list[Group]]:
