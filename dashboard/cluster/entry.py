@@ -11,7 +11,7 @@ import zstandard
 from dashboard.resources import links
 from dashboard.resources.columns import Cell
 from dashboard.resources.health import Health, State
-from dashboard.resources.objects import Key, Resource, shared_labels, text
+from dashboard.resources.objects import Key, Resource, shared, shared_labels, text
 from dashboard.resources.vocabulary import POD_VOCABULARY
 
 _NOT_ASSESSED = Health(State.UNKNOWN, "Health is not assessed in this process.")
@@ -85,8 +85,8 @@ class Entry:
             generation=resource.generation,
             created=resource.created,
             labels=shared_labels(resource.labels),
-            owners=tuple(
-                {text(owner.get("uid")): text(owner.get("name")) for owner in resource.owners}.items()
+            owners=shared(
+                tuple({text(owner.get("uid")): text(owner.get("name")) for owner in resource.owners}.items())
             ),
             health=health,
             cells=cells,

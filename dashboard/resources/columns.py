@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from itertools import chain, count
 from typing import Any, NamedTuple
 
-from dashboard.resources.objects import Json, Resource, parse_time, shorten, text
+from dashboard.resources.objects import Json, Resource, parse_time, shared, shorten, text
 
 CELL_LIMIT = 200
 
@@ -89,7 +89,7 @@ def parse_cell(column: Column, value: Any, resource: Resource, now: datetime) ->
         )
     if column.name == "Restarts" and (match := _COUNT_WITH_AGE.fullmatch(value)):
         return CountSince(int(match[1]), _moment(match[2], resource, now))
-    return shorten(value, CELL_LIMIT)
+    return shared(shorten(value, CELL_LIMIT))
 
 
 def _date_of(value: str) -> Cell:

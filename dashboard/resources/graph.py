@@ -8,14 +8,14 @@ import heapq
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from dashboard.resources import links
 from dashboard.resources.causes.model import Group, Summary
 from dashboard.resources.causes.surroundings import Surroundings
 from dashboard.resources.judging import Judgement, judge
 from dashboard.resources.links import GroupKind, Ref
-from dashboard.resources.objects import Resource, shared_labels, text
+from dashboard.resources.objects import Resource, shared, shared_labels, text
 from dashboard.resources.selectors import Selector
 
 T = TypeVar("T", bound=Hashable)
@@ -70,7 +70,6 @@ class Graph(Surroundings):
         self._selectors: dict[Ref, Selector] = {}
         self._selecting: dict[_Label, set[Ref]] = {}
         self._alarms: list[tuple[datetime, Ref]] = []
-        self._shared: dict[Hashable, Hashable] = {}
 
     def summary(self, ref: Ref) -> Summary | None:
         return node.summary if (node := self.nodes.get(ref)) else None
@@ -102,7 +101,7 @@ class Graph(Surroundings):
         labels = shared_labels(links.pod_labels(resource)) if ref.type in links.TEMPLATES else None
         if node is None or (node.owners, node.uses, node.labels) != (owners, uses, labels):
             self.remove(ref, keep_selector=True)
-            node = self.nodes[ref] = Node(judgement.summary, self._share(owners), self._share(uses), labels)
+            node = self.nodes[ref] = Node(judgement.summary, shared(owners), shared(uses), labels)
             self._attach(node)
             self._dirty_services(resource.uid)
         self._store(node, judgement)
@@ -183,7 +182,7 @@ class Graph(Surroundings):
                 for label in (*labels, (ref.namespace, "", ""))
                 for each in self._selecting.get(label, ())
             }
-            node.selected_by = self._share(
+            node.selected_by = shared(
                 tuple(sorted(each for each in candidates if self._selectors[each].matches(node.labels)))
             )
         self._regroup(node, None, node.summary)
@@ -252,14 +251,8 @@ class Graph(Surroundings):
                 self._by_label.get(anchor, ()) if anchor[1] else self._labelled.get(ref.namespace, ())
             ):
                 if selector.matches(node.labels or {}):
-                    node.selected_by = self._share((*node.selected_by, ref))
+                    node.selected_by = shared((*node.selected_by, ref))
                     self.by_selector.add(ref, node.summary.likeness, node)
-
-    def _share(self, value: T) -> T:
-        """The Pods of one workload have the same links."""
-        if len(self._shared) > 4096:
-            self._shared.clear()
-        return cast(T, self._shared.setdefault(value, value))
 
 
 def _labels(namespace: str, labels: Mapping[str, str]) -> list[_Label]:

@@ -20,7 +20,7 @@ from dashboard.resources.health import (
     assess,
 )
 from dashboard.resources.health.states import because
-from dashboard.resources.objects import Resource
+from dashboard.resources.objects import Resource, shared
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Judgement:
             self.health,
             ruling.verdict,
             ruling.cause,
-            ruling.traits,
+            shared(ruling.traits),
             ruling.notes,
             ruling.pending,
             tuple(case.unseen),

@@ -5,14 +5,15 @@ and answers with an empty value instead of raising.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from sys import intern
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 Json = dict[str, Any]
+H = TypeVar("H", bound=Hashable)
 
 DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 """The form of a namespace's name, and of a version's."""
@@ -71,6 +72,16 @@ def format_time(moment: datetime) -> str:
 
 def shorten(value: str, limit: int) -> str:
     return value if len(value) <= limit else value[: limit - 1] + "…"
+
+
+def shared(value: H) -> H:
+    """For keeping: an equal value that is kept already, if there was one lately."""
+    return cast(H, _same(value))
+
+
+@lru_cache(maxsize=4096)
+def _same(value: Hashable) -> Hashable:
+    return value
 
 
 def shared_labels(labels: Mapping[str, str]) -> Mapping[str, str]:

@@ -45,7 +45,7 @@ class Health:
 
     def by(self, rule: str) -> "Health":
         """Names the rule that decided, unless one is named already."""
-        return self if self.basis.rule else Health(self.state, self.reason, _basis(rule, self.basis.fields))
+        return self if self.basis.rule else _decided(self.state, self.reason, rule, self.basis.fields)
 
 
 NO_HEALTH = Health(
@@ -57,6 +57,11 @@ NO_HEALTH = Health(
 def _basis(rule: str, fields: tuple[str, ...]) -> Basis:
     """The objects of a kind share a few of these."""
     return Basis(rule, tuple(shorten(each, _MAX_PATH) for each in fields))
+
+
+@lru_cache(maxsize=2048)
+def _decided(state: State, reason: str, rule: str, fields: tuple[str, ...]) -> Health:
+    return Health(state, reason, _basis(rule, fields))
 
 
 def because(state: State, reason: str, *fields: str, rule: str = "") -> Health:
