@@ -237,9 +237,7 @@ def test_whatever_happens_the_judgements_equal_those_made_afresh(seed):
         }
     for each in list(world.resources.values()):
         world.delete(each)
-    assert not any(
-        each for each in vars(world).values() if isinstance(each, dict) and each is not world._shared
-    )
+    assert not any(each for each in vars(world).values() if isinstance(each, dict))
 
 
 def test_any_shape_of_object_gets_a_verdict(caplog):
