@@ -80,7 +80,8 @@ class FindingIndex(WatchSurroundings):
         watch.kind_changed.connect(self._kind_changed)
 
     def of_object(self, resource: Resource, state: State) -> list[Finding]:
-        """Those that tell of no other object."""
+        """Those that tell of no other object, up to its last write."""
+        self._read_writes(resource.uid)
         return own_findings(resource, state, self)
 
     def check(self, key: Key, now: datetime) -> None:
@@ -121,9 +122,8 @@ class FindingIndex(WatchSurroundings):
 
     async def check_due(self) -> None:
         for uid in list(self._unread):
-            if steps := self._unread.pop(uid, None):
-                self._read_writes(uid, steps)
-                await asyncio.sleep(0)
+            self._read_writes(uid)
+            await asyncio.sleep(0)
         checked = 0
         while self._alarms and self._alarms[0][0] <= (now := datetime.now(UTC)):
             time, key = heapq.heappop(self._alarms)
@@ -134,7 +134,9 @@ class FindingIndex(WatchSurroundings):
             if (checked := checked + 1) % _CHECKS_PER_TURN == 0:
                 await asyncio.sleep(0)
 
-    def _read_writes(self, uid: str, steps: list[tuple[datetime, Entry, Entry]]) -> None:
+    def _read_writes(self, uid: str) -> None:
+        if not (steps := self._unread.pop(uid, None)):
+            return
         version, before = None, Resource({})
         for time, old, new in steps:
             before, after = before if old.version == version else old.load(), new.load()
@@ -142,7 +144,7 @@ class FindingIndex(WatchSurroundings):
                 self._patterns.add(uid, write)
             version, before = new.version, after
         if self._patterns.current(uid, now := datetime.now(UTC)):
-            self.check(new.key, now)
+            self.check_at(new.key, now)
 
     def _within(
         self, severity: Severity, scope: Scope
@@ -200,7 +202,7 @@ class FindingIndex(WatchSurroundings):
                 self._overdue.add(key)
         for pattern in patterns:
             self.check_at(key, pattern.expires)
-        found = warnings_first(self.of_object(resource, entry.health.state) + notes)
+        found = warnings_first(own_findings(resource, entry.health.state, self) + notes)
         return self._summarize(
             key, tuple(FindingSummary(each.code, each.severity, each.title) for each in found)
         )

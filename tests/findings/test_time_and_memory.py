@@ -147,3 +147,14 @@ def test_a_scope_hides_the_findings_of_other_namespaces():
         edit(namespace, 2, 1, Source.LIST, ago=60)
     assert index.with_findings(Severity.WARNING, frozenset(["ours"]), 10) == [Key("ours", "a")]
     assert [index.count(scope) for scope in (None, frozenset(["ours"]), frozenset())] == [2, 1, 0]
+
+
+def test_a_page_counts_the_writes_that_no_tick_has_read_yet():
+    index, _ = new_index(timedelta(seconds=30))
+    for version, (_, each) in enumerate(FIGHT, 1):
+        metadata = each.raw["metadata"] | {"namespace": "ours", "name": "a", "uid": "one"}
+        resource = Resource(each.raw | {"metadata": metadata | {"resourceVersion": str(version)}})
+        index.watch.store.put(Entry.of(resource, health=assess(resource)), Source.WATCH)
+    assert [each.code for each in index.of_object(resource, assess(resource).state)] == ["status-put-back"]
+    asyncio.run(index.check_due())
+    assert index.count(None) == 1
