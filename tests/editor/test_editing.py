@@ -18,7 +18,7 @@ from tests.editor.pages import (
 )
 from tests.support import wait_for
 from tests.support.kube import core_path
-from tests.support.pages import detail, go_live
+from tests.support.pages import detail, go_live, next_document
 
 pytestmark = pytest.mark.slow
 
@@ -88,7 +88,7 @@ def test_an_object_is_created_edited_and_deleted_with_the_generated_form(
         if javascript:
             press(page, name, path)
             return
-        with page.expect_navigation():
+        with next_document(page):
             (field(page, path) if path else page).get_by_role("button", name=name).first.click()
 
     page.get_by_label("Name", exact=True).fill(namespace)
@@ -374,7 +374,7 @@ def test_a_draft_outlives_its_object(kube, namespace, open_object):
     press(page, "Save")
     says(page, "was deleted. Nothing was written")
     assert kube.greeting(namespace, "a") is None
-    with page.expect_navigation():
+    with next_document(page):
         page.get_by_role("button", name="Create it again").click()
     assert message(kube, namespace) == "mine"
 

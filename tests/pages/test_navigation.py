@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.kinds.test_kinds import crd
 from tests.support import wait_for
-from tests.support.pages import go_live, listed, names, words
+from tests.support.pages import go_back, go_live, listed, names, words
 from tests.support.people import VIEW, accounts, grant, rule
 from tests.support.timers import QUICK_DISCOVERY
 from tests.support.workloads import bare_pod, create, deployment, path, service
@@ -96,7 +96,7 @@ def test_the_namespace_follows_until_it_is_cleared(dashboard, open_page):
     expect(page.get_by_role("link", name="Changes")).to_have_attribute("href", "/changes/?namespace=bank")
     page.get_by_role("link", name="All namespaces").click()
     expect(page).to_have_url("/resources/services/")
-    page.go_back()
+    go_back(page)
     page.get_by_role("link", name="In bank").click()
     expect(page).to_have_url("/namespaces/bank/")
 
@@ -113,7 +113,7 @@ def test_totals_and_namespaces_lead_to_their_objects_live(cluster, dashboard, op
     page = open_page(dashboard, "/")
     page.locator("#totals").get_by_role("link", name="Failed").click()
     expect(page.locator("#contents li a")).to_have_text(["bank/vault", "shop/worker-00"])
-    page.go_back()
+    go_back(page)
     page.locator("#by-namespace").get_by_role("link", name="bank").click()
     go_live(page)
     expect(page.locator("#attention a")).to_have_text(["bank/vault"])

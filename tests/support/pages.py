@@ -2,6 +2,7 @@
 
 import html
 import re
+from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
@@ -18,6 +19,23 @@ def go_live(*pages):
         expect(page.locator("#online")).to_be_visible()
         page.evaluate("window.neverReloaded = true")
     return pages
+
+
+@contextmanager
+def next_document(page):
+    """Waits until what the block does has loaded another document.
+
+    Playwright's `go_back` and `expect_navigation` also end at the `history.replaceState` with which htmx
+    marks a page at its first swap. That comes with the socket's first message, maybe after the step began.
+    """
+    page.wait_for_load_state()
+    with page.expect_event("load"):
+        yield
+
+
+def go_back(page):
+    with next_document(page):
+        page.go_back()
 
 
 def health(page):

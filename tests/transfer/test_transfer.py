@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from dashboard.resources.copies import COPIED_FROM
 from tests.support import CRD, wait_for
 from tests.support.kube import core_path, greeting_path
-from tests.support.pages import LIST, detail, go_live, listed, names, row, words
+from tests.support.pages import LIST, detail, go_back, go_live, listed, names, row, words
 from tests.support.people import EDIT, VIEW, accounts, grant, rule
 from tests.transfer.forms import Import, audited, greeting
 
@@ -262,8 +262,8 @@ def test_ticks_follow_their_rows_and_deleting_spares_a_replacement(kube, namespa
     expect(page.get_by_text("Deleted 2 Greetings")).to_be_visible()
     assert [each["metadata"]["name"] for each in kube.get(greeting_path(namespace))["items"]] == ["c", "d"]
 
-    page.go_back()
-    page.go_back()
+    go_back(page)
+    go_back(page)
     expect(names(page)).to_have_text(list("cd"))
     expect(page.locator("#rows input:checked")).to_have_count(0)
 
