@@ -16,7 +16,8 @@ LONG = "a-service-with-a-name-that-would-break-at-each-of-its-hyphens"
 
 
 def set_phase(kube, namespace, name, phase):
-    kube.patch(f"{path(namespace, 'pods', name)}/status", {"status": {"phase": phase}})
+    ready = {"type": "Ready", "status": str(phase == "Running")}
+    kube.patch(f"{path(namespace, 'pods', name)}/status", {"status": {"phase": phase, "conditions": [ready]}})
 
 
 @pytest.fixture(scope="module")
@@ -30,12 +31,11 @@ def cluster(module_kube):
     for namespace in ("shop", "bank"):
         kube.create_namespace(namespace)
     create(kube, "shop", deployment("web", "registry.test/nginx:1.27"), service("web"), service(LONG, {}))
-    create(
-        kube,
-        "shop",
-        bare_pod("web", labels={"tier": "Front"}),
-        *(bare_pod(f"worker-{n:02}") for n in range(24)),
-    )
+    pods = [bare_pod("web", labels={"tier": "Front"}), *(bare_pod(f"worker-{n:02}") for n in range(24))]
+    create(kube, "shop", *pods)
+    # A Pod that stayed Pending would get a cause with age, and its row a second line.
+    for pod in pods:
+        set_phase(kube, "shop", pod["metadata"]["name"], "Running")
     create(kube, "bank", bare_pod("vault", "bank/vault:2", labels={"tier": "Front"}), service("teller", {}))
     set_phase(kube, "bank", "vault", "Failed")
     set_phase(kube, "shop", "worker-00", "Failed")
