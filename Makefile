@@ -11,6 +11,8 @@ WORKERS ?= 4
 # The tests' OpenID provider needs an older Authlib than the dashboard, and gets a copy of its own.
 PROVIDER_AUTHLIB := authlib==1.6.12
 PIP_INSTALL = $(BIN)/python -m pip install --disable-pip-version-check --quiet --no-compile
+# Several times as fast, but deaf to pip's configuration, so only for the tests, which use it anyway.
+UV_INSTALL = $(BIN)/uv pip install --quiet --python .venv
 # pip compiles on one core, and also what is hardly ever imported. Some packages ship files that are not meant to compile.
 COMPILE_ALL = $(BIN)/python -m compileall -qq -j 0 -x '/client/(api|models)/|/tests?/|/pygments/' .venv/lib || true
 # The tests start hundreds of processes, and each would compile the project again.
@@ -93,8 +95,9 @@ $(BIN)/pip:
 
 .venv/.test: requirements.txt requirements-test.txt | $(BIN)/pip
 	@echo "Installing Python packages and test tools into .venv…"
-	@$(PIP_INSTALL) -r requirements-test.txt || $(PIP_FAILED)
-	@$(PIP_INSTALL) --no-deps --upgrade --target .venv/provider $(PROVIDER_AUTHLIB) || $(PIP_FAILED)
+	@$(PIP_INSTALL) --constraint requirements-test.txt uv || $(PIP_FAILED)
+	@$(UV_INSTALL) -r requirements-test.txt || $(PIP_FAILED)
+	@$(UV_INSTALL) --no-deps --target .venv/provider $(PROVIDER_AUTHLIB) || $(PIP_FAILED)
 	@$(COMPILE_ALL)
 	@touch $@ .venv/.runtime
 
