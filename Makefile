@@ -95,7 +95,7 @@ $(BIN)/pip:
 
 .venv/.test: requirements.txt requirements-test.txt | $(BIN)/pip
 	@echo "Installing Python packages and test tools into .venv…"
-	@$(PIP_INSTALL) --constraint requirements-test.txt uv || $(PIP_FAILED)
+	@$(PIP_INSTALL) "$$(grep '^uv==' requirements-test.txt)" || $(PIP_FAILED)
 	@$(UV_INSTALL) -r requirements-test.txt || $(PIP_FAILED)
 	@$(UV_INSTALL) --no-deps --target .venv/provider $(PROVIDER_AUTHLIB) || $(PIP_FAILED)
 	@$(COMPILE_ALL)
