@@ -86,6 +86,20 @@ def test_the_sidebar_and_twenty_rows_fit_and_failures_are_counted_live(cluster, 
     expect(kind(page, "pods")).to_be_visible()
 
 
+def test_twenty_rows_fit_when_each_tells_its_cause(cluster, dashboard, open_page):
+    namespace, jobs = cluster.create_namespace(), [f"job-{n:02}" for n in range(20)]
+    create(cluster, namespace, *map(bare_pod, jobs))
+    try:
+        for name in jobs:
+            set_phase(cluster, namespace, name, "Failed")
+        page = open_page(dashboard, f"/resources/pods/?namespace={namespace}", viewport=(1440, 900))
+        expect(page.locator("#rows .explained")).to_have_count(20)
+        expect(page.locator("#rows .why").last).to_be_in_viewport(ratio=1)
+    finally:
+        cluster.delete(path(namespace, "pods"))
+    expect(page.locator("#rows tr")).to_have_count(0)
+
+
 def test_the_namespace_follows_until_it_is_cleared(dashboard, open_page):
     (page,) = go_live(open_page(dashboard, "/resources/pods/"))
     page.get_by_label("Namespace", exact=True).select_option("bank")
