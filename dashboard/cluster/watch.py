@@ -20,7 +20,7 @@ from dashboard.resources.causes.surroundings import KindRules, Surroundings
 from dashboard.resources.columns import Column, parse_cell
 from dashboard.resources.events import Event
 from dashboard.resources.findings import KindFacts
-from dashboard.resources.health import Health, KindRule, Override
+from dashboard.resources.health import Health, Override, Rules
 from dashboard.resources.judging import Judgement, judge
 from dashboard.resources.objects import Key, Resource, dig
 
@@ -37,7 +37,7 @@ class Presentation:
     """Columns, by the path of their value, to add where the CRD has none of that name."""
     upgrade_command: str = ""
     """Only for a kind whose CRD comes with the dashboard."""
-    health_rules: Mapping[tuple[str, str], KindRule] = dataclasses.field(default_factory=dict)
+    health_rules: Rules = dataclasses.field(default_factory=Rules)
     """By group and kind, which only discovery tells. One of these comes before `health`."""
 
 
@@ -89,7 +89,7 @@ class Watch:
         self.kind = kind
         if self._presentation is not None:
             facts = KindFacts.of(kind, self._presentation.upgrade_command) if kind else KindFacts()
-            rule = self._presentation.health_rules.get((kind.group, kind.kind)) if kind else None
+            rule = self._presentation.health_rules.find(kind.group, kind.kind) if kind else None
             self.rules = KindRules(facts, rule or self._presentation.health)
         self.kind_changed.send()
 

@@ -15,7 +15,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from dashboard.cluster.credentials import SERVICE_ACCOUNT_DIR
 from dashboard.config import database, destinations, parsers
-from dashboard.resources.health import KindRule, Override, parse_overrides
+from dashboard.resources.health import Override, Rules, parse_overrides
 from dashboard.resources.redaction import Pattern
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Config:
     lease_namespace: str
     service_account_dir: Path
     health: dict[str, Override]
-    health_rules: dict[tuple[str, str], KindRule]
+    health_rules: Rules
     """By group and kind."""
     lag_seconds: int
     grace_seconds: int
@@ -168,7 +168,7 @@ def load(environ: Mapping[str, str]) -> Config:
         lease_namespace=read("DASHBOARD_LEASE_NAMESPACE", parsers.namespace, ""),
         service_account_dir=read("DASHBOARD_SERVICE_ACCOUNT_DIR", Path, SERVICE_ACCOUNT_DIR),
         health=read("DASHBOARD_HEALTH", parse_overrides, {}),
-        health_rules=read("DASHBOARD_HEALTH_RULES", parsers.health_rules, {}),
+        health_rules=read("DASHBOARD_HEALTH_RULES", parsers.health_rules, Rules()),
         lag_seconds=read("DASHBOARD_LAG_SECONDS", parsers.count, 30),
         grace_seconds=read("DASHBOARD_GRACE_SECONDS", parsers.seconds, 30),
         database=read("DATABASE_URL", database.postgresql, database.sqlite(data_dir(environ))),

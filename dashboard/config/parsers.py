@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from dashboard.cluster import kind_patterns
 from dashboard.resources import manifests
-from dashboard.resources.health import KindRule, parse_rules
+from dashboard.resources.health import Rules, parse_rules
 from dashboard.resources.objects import DNS_LABEL
 from dashboard.resources.redaction import Pattern
 
@@ -133,7 +133,7 @@ def name_prefix(value: str) -> str:
     return "" if value == "-" else value
 
 
-def health_rules(value: str) -> dict[tuple[str, str], KindRule]:
+def health_rules(value: str) -> Rules:
     try:
         with Path(value).open("rb") as file:
             return parse_rules(file.read(manifests.MAX_BYTES + 1))

@@ -48,7 +48,7 @@ class Documents(Graph):
 
     def rules(self, resource: Resource) -> KindRules:
         facts = self.kinds.get((resource.api_version, resource.kind), KindFacts())
-        rule = config.current().health_rules.get((resource.group, resource.kind))
+        rule = config.current().health_rules.find(resource.group, resource.kind)
         return KindRules(facts, rule or _override(resource, facts))
 
     def events(self, resource: Resource) -> list[Event] | None:

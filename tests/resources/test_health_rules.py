@@ -159,3 +159,47 @@ for kind in ("Other", "Workflow"):
     print("cel_expr_python" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]
+
+
+MANY = {"list": [f"item-{n}" for n in range(30_000)], "text": "a" * 500_000}
+
+
+@pytest.mark.parametrize(
+    "current",
+    [
+        "sets.contains(status.list, status.list)",
+        "status.text.replace('a', status.text) != ''",
+        f"status.text.replace('a', '{'b' * 2000}') != ''",
+        "status.list.join(status.text) != ''",
+        "status.list.map(e, status.text + e).size() > 0",
+        "status.list.all(e, e in status.list)",
+        "status.text.indexOf(status.text.substring(9) + 'b') < 0",
+        "status.text.split('').map(e, status.text + e).size() > 0",
+    ],
+    ids=lambda current: current[:40],
+)
+def test_an_expression_that_multiplies_large_fields_is_unknown_and_works_on_small_ones(current):
+    found = judged(MANY, current=current).health
+    assert (found.state, "would take too long" in found.reason) == ("Unknown", True)
+    assert judged({"list": ["a", "b"], "text": "a" * 20}, current=current).health.state == "Ready"
+
+
+def test_a_single_pass_over_large_fields_is_no_problem():
+    status = {"list": [{"note": "x" * 200, "up": True}] * 5000, "text": MANY["text"]}
+    current = "status.list.all(e, e.up && !e.note.contains('status.(')) && status.text.startsWith('a')"
+    assert judged(status, current=current).health.state == "Ready"
+
+
+def test_integers_and_doubles_are_compared_as_in_flux():
+    assert judged({"a": [1]}, current="size(status.a) > 0.5 && 2u >= 1").health.state == "Ready"
+    assert judged({"a": []}, current="size(status.a) > 0.5").health.state == "Progressing"
+    with pytest.raises(ValueError, match="no matching overload"):
+        judged({"a": [1]}, current="size(status.a) > 0.5 && size(status.a) > 'b'")
+
+
+def test_a_rule_without_a_kind_covers_the_rest_of_its_group():
+    rules = parse_rules(
+        "[{apiVersion: a.io/v1, current: 'true'}, {apiVersion: a.io/v1, kind: A, current: 'false'}]"
+    )
+    assert [rules.find("a.io", kind).sources["current"] for kind in "AB"] == ["false", "true"]
+    assert rules.find("b.io", "A") is None

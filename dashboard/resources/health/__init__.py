@@ -3,7 +3,7 @@
 from dashboard.resources.health.expressions import KindRule
 from dashboard.resources.health.general import NO_REASON
 from dashboard.resources.health.overrides import Override, parse_overrides
-from dashboard.resources.health.rulefiles import parse_rules
+from dashboard.resources.health.rulefiles import Rules, parse_rules
 from dashboard.resources.health.rules import NO_STATUS, SEE_EVENTS, UNREADABLE, Declared, assess, held_back
 from dashboard.resources.health.states import Basis, Health, State
 
@@ -17,6 +17,7 @@ __all__ = [
     "Health",
     "KindRule",
     "Override",
+    "Rules",
     "State",
     "assess",
     "held_back",

@@ -6,11 +6,13 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
+from dashboard.resources.health.cost import Cost
 from dashboard.resources.objects import Json
 
 _USUAL = ("apiVersion", "kind", "metadata", "spec", "status")
 _UNDECLARED = re.compile(r"undeclared reference to '(\w+)")
 _COMPLAINT = re.compile(r"<input>:(\d+):(\d+): (.*?)(?: \(in container ''\))?$", re.MULTILINE)
+_MIXED_NUMBERS = re.compile(r"for '_[<>]=?_' applied to '\((?:u?int|double), (?:u?int|double)\)'")
 _CODES = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
 _SETS = {
     "contains": lambda ours, theirs: all(each in ours for each in theirs),
@@ -55,17 +57,22 @@ class Expression:
         self._program, variables = _compile(source)
         if (kind := self._program.return_type().name()) not in ("DYN", "BOOL" if gives is bool else "STRING"):
             raise CelError(f"it gives {kind.lower()}, and must give {self._wanted}")
-        self.paths = _paths(source, variables)
+        reads = _fields(variables)
+        self.paths = tuple(dict.fromkeys(found.replace("?", "") for found in reads.findall(source)))
         """The fields that it names, each as far as it is spelt out."""
         self._tree = _tree(self.paths)
+        self._cost = Cost.of(source, reads)
 
     @property
     def _wanted(self) -> str:
         return "true or false" if self._gives is bool else "a string"
 
     def evaluate(self, raw: Json, drop_nulls: bool = False) -> Any:
+        data = _project(raw, self._tree, drop_nulls)
+        if self._cost.is_too_high(data):
+            raise CelError("it would take too long on fields of this size")
         try:
-            result = self._program.eval(data=_project(raw, self._tree, drop_nulls))
+            result = self._program.eval(data=data)
             value, kind = result.value(), result.type().name()
         except RuntimeError as error:
             raise CelError(_CODES.sub("", str(error))) from None
@@ -88,6 +95,8 @@ def _compile(source: str) -> tuple[Any, frozenset[str]]:
             for name in sorted(unknown):
                 if close := get_close_matches(name, _USUAL, n=1, cutoff=0.75):
                     raise CelError(f"objects have no field {name}. Did you mean {close[0]}?") from None
+            if not unknown and _only_mixes_numbers(str(error)):
+                return _environment(variables).compile(source, disable_check=True), variables
             if not unknown:
                 found = _COMPLAINT.search(str(error))
                 said = f"{found[3]}, at {found[1]}:{found[2]} of the expression" if found else str(error)
@@ -95,10 +104,15 @@ def _compile(source: str) -> tuple[Any, frozenset[str]]:
             variables |= unknown
 
 
-def _paths(source: str, variables: Iterable[str]) -> tuple[str, ...]:
+def _only_mixes_numbers(complaints: str) -> bool:
+    """Flux lets `<` and `>` compare an integer with a double. Here only the checker objects."""
+    found = [said for _, _, said in _COMPLAINT.findall(complaints)]
+    return bool(found) and all(map(_MIXED_NUMBERS.search, found))
+
+
+def _fields(variables: Iterable[str]) -> re.Pattern[str]:
     # A name before a bracket is a function's, and ends the path.
-    pattern = rf"(?<![\w.'\"])(?<!\.\?)(?:{'|'.join(variables)})\b(?:\.\??[A-Za-z_]\w*\b(?!\s*\())*"
-    return tuple(dict.fromkeys(found.replace("?", "") for found in re.findall(pattern, source)))
+    return re.compile(rf"(?<![\w.'\"])(?<!\.\?)(?:{'|'.join(variables)})\b(?:\.\??[A-Za-z_]\w*\b(?!\s*\())*")
 
 
 def _tree(paths: Iterable[str]) -> Json:

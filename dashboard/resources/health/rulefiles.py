@@ -9,8 +9,13 @@ from dashboard.resources.health.expressions import EXPRESSIONS, KindRule
 from dashboard.resources.manifests import Document, ManifestError
 from dashboard.resources.objects import shorten, text
 
-Rules = dict[tuple[str, str], KindRule]
-"""By group and kind. As in Flux, the version does not matter."""
+
+class Rules(dict[tuple[str, str], KindRule]):
+    """By group and kind. As in Flux, the version does not matter, and no kind means all of the group."""
+
+    def find(self, group: str, kind: str) -> KindRule | None:
+        return self.get((group, kind)) or self.get((group, ""))
+
 
 _KEYS = ("apiVersion", "kind", *EXPRESSIONS)
 _EXAMPLE = "- {apiVersion: example.com/v1, kind: Widget, current: status.phase == 'Up'}"
@@ -18,12 +23,13 @@ _EXAMPLE = "- {apiVersion: example.com/v1, kind: Widget, current: status.phase =
 
 def parse_rules(source: bytes | str, name: str = "DASHBOARD_HEALTH_RULES", shipped: bool = False) -> Rules:
     """Raises ManifestError with the line. A shipped expression is compiled only when an object needs it."""
-    rules: Rules = {}
+    rules = Rules()
     for entry in _entries(source):
         kinds, sources = _kinds(entry), _sources(entry)
-        for group, kind in kinds:
+        for group, named in kinds:
+            kind = named or f"the group {group or 'v1'}"
             rule = KindRule(f"the rule for {kind} in {name}", sources, forgiving=shipped)
-            if rules.setdefault((group, kind), rule).sources != sources:
+            if rules.setdefault((group, named), rule).sources != sources:
                 raise ManifestError(f"{kind} has another rule above. Keep one.", entry.line)
             for key in () if shipped else sources:
                 try:
@@ -57,8 +63,8 @@ def _kinds(entry: Document) -> list[tuple[str, str]]:
             )
     version, named = text(entry.value.get("apiVersion")).strip(), entry.value.get("kind")
     kinds = [text(each).strip() for each in (named if isinstance(named, list) else [named])]
-    if not version or not kinds or not all(kinds):
-        raise ManifestError(f"A rule needs an apiVersion and a kind, such as: {_EXAMPLE}", entry.line)
+    if not version or (named not in (None, "") and not (kinds and all(kinds))):
+        raise ManifestError(f"A rule needs an apiVersion, and names kinds like this: {_EXAMPLE}", entry.line)
     if "/" not in version and version != "v1":
         advice = f"Write it like {shorten(version, 80)}/v1."
         raise ManifestError(

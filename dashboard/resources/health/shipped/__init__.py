@@ -10,11 +10,13 @@ from dashboard.resources.objects import Resource
 
 @cache
 def rules() -> Rules:
-    return {
-        kind: rule
-        for path in sorted(Path(__file__).parent.glob("*.yaml"))
-        for kind, rule in parse_rules(path.read_bytes(), f"the shipped {path.name}", shipped=True).items()
-    }
+    return Rules(
+        {
+            kind: rule
+            for path in sorted(Path(__file__).parent.glob("*.yaml"))
+            for kind, rule in parse_rules(path.read_bytes(), f"the shipped {path.name}", shipped=True).items()
+        }
+    )
 
 
 def rule_for(resource: Resource) -> KindRule | None:
