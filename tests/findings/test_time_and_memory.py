@@ -158,3 +158,11 @@ def test_a_page_counts_the_writes_that_no_tick_has_read_yet():
     assert [each.code for each in index.of_object(resource, assess(resource).state)] == ["status-put-back"]
     asyncio.run(index.check_due())
     assert index.count(None) == 1
+
+
+def test_a_count_that_its_controller_drops_at_zero_is_not_put_back_but_a_wiped_status_is():
+    up, down = state("controller", replicas=1, readyReplicas=1), state("controller", replicas=1)
+    assert codes(found([(at(n), each) for n, each in enumerate([down, up] * 4)]), 8) == []
+    assert codes(found([(at(n), each) for n, each in enumerate([up, Resource({}), up])]), 3) == [
+        "status-put-back"
+    ]

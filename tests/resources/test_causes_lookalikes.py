@@ -261,3 +261,21 @@ def test_nobody_is_told_to_restart_pods_that_could_not_start_again():
     assert world.delete(SETTINGS).notes("web") == [said.replace("mode in ", "")]
     optional = [{"valueFrom": {"configMapKeyRef": {"name": "settings", "key": "mode", "optional": True}}}]
     assert world.apply(having(pod("one", "web"), env=optional)).notes("web") == []
+
+
+@pytest.mark.parametrize(
+    ("version", "kind", "own"),
+    [
+        ("apps/v1", "Deployment", "deployment.kubernetes.io/revision"),
+        ("argoproj.io/v1alpha1", "Rollout", "rollout.argoproj.io/revision"),
+    ],
+)
+def test_another_annotation_that_ends_in_revision_hides_no_pods(version, kind, own):
+    counts = dict.fromkeys(["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"], 1)
+    owner = thing(version, kind, "app", spec={"replicas": 1}, status=counts | {"observedGeneration": 1})
+    old, new = (owned_by(replica_set(name), owner) for name in ("old", "new"))
+    for each, revision, foreign in [(owner, "2", "1"), (old, "1", "9"), (new, "2", "1")]:
+        each.metadata["annotations"] = {"acme.io/revision": foreign, own: revision}
+    world = World(owner, old, new, pod("one", "new"), pod("two", "old", state=NO_IMAGE))
+    assert world.says("app")[1] is None and world.says("app")[0] != "waiting"
+    assert "cannot pull" in world.apply(pod("one", "new", state=NO_IMAGE)).says("app")[1]

@@ -14,11 +14,12 @@ from dashboard.resources.findings.finding import enumeration
 from dashboard.resources.health import State
 from dashboard.resources.objects import Resource, dig, integer, mapping, parse_time, text
 
+_REVISION = "deployment.kubernetes.io/revision"
+
 
 def replica_set(case: Case) -> Ruling:
     resource, wanted = case.resource, _wanted(case)
-    revision = next((value for name, value in resource.annotations.items() if name.endswith("/revision")), "")
-    traits = Traits(links.controller(resource), revision, active=wanted > 0)
+    traits = Traits(links.controller(resource), _revision(resource), active=wanted > 0)
     if not wanted and not case.count("replicas"):
         ruling = _by_own_status(case)._replace(traits=traits)
         owner = case.read(traits.controller) if traits.controller else None
@@ -32,6 +33,16 @@ def replica_set(case: Case) -> Ruling:
     return ruling._replace(traits=traits._replace(serving=serving, stale=ruling.traits.stale), notes=notes)
 
 
+def _revision(replica_set_: Resource) -> str:
+    """Only its owner's own annotation counts, since an owner's other annotations are copied to it."""
+    owner, annotations = links.controller(replica_set_), replica_set_.annotations
+    if owner is None or "." not in owner.group:
+        return annotations.get(_REVISION, "")
+    return annotations.get(f"{owner.kind.lower()}.{owner.group}/revision") or annotations.get(
+        f"{owner.group}/revision", ""
+    )
+
+
 def deployment(case: Case) -> Ruling:
     resource, wanted = case.resource, _wanted(case)
     traits = Traits(links.controller(resource), active=wanted > 0)
@@ -40,7 +51,7 @@ def deployment(case: Case) -> Ruling:
     owned = [
         group.sample for group in case.around.owned(resource) if group.sample.ref.type == links.REPLICA_SET
     ]
-    revision = resource.annotations.get("deployment.kubernetes.io/revision")
+    revision = resource.annotations.get(_REVISION)
     current = next((each for each in owned if each.traits.revision == revision), None)
     known = case.knows(links.REPLICA_SET)
     case.unseen |= dict.fromkeys(

@@ -74,6 +74,6 @@ def _helm(resource: Resource) -> Finding | None:
     return _note(
         "Helm",
         f"Its annotation {HELM} names the release {release}.",
-        "The next helm upgrade or rollback can undo an edit.",
-        "Make the change in the release's values or chart.",
+        "Helm 4's next upgrade fails with a conflict on an edited field, and Helm 3's can undo the edit.",
+        "Make the change in the release's values or chart. After an edit, upgrade with --force-conflicts.",
     )

@@ -102,8 +102,8 @@ def _undone(write: Write, answer: Write) -> list[Edit]:
     if intruders & {*restorers, *write.displaced}:
         return []
     if not intruders or not restorers:
-        # A controller often adds and removes a condition of its own.
-        known = bool(intruders or restorers) and not intruders & set(write.status_managers)
+        # A controller often removes a field of its own, such as a count that is zero, and adds it again.
+        known = not intruders & set(write.status_managers) if intruders else bool(restorers) and write.empties
         undone = answer.after == write.before and answer.time - write.time <= _PROMPTLY
         return list(write.edits) if known and undone else []
     owned = bool(restorers & set(write.displaced))

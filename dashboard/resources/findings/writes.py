@@ -51,6 +51,8 @@ class Write:
     before: int
     after: int
     """Hashes of the whole spec or status."""
+    empties: bool
+    """Nothing of the spec or status is left."""
 
 
 def spell(value: Any) -> str:
@@ -86,6 +88,7 @@ def _step(old: Resource, new: Resource, time: datetime) -> Write | None:
         status_managers=_names([manager.name for manager in managers_of(old, "status")]),
         before=hashes[0],
         after=hashes[1],
+        empties=not after[part],
     )
 
 
