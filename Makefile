@@ -1,6 +1,6 @@
-# A fresh machine needs only Python 3.11 or newer and make.
+# A fresh machine needs only Python 3.11 to 3.14 and make.
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
-	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+	$$python -I dashboard/platforms.py 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 PYTEST_ARGS ?=
 BENCH_ARGS ?=
@@ -84,7 +84,7 @@ vendor:
 		> '$(CURDIR)/static/vendor/codemirror.LICENSE'
 
 $(BIN)/pip:
-	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed; install it, or name it with PYTHON=." >&2; exit 1; }
+	@$(or $(PYTHON),python3) -I dashboard/platforms.py || { echo "Name a Python 3.11 to 3.14 with PYTHON=." >&2; exit 1; }
 	@$(PYTHON) -m venv .venv || { echo "Could not make .venv; on Debian or Ubuntu, install python3-venv." >&2; exit 1; }
 
 .venv/.runtime: requirements.txt | $(BIN)/pip

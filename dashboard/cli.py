@@ -10,13 +10,14 @@ import signal
 import sys
 from collections.abc import Callable
 
-from dashboard import __version__
+from dashboard import __version__, platforms
 
 
 def main() -> None:
     if sys.argv[1:] in (["--version"], ["version"]):
         print(__version__)
         return
+    platforms.require()
     if importlib.util.find_spec("django") is None:
         sys.exit("This Python lacks the dependencies. Run `make setup`, then `.venv/bin/python manage.py`.")
     # Raised inside an import, KeyboardInterrupt may be swallowed or turned into another error.
