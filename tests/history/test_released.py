@@ -17,6 +17,8 @@ DUMPS = sorted(Path(__file__).with_name("released").glob("*.sql"))
 TABLES = ["access_user", "access_user_groups", "auth_group"] + [
     f"history_{name}" for name in ("subject", "revision", "eventrecord", "auditentry", "review")
 ]
+TABLES_SINCE_0_2 = [f"history_{name}" for name in ("change", "edit", "transition")]
+OUTBOX = [f"notify_{name}" for name in ("receiver", "incident", "delivery")]
 
 
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
@@ -27,16 +29,24 @@ def test_it_opens_whole(dump, request, tmp_path, start_dashboard):
     ) as connection:
         (connection.execute if database.url else connection.executescript)(dump.read_text())
 
-    def rows():
-        return {(table, *row) for table in TABLES for row in database.run(f"SELECT id FROM {table}")}
+    def rows(tables):
+        found = {(table, *row) for table in tables for row in database.run(f"SELECT id FROM {table}")}
+        assert {table for table, _ in found} == set(tables)
+        return found
 
-    before = rows()
-    assert {table for table, _ in before} == set(TABLES)
+    has_verdicts = not dump.name.startswith("0.1.")
+    tables = TABLES + TABLES_SINCE_0_2 if has_verdicts else TABLES
+    before = rows(tables)
+    if has_verdicts:  # before a server runs, which gives up old news
+        outbox = rows(OUTBOX)
+        manage("migrate", env=environment(**database.env))
+        assert rows(OUTBOX) == outbox
+        assert database.run("SELECT told FROM notify_incident ORDER BY told") == [(False,), (True,)]
     ((namespace,),) = database.run("SELECT DISTINCT namespace FROM history_subject")
     # Age is retention's business, not a migration's.
-    dashboard = start_dashboard(
-        role="web", env=database.env | {"DASHBOARD_HISTORY_DAYS": 30000, "DASHBOARD_AUDIT_DAYS": 30000}
-    )
+    settings = {"DASHBOARD_HISTORY_DAYS": 30000, "DASHBOARD_AUDIT_DAYS": 30000}
+    kinds = {"DASHBOARD_KINDS": "greetings.k8s.test.io,@workloads"} if has_verdicts else {}
+    dashboard = start_dashboard(role="web", env=database.env | settings | kinds)
     session = dashboard.session()
 
     kept = words(session.get(detail(namespace, "kept")).text)
@@ -54,11 +64,16 @@ def test_it_opens_whole(dump, request, tmp_path, start_dashboard):
     feed = wait_for(
         lambda: "message changed" in (page := session.get(f"/changes/?namespace={namespace}").text) and page
     )
-    assert set(re.findall(r'data-verdict="(\w*)"', feed)) <= {"", "effective"}, (
-        "only the deletions found just now have one"
-    )
-    assert re.search("Not known Greeting .*?message .*? admin .*? before verdicts were kept", words(feed))
-    assert before <= rows()
+    if has_verdicts:
+        assert re.search("Took effect Greeting .*?message .*? admin", words(feed))
+        assert "Failed Deployment" in words(feed) and "before verdicts were kept" not in feed
+        failed = words(session.get("/changes/7/").text)
+        assert "shop/web:1.3" in failed and "cannot pull the image shop/web:missing" in failed
+    else:
+        verdicts = set(re.findall(r'data-verdict="(\w*)"', feed))
+        assert verdicts <= {"", "effective"}, "only the deletions found just now have one"
+        assert re.search("Not known Greeting .*?message .*? admin .*? before verdicts were kept", words(feed))
+    assert before <= rows(tables)
 
 
 def test_the_models_and_their_migrations_agree(tmp_path):
