@@ -4,14 +4,19 @@ That way a deadline holds whatever a receiver does, the server never carries App
 log lines, which can quote a URL, go nowhere. It reads a request as JSON, and answers in fixed words.
 """
 
+import contextlib
 import json
 import logging
 import re
 import signal
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import apprise
+import requests
+import urllib3
+from apprise.plugins.workflows import NotifyWorkflows
 
 _ASSET = {
     "app_id": "Greetings Dashboard",
@@ -23,12 +28,21 @@ _ASSET = {
     "http_redirects": False,  # only the operator chooses where a message goes
     "interpret_emojis": False,
 }
+# Teams takes 28 kB, and Apprise would stop at 1,000 characters.
+_TEAMS_CHARACTERS = 6000
+_TITLE_MARKUP = 16
 
 
 def load(url: str) -> Any:
     """None for a URL that Apprise cannot use. It contacts nobody."""
     options: dict[str, Any] = _ASSET
-    return apprise.Apprise.instantiate(url, asset=apprise.AppriseAsset(**options))
+    service = apprise.Apprise.instantiate(url, asset=apprise.AppriseAsset(**options))
+    if isinstance(service, NotifyWorkflows):
+        # These hosts have only the newer path, which Apprise's short URL leaves out unless it is told.
+        if not service.power_automate and re.search(r"\.(power|apps)platform\.", service.host):
+            return load(url + ("&" if "?" in url else "?") + "pa=yes")
+        service.body_maxlen = _TEAMS_CHARACTERS
+    return service
 
 
 def deliver(url: str, type: str, title: str, lines: list[str], link: str) -> str:
@@ -37,13 +51,18 @@ def deliver(url: str, type: str, title: str, lines: list[str], link: str) -> str
         return "Apprise cannot use the URL."
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM:  # a message that is too long would never pass
         service.overflow_mode = apprise.OverflowMode.TRUNCATE
-    form, body = apprise.NotifyFormat.TEXT, "\n".join([*lines, link])
+    form, text, end = apprise.NotifyFormat.TEXT, "\n".join(lines), f"\n{link}"
     if service.resolve_format(form) == apprise.NotifyFormat.MARKDOWN:
         # Apprise's own conversion would run the lines together, and break the link.
         escaped = [re.sub(r"[\\`*_~\[\]|#]", r"\\\g<0>", line) for line in lines]
-        form, body = apprise.NotifyFormat.MARKDOWN, "\n\n".join([*escaped, f"[Open the dashboard]({link})"])
+        form, text = apprise.NotifyFormat.MARKDOWN, "\n\n".join(escaped)
+        end = f"\n\n[Open the dashboard]({link})"
+    # Apprise cuts a long message at its end, where the link is. It may also put the title in the body.
+    room = service.body_maxlen - len(end) - (len(title) + _TITLE_MARKUP)
+    if service.overflow_mode == apprise.OverflowMode.TRUNCATE and 0 < room < len(text):
+        text = text[: room - 1].rstrip("\\") + "…"
     with apprise.LogCapture(level=logging.WARNING) as log:  # type: ignore[no-untyped-call]
-        if apprise.Apprise(service).notify(body, title, notify_type=type, body_format=form):
+        if apprise.Apprise(service).notify(text + end, title, notify_type=type, body_format=form):
             return ""
         said = log.getvalue()
     if status := re.search(r"error=([1-5]\d\d)\b", said):
@@ -53,13 +72,33 @@ def deliver(url: str, type: str, title: str, lines: list[str], link: str) -> str
     return "The receiver did not take the message."
 
 
+@contextlib.contextmanager
+def _pauses() -> Iterator[list[float]]:
+    """The seconds in each Retry-After. Apprise shows no response, and all its plugins send with requests."""
+    pauses: list[float] = []
+    send = requests.Session.send
+
+    def noting(*args: Any, **options: Any) -> requests.Response:
+        response = send(*args, **options)
+        with contextlib.suppress(urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+            pauses.append(urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0")))
+        return response
+
+    requests.Session.send = noting  # type: ignore[method-assign]
+    try:
+        yield pauses
+    finally:
+        requests.Session.send = send  # type: ignore[method-assign]
+
+
 def main() -> None:
     request = json.load(sys.stdin)
     signal.alarm(request["seconds"])  # also if the server has died meanwhile
     if "message" in request:
-        answers = [deliver(url, **request["message"]) for url in request["urls"]]
+        with _pauses() as pauses:
+            answers = [(deliver(url, **request["message"]), max([0, *pauses])) for url in request["urls"]]
     else:
-        answers = ["" if load(url) else "Apprise cannot use the URL." for url in request["urls"]]
+        answers = [("" if load(url) else "Apprise cannot use the URL.", 0) for url in request["urls"]]
     print(f"\n{json.dumps(answers)}")
 
 

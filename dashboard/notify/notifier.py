@@ -108,14 +108,14 @@ class Sender:
                 if not outbox.claim(receiver):
                     return 0
                 connection.close()
-                error = sending.send(self.destination, message)
+                error, retry_after = sending.send(self.destination, message)
             self.attempts["failed" if error else "sent"] += 1
             if error and error != receiver.error:
                 log.warning("Cannot notify %s, and will try again: %s", self.destination.name, error)
             elif receiver.error and not error:
                 log.info("Notifications reach %s again", self.destination.name)
             self._unnoted = (
-                partial(outbox.note_failed, receiver, error)
+                partial(outbox.note_failed, receiver, error, retry_after)
                 if error
                 else partial(outbox.note_sent, receiver, news)
             )

@@ -27,6 +27,7 @@ GATHER_SECONDS = 30.0
 CLAIM_SECONDS = 60.0
 FIRST_RETRY_SECONDS = 2.0
 _LAST_RETRY_SECONDS = 120.0
+_LONGEST_RETRY_AFTER = 3600.0
 _SINGLY = 3
 _PER_MINUTE = 10
 _GIVE_UP = timedelta(days=1)
@@ -143,8 +144,9 @@ def note_sent(receiver: Receiver, news: list[News]) -> None:
         Receiver.objects.filter(pk=receiver.pk).update(not_before=now, failures=0, error="")
 
 
-def note_failed(receiver: Receiver, error: str) -> None:
+def note_failed(receiver: Receiver, error: str, retry_after: float = 0) -> None:
     pause = backoff.delay(receiver.failures + 1, cap=_LAST_RETRY_SECONDS, first=FIRST_RETRY_SECONDS)
+    pause = max(pause, min(retry_after, _LONGEST_RETRY_AFTER))
     Receiver.objects.filter(pk=receiver.pk).update(
         not_before=timezone.now() + timedelta(seconds=pause), failures=receiver.failures + 1, error=error
     )

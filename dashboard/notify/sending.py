@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -21,10 +21,17 @@ SLOTS = threading.BoundedSemaphore(4)
 """A server takes one for each courier, to bound their memory."""
 
 
+class Answer(NamedTuple):
+    error: str
+    """What went wrong, in words that hold no secret, or nothing."""
+    retry_after: float = 0
+    """The seconds for which the receiver asked to be left alone."""
+
+
 def check(destinations: Sequence[Destination]) -> None:
     """Refuses a URL that Apprise cannot use. It contacts nobody."""
-    errors = _ask(destinations, seconds=3 * SEND_SECONDS) if destinations else []
-    for number, error in enumerate(errors, 1):
+    answers = _ask(destinations, seconds=3 * SEND_SECONDS) if destinations else []
+    for number, (error, _) in enumerate(answers, 1):
         if error:
             raise ImproperlyConfigured(
                 f"DASHBOARD_NOTIFY: destination {number}: {error} Compare it with Apprise's manual for that "
@@ -32,12 +39,11 @@ def check(destinations: Sequence[Destination]) -> None:
             )
 
 
-def send(destination: Destination, message: Message) -> str:
-    """Returns what went wrong, in words that hold no secret, or nothing."""
+def send(destination: Destination, message: Message) -> Answer:
     return _ask([destination], seconds=SEND_SECONDS, message=asdict(message))[0]
 
 
-def _ask(destinations: Sequence[Destination], seconds: int, **request: Any) -> list[str]:
+def _ask(destinations: Sequence[Destination], seconds: int, **request: Any) -> list[Answer]:
     try:
         result = subprocess.run(
             _COURIER,
@@ -52,12 +58,12 @@ def _ask(destinations: Sequence[Destination], seconds: int, **request: Any) -> l
     except subprocess.TimeoutExpired:
         status = -signal.SIGALRM
     except OSError as error:
-        return [f"Apprise cannot be started: {error.strerror}."] * len(destinations)
+        return [Answer(f"Apprise cannot be started: {error.strerror}.")] * len(destinations)
     if status == 0:
-        return list(json.loads(result.stdout.splitlines()[-1]))
+        return [Answer(*each) for each in json.loads(result.stdout.splitlines()[-1])]
     problem = (
         f"No answer within {seconds} s."
         if status == -signal.SIGALRM
         else f"Apprise ended with status {status}."
     )
-    return [problem] * len(destinations)
+    return [Answer(problem)] * len(destinations)

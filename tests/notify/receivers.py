@@ -23,6 +23,7 @@ class Webhook(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.address = f"127.0.0.1:{self.server_port}"
         self.statuses, self.taken, self.closing = {}, [], threading.Event()
+        self.retry_after = "0"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def at(self, path):
@@ -44,6 +45,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.taken.append((self.path, body))
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
+        self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
         self.wfile.write(b"ok")
 

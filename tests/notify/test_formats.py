@@ -2,6 +2,8 @@
 
 import json
 import re
+import time
+from email.utils import formatdate
 
 import pytest
 from apprise.plugins.slack import NotifySlack
@@ -69,6 +71,41 @@ def test_teams_gets_paragraphs_a_link_and_no_mention(tmp_path):
     assert r"\*bold\*" in text and text.endswith(f"\n\nSecond line.\n\n[Open the dashboard]({LINK})")
 
 
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://a.b.environment.api.powerplatform.com:443/powerautomate/automations/direct/workflows/flow"
+        "/triggers/manual/paths/invoke?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=signature",
+        "workflows://a.b.environment.api.powerplatform.com/flow/signature",
+        "workflows://a.b.environment.api.powerplatform.com/flow/signature?pa=no",
+    ],
+)
+def test_a_teams_address_of_today_gets_its_path(url):
+    service = courier.load(destinations.parse(url)[0].url)  # which contacts nobody
+    assert (service.power_automate, service.workflow, service.signature) == (True, "flow", "signature")
+
+
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS")
+@pytest.mark.parametrize("count", [8, 500])
+def test_a_long_message_keeps_its_link(tmp_path, count):
+    credentials = Credentials(tmp_path)
+    credentials.ensure()
+    message = MESSAGE | {"lines": ["word_ " * 30] * count}
+    with Webhook(credentials) as hook:
+        assert courier.deliver(f"workflows://{hook.address}/flow/signature?verify=no", **message) == ""
+    text = hook.taken[0][1]["attachments"][0]["content"]["body"][1]["text"]
+    assert text.endswith(f"({LINK})") and ("…" in text) == (count > 8)
+
+
+def test_the_pause_that_a_receiver_asks_for_is_passed_on():
+    with Webhook() as hook:
+        hook.statuses["/busy"] = 429
+        (busy,) = destinations.parse(f"json://{hook.address}/busy")
+        for hook.retry_after, seconds in (("900", 900), (formatdate(time.time() + 900), 900), ("soon", 0)):
+            answer = sending.send(busy, Message(**MESSAGE))
+            assert answer == ("The receiver answered with status 429.", pytest.approx(seconds, rel=0.1))
+
+
 @pytest.mark.parametrize("query", ["", "&format=html"])
 def test_mail_gets_no_further_header_or_markup(query):
     with mail_server() as (address, mails):
@@ -84,7 +121,7 @@ def test_a_silent_receiver_meets_a_deadline_and_a_redirect_is_not_followed(monke
     with Webhook() as hook:
         hook.statuses |= {"/silent": None, "/moved": 307}
         (silent,) = destinations.parse(f"json://{hook.address}/silent?rto=600")
-        assert sending.send(silent, Message(**MESSAGE)) == "No answer within 1 s."
+        assert sending.send(silent, Message(**MESSAGE)).error == "No answer within 1 s."
         assert (
             courier.deliver(f"json://{hook.address}/moved", **MESSAGE)
             == "The receiver answered with status 307."

@@ -252,3 +252,13 @@ def test_a_purge_and_the_sweep_empty_the_outbox():
     Delivery.objects.filter(topic="dropped").update(time=timezone.now() - timedelta(days=8))
     outbox.sweep("test")
     assert Delivery.objects.get().topic == "failed"
+
+
+@pytest.mark.parametrize(("asked", "waited"), [(900, 900), (1e30, 3600)])
+def test_the_next_attempt_waits_as_long_as_the_receiver_asked(asked, waited):
+    receiver = turn_on()
+    Thing("web").judge("failed")
+    outbox.note_failed(receiver, "Busy.", asked)
+    receiver.refresh_from_db()
+    _, due = outbox.plan(receiver, outbox.waiting(receiver))
+    assert (due - timezone.now()).total_seconds() == pytest.approx(waited, abs=30)

@@ -30,7 +30,7 @@ class Command(BaseCommand):
             verdicts = " or ".join(verdict.label for verdict in destination.verdicts)
             where = ", ".join(destination.namespaces) or "any namespace"
             line = f"This destination hears when a change in {where} gets the verdict {verdicts}."
-            error = sending.send(destination, Message("info", inert(title), (line,), link))
+            error = sending.send(destination, Message("info", inert(title), (line,), link)).error
             self.stdout.write(f"{name}: {error or 'Sent.'}")
             failed += bool(error)
         if failed:
