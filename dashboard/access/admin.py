@@ -10,6 +10,7 @@ from django.forms import CheckboxSelectMultiple
 from django.http import HttpRequest
 from django.utils.html import format_html
 
+from dashboard.access.authorizer import authorizer_of
 from dashboard.access.identity import LOCAL_PREFIX
 from dashboard.access.models import User
 from dashboard.access.names import CONFIRM, AccountCreationForm, GroupForm
@@ -81,4 +82,8 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
         return super().formfield_for_manytomany(db_field, request, **options | {"help_text": help_text})
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
-        return ("username", "kubernetes_user", "source", "issuer", "subject", "last_login") if obj else ()
+        if obj is None:
+            return ()
+        # Under `open`, nobody else could give these back.
+        own = ("is_active", "is_staff", "is_superuser") if authorizer_of(request).own else ()
+        return ("username", "kubernetes_user", "source", "issuer", "subject", "last_login", *own)

@@ -2,8 +2,10 @@ import hashlib
 import re
 from typing import Any
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import AbstractUser
+from django.contrib.sessions.models import Session
 from django.db import models
 from django.utils import timezone
 
@@ -80,7 +82,16 @@ class User(AbstractUser):
         self.subject = self.subject or self.username
         if self._staff_for_now:  # staff status from a group ends with the membership
             self.is_staff = self._staff_for_now = False
+        if self.pk and User.objects.filter(pk=self.pk).exclude(is_active=self.is_active).exists():
+            self._sign_out_everywhere()
         super().save(*args, **kwargs)
+
+    def _sign_out_everywhere(self) -> None:
+        """Django only ignores an inactive account's sessions, so they would come back with it."""
+        sessions = Session.objects.iterator()
+        own = [each.pk for each in sessions if each.get_decoded().get(SESSION_KEY) == str(self.pk)]
+        Session.objects.filter(pk__in=own).delete()
+        SigninLink.objects.filter(user=self).delete()
 
 
 class SigninLink(models.Model):

@@ -24,7 +24,7 @@ def change(request: HttpRequest) -> HttpResponse:
         return _page(request, PasswordChangeForm(user))
     try:
         # Someone at an unlocked screen gets no more guesses here than on the sign-in page.
-        attempt = throttle.begin(user.username, request.META.get("REMOTE_ADDR", ""))
+        attempt = throttle.begin(user.username, request)
     except throttle.Throttled as error:
         return _page(request, PasswordChangeForm(user), str(error), status=429)
     form = PasswordChangeForm(user, request.POST)

@@ -1,12 +1,20 @@
-"""Limits failed sign-ins. The counts are in the database, so replicas share them."""
+"""Limits failed sign-ins. The counts are in the database, so replicas share them.
+
+Invariant: strangers cannot lock out a browser that has signed in before, even from the same address.
+"""
 
 import hashlib
+import secrets
 import unicodedata
 from datetime import timedelta
+from ipaddress import ip_address
 
+from django.conf import settings
 from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
+from dashboard import config
 from dashboard.access.models import SigninAttempt
 
 MINUTES = 5
@@ -15,14 +23,19 @@ PER_NAME_AND_ADDRESS = 5
 PER_ADDRESS = 50
 PER_NAME = 100
 
+_COOKIE = "known_browser"
+_COOKIE_AGE = timedelta(days=365)
+
 
 class Throttled(Exception):
     pass
 
 
-def begin(name: str, address: str) -> SigninAttempt:
+def begin(name: str, request: HttpRequest) -> SigninAttempt:
     """Counts an attempt as failed before it is checked, so that parallel ones cannot outrun the limit."""
-    digest = hashlib.sha256(unicodedata.normalize("NFKC", name).strip().casefold().encode()).hexdigest()
+    digest, address = _digest(name), _address(request)
+    if browser := request.get_signed_cookie(_COOKIE, "", salt=digest, max_age=_COOKIE_AGE):
+        digest = address = browser
     SigninAttempt.objects.filter(time__lt=timezone.now() - timedelta(minutes=MINUTES)).delete()
     attempt = SigninAttempt.objects.create(name=digest, address=address[:64])
     same_name, same_address = Q(name=attempt.name), Q(address=attempt.address)
@@ -38,10 +51,38 @@ def begin(name: str, address: str) -> SigninAttempt:
     return attempt
 
 
-def unanswered(attempt: SigninAttempt) -> None:
-    """Trying again during an outage must not lock anyone out after it."""
-    attempt.delete()
-
-
 def succeeded(attempt: SigninAttempt) -> None:
     attempt.delete()
+
+
+def remember_browser(response: HttpResponse, name: str) -> None:
+    """From now on, this browser's attempts at that name are counted apart from all others."""
+    response.set_signed_cookie(
+        _COOKIE,
+        secrets.token_hex(16),
+        salt=_digest(name),
+        max_age=_COOKIE_AGE,
+        path=settings.SESSION_COOKIE_PATH,
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Lax",
+    )
+
+
+def _digest(name: str) -> str:
+    return hashlib.sha256(unicodedata.normalize("NFKC", name).strip().casefold().encode()).hexdigest()
+
+
+def _address(request: HttpRequest) -> str:
+    """With a public URL and no proxy named, a private peer is taken for the ingress.
+
+    The address that it adds only tells people apart here. A peer that forges one still meets PER_NAME.
+    """
+    peer: str = request.META.get("REMOTE_ADDR", "")
+    if config.current().url is None or config.current().trusted_proxies:
+        return peer
+    try:
+        forwarded = ip_address(request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip())
+        return peer if ip_address(peer).is_global else str(forwarded)
+    except ValueError:
+        return peer

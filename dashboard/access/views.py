@@ -41,14 +41,16 @@ def password(request: HttpRequest) -> HttpResponse:
             return _by_proxy(request)
         return _page(request)
     try:
-        attempt = throttle.begin(request.POST.get("username", ""), request.META.get("REMOTE_ADDR", ""))
+        attempt = throttle.begin(request.POST.get("username", ""), request)
     except throttle.Throttled as error:
         return _page(request, str(error), status=429)
     form = AuthenticationForm(request, request.POST)
     if not form.is_valid():
         return _page(request, "That username and password do not match an active account.")
     throttle.succeeded(attempt)
-    return _enter(request, form.get_user(), "password", _destination(request))
+    response = _enter(request, form.get_user(), "password", _destination(request))
+    throttle.remember_browser(response, form.get_user().get_username())
+    return response
 
 
 @login_not_required
@@ -59,10 +61,6 @@ def link(request: HttpRequest, token: str) -> HttpResponse:
     if not request.user.is_authenticated:
         why = "That link has been used or has expired."
         why += "" if authorizer_of(request).own else " The command signinlink prints a new one."
-        try:
-            throttle.begin("", request.META.get("REMOTE_ADDR", ""))
-        except throttle.Throttled as error:
-            return _page(request, str(error), status=429)
         _failed(request, "link", why)
         messages.error(request, why)
         return redirect("login")
@@ -79,12 +77,8 @@ def token(request: HttpRequest) -> HttpResponse:
         raise Http404
     secret = request.POST.get("token", "").strip().removeprefix("Bearer ")
     try:
-        attempt = throttle.begin("", request.META.get("REMOTE_ADDR", ""))
         identity = async_to_sync(authorizer.tokens.identify)(secret, fresh=True)
-    except throttle.Throttled as error:
-        return _page(request, str(error), status=429)
     except NoAnswer:
-        throttle.unanswered(attempt)
         # The cause names the cluster's address, accounts and files, so it is only in the log.
         return _page(request, "The cluster cannot check the token just now. Try again shortly.", status=503)
     if identity is None:
@@ -92,7 +86,6 @@ def token(request: HttpRequest) -> HttpResponse:
     user = User.external(User.Source.TOKEN, identity.cluster, subject_of(identity), identity.user)
     if not user.is_active:
         return _refuse(request, "token", _DEACTIVATED, user.username)
-    throttle.succeeded(attempt)
     return _enter(request, user, "token", _destination(request), {tokens.SESSION_KEY: seal(secret)})
 
 
@@ -119,20 +112,15 @@ def oidc_callback(request: HttpRequest) -> HttpResponse:
     if provider is None:
         raise Http404
     try:
-        attempt = throttle.begin("", request.META.get("REMOTE_ADDR", ""))
         grant = oidc.finish(request)
         oidc.identity_of(grant)
-    except throttle.Throttled as error:
-        return _page(request, str(error), status=429)
     except oidc.ProviderAway as error:
-        throttle.unanswered(attempt)
         return _page(request, str(error), status=503)
     except oidc.Declined as error:
         return _refuse(request, "oidc", str(error))
     user = User.external(User.Source.OIDC, provider.issuer, str(grant["original"]["sub"]), grant["user"])
     if not user.is_active:
         return _refuse(request, "oidc", _DEACTIVATED, user.username)
-    throttle.succeeded(attempt)
     if grant["groups_omitted"]:
         messages.warning(request, oidc.GROUPS_OMITTED)
     destination = request.session.pop("next", reverse("overview"))
@@ -146,10 +134,6 @@ def _by_proxy(request: HttpRequest) -> HttpResponse:
     user = User.external(User.Source.PROXY, "", claim.name, claim.name)
     if user.is_active:
         return _enter(request, user, "proxy", _destination(request), {authproxy.SESSION_KEY: claim.digest})
-    try:
-        throttle.begin(user.username, request.META.get("REMOTE_ADDR", ""))  # which bounds the audit entries
-    except throttle.Throttled:
-        return _page(request, _DEACTIVATED)
     return _refuse(request, "proxy", _DEACTIVATED, user.username)
 
 
@@ -167,6 +151,11 @@ def _enter(
 
 
 def _failed(request: HttpRequest, method: str, why: str, username: str = "") -> None:
+    """Only a password can be guessed. For the other ways in, the throttle only bounds the audit entries."""
+    try:
+        throttle.begin(username, request)
+    except throttle.Throttled:
+        return
     request.signin_method = method  # type: ignore[attr-defined]
     user_login_failed.send(__name__, credentials={"username": username}, request=request, reason=why)
 

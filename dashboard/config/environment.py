@@ -149,9 +149,7 @@ def load(environ: Mapping[str, str]) -> Config:
     auth_proxy = AuthProxy(
         addresses=read("DASHBOARD_AUTH_PROXIES", parsers.auth_proxies, ()),
         user_header=read("DASHBOARD_AUTH_PROXY_USER_HEADER", parsers.header, "x-forwarded-user"),
-        groups_header=read(
-            "DASHBOARD_AUTH_PROXY_GROUPS_HEADER", parsers.header_or_none, "x-forwarded-groups"
-        ),
+        groups_header=read("DASHBOARD_AUTH_PROXY_GROUPS_HEADER", parsers.header_or_none, ""),
         prefix=read("DASHBOARD_AUTH_PROXY_PREFIX", parsers.name_prefix, "proxy:"),
     )
     no_kinds: tuple[str, ...] | None = () if "DASHBOARD_EDITABLE_KINDS" in environ else None

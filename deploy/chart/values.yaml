@@ -101,8 +101,8 @@ signin:
   proxy:
     addresses: []
     userHeader: X-Forwarded-User
-    # "-" for none, as for the prefix.
-    groupsHeader: X-Forwarded-Groups
+    # Name it, as X-Forwarded-Groups, only if the proxy always replaces it. "-" is none, as for the prefix.
+    groupsHeader: "-"
     prefix: "proxy:"
 
 # PEM certificates in a ConfigMap, and the servers that must have one of them as their authority.

@@ -55,6 +55,20 @@ def test_an_account_without_staff_status_changes_its_password(dashboard):
     assert "has no password here" in dashboard.session().get("/accounts/password/").text
 
 
+def test_a_reactivated_account_gets_no_old_session_or_link_back(dashboard):
+    admin, url = dashboard.session(), add_account(dashboard, "returner").url
+    session, link = (
+        sign_in(dashboard, "returner", PASSWORD),
+        dashboard.signin_link("returner", superuser=False),
+    )
+    admin.post(url, {"is_active": "on", "first_name": "Kim"})
+    assert signed_in(session)
+    admin.post(url, {})
+    admin.post(url, {"is_active": "on"})
+    assert not signed_in(session) and "has expired" in session.get(link).text
+    assert signed_in(admin) and signed_in(sign_in(dashboard, "returner", PASSWORD))
+
+
 def test_a_name_changes_hands_only_after_a_warning(dashboard):
     admin = dashboard.session()
     admin.post("/admin/auth/group/add/", {"name": "readers"})

@@ -12,7 +12,8 @@ from tests.support.people import EDIT, grant, rule
 from tests.support.timers import timers
 
 USER, GROUPS = "X-Forwarded-User", "X-Forwarded-Groups"
-ENV = {"DASHBOARD_AUTH_PROXIES": "127.0.0.1", "DASHBOARD_TRUSTED_PROXIES": "127.0.0.0/8"}
+NAMED = {"DASHBOARD_AUTH_PROXY_GROUPS_HEADER": GROUPS}
+ENV = {"DASHBOARD_AUTH_PROXIES": "127.0.0.1", "DASHBOARD_TRUSTED_PROXIES": "127.0.0.0/8"} | NAMED
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +102,9 @@ def test_it_is_off_by_default_and_gives_no_reserved_or_doubtful_name(monkeypatch
 
     assert read(b"kim", DASHBOARD_TRUSTED_PROXIES="10.0.0.0/8") == authproxy.Claim()
     bare = {"DASHBOARD_AUTH_PROXIES": "10.0.0.0/24", "DASHBOARD_AUTH_PROXY_PREFIX": "-"}
-    identity = read("jürgen".encode(), groups=b"system:masters, dashboard:ops,,shop,\xff", **bare).identity
+    identity = read(
+        "jürgen".encode(), groups=b"system:masters, dashboard:ops,,shop,\xff", **bare | NAMED
+    ).identity
     assert (identity.user, identity.groups) == ("jürgen", ("shop", "system:authenticated"))
     for users in (
         [b"system:admin"],
@@ -115,5 +118,5 @@ def test_it_is_off_by_default_and_gives_no_reserved_or_doubtful_name(monkeypatch
         claim = read(*users, **bare)
         assert claim.identity is None and claim.problem
     assert "reserved" in read(b"tem:admin", **bare | {"DASHBOARD_AUTH_PROXY_PREFIX": "sys"}).problem
-    ignoring = read(b"kim", groups=b"shop", DASHBOARD_AUTH_PROXY_GROUPS_HEADER="-", **bare)
-    assert ignoring.identity.groups == ("system:authenticated",)
+    for unnamed in ({}, {"DASHBOARD_AUTH_PROXY_GROUPS_HEADER": "-"}):
+        assert read(b"kim", groups=b"shop", **bare | unnamed).identity.groups == ("system:authenticated",)

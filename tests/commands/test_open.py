@@ -129,6 +129,15 @@ def test_a_single_role_is_enough_and_rights_are_followed(kube, namespace, proxy,
     assert "in-context" not in opened.page("/resources/configmaps/", "not-mine", "only-listed")
 
 
+def test_the_admin_cannot_lock_its_one_person_out(kube, data, run_open):
+    first = run_open(kube.kubeconfig).sign_in()
+    assert "successfully" in first.session.post("/admin/access/user/1/change/", {}).text
+    first.page("/admin/access/user/", "Users")
+    with contextlib.closing(sqlite3.connect(data / "open" / "db.sqlite3", timeout=30)) as database, database:
+        database.execute("UPDATE access_user SET is_active = false, is_superuser = false")
+    run_open(kube.kubeconfig).sign_in().page("/access/", "from your kubeconfig")
+
+
 def test_other_kinds_cost_nothing_until_opened_and_the_overview_shows_progress(
     kube, namespace, proxy, run_open, open_page
 ):

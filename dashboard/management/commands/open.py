@@ -17,6 +17,7 @@ from django.db import connection
 
 from dashboard import config
 from dashboard.access import links
+from dashboard.access.models import User
 from dashboard.config import migrating, parsers, personal, preparing
 from dashboard.management.options import add_cluster_arguments, target_of
 from dashboard.runtime.cluster import Role
@@ -109,6 +110,8 @@ def _link() -> str:
         name = "me"
     try:
         with migrating.alone():  # two first starts would both make the account
+            # The kubeconfig decides what this person may do, whatever the account's row says.
+            User.objects.filter(username=name).update(is_active=True, is_staff=True, is_superuser=True)
             return links.create(name, superuser=True)
     except links.NoLink as error:
         raise CommandError(str(error)) from None
