@@ -7,12 +7,15 @@ from django.http import HttpRequest
 
 from dashboard.api import schemas
 from dashboard.api.addresses import address
+from dashboard.api.currency import require_current, require_fresh, require_watched
 from dashboard.config.threads import in_thread
-from dashboard.resources.objects import Json, format_time
+from dashboard.history import policy
+from dashboard.resources.objects import Json, format_time, shorten
 from dashboard.services import change
-from dashboard.services.caller import Caller
+from dashboard.services.caller import Caller, Visible
 from dashboard.services.changequery import ChangeQuery
 from dashboard.services.changes import ChangedObject, ChangeSummary, Consequence, open_changes
+from dashboard.services.errors import Refusal
 from dashboard.services.serializing import cause_json
 
 
@@ -20,6 +23,7 @@ async def listed(
     request: HttpRequest, caller: Caller, parameters: schemas.ChangeParameters
 ) -> schemas.ChangeList:
     query = ChangeQuery.parse(parameters.model_dump())
+    await _require_known(caller, query)
     reader = await open_changes(caller, query)
     caller.require_answers()
     page = await in_thread(reader.read)
@@ -32,11 +36,49 @@ async def listed(
 
 async def one(request: HttpRequest, caller: Caller, id_: int) -> schemas.ChangeDetail:
     reader = await open_changes(caller, ChangeQuery())
-    caller.require_answers()
+    _require_recording(caller, await caller.visible())
     # Calling every diff known spares reading its snapshots.
     detail = await in_thread(change.detail, reader, id_, known=lambda line: True)
     moves = [_about(move) | {"verdict": move.verdict} for move in detail.moves]
     return schemas.ChangeDetail.model_validate(_summary(request, caller, detail.summary) | {"moves": moves})
+
+
+async def _require_known(caller: Caller, query: ChangeQuery) -> None:
+    """An empty list means that there were no such changes, and never that they could not be seen."""
+    require_watched(caller, query.namespace)
+    place = frozenset([query.namespace]) if query.namespace else None
+    if query.kind:
+        watch = caller.cluster.shown_watch(query.kind)
+        if not policy.is_recorded(watch.name):
+            raise Refusal(404, "No history", f"DASHBOARD_HISTORY_OFF names {watch.name}.")
+        if place and not watch.presumed_kind.namespaced:
+            raise Refusal(400, "This filter cannot be used", f"{watch.name} are in no namespace.")
+        scope = await caller.list_scope(watch.presumed_kind, query.namespace)
+        require_current(caller, watch, place or scope)
+        _require_recording(caller, ())
+        return
+    visible = tuple(
+        (watch, place or scope)
+        for watch, scope in await caller.visible()
+        if not place or scope is None or place <= scope
+    )
+    _require_recording(caller, visible)
+    if not caller.cluster.has_loaded():
+        raise Refusal(503, "Waiting for the cluster", "The first lists are on their way. Try again shortly.")
+    # A scope leaves out a namespace that has no objects now, so the rights there are asked for directly.
+    kinds = [watch.presumed_kind for watch in caller.cluster.shown()]
+    if not visible and not any([await caller.rights.allows("list", each, query.namespace) for each in kinds]):
+        caller.require_answers()
+        where = f" in the namespace {shorten(query.namespace, 70)}" if place else ""
+        raise Refusal(403, "Not allowed", f"You may list no kind{where}. A RoleBinding can grant it.")
+
+
+def _require_recording(caller: Caller, visible: Visible) -> None:
+    require_fresh(caller, visible)
+    if caller.cluster.recorder.problem:
+        raise Refusal(
+            503, "The database is away", "The latest changes are not stored yet. Try again shortly."
+        )
 
 
 def _summary(request: HttpRequest, caller: Caller, summary: ChangeSummary) -> dict[str, Any]:

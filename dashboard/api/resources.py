@@ -7,15 +7,14 @@ from django.http import HttpRequest
 
 from dashboard.api import schemas
 from dashboard.api.addresses import CLUSTER_SCOPE, address
+from dashboard.api.currency import require_current, require_watched
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.watch import Watch
 from dashboard.resources.judging import warnings_first
-from dashboard.resources.objects import Key, format_time
-from dashboard.services import notices
+from dashboard.resources.objects import Key
 from dashboard.services.caller import Caller
 from dashboard.services.errors import Refusal
-from dashboard.services.freshness import FreshnessReader
-from dashboard.services.lists import PAGE_SIZE, ListQuery, open_list
+from dashboard.services.lists import ListQuery, open_list
 from dashboard.services.objects import open_object
 from dashboard.services.serializing import cause_json, finding_json
 from dashboard.services.sight import Sight
@@ -24,23 +23,22 @@ from dashboard.services.sight import Sight
 async def listed(
     request: HttpRequest, caller: Caller, kind: str, parameters: schemas.ListParameters
 ) -> schemas.ResourceList:
-    query = ListQuery.parse(parameters.model_dump())
+    query = ListQuery.parse(parameters.model_dump()).of_kind(caller.cluster.shown_watch(kind).presumed_kind)
+    require_watched(caller, query.namespace)
     reader = await open_list(caller, kind, query)
-    _require_current(caller, reader.watch, reader.usable_filter().namespaces)
-    window = reader.read()
-    rows = window.rows if window.page == query.page else []  # past the end, the reader gives the last page
-    following = vars(query) | {"page": query.page + 1}
+    require_current(caller, reader.watch, reader.usable_filter().namespaces)
+    entries, after = reader.read_after(parameters.after)
+    following = vars(query) | {"page": None, "after": after}
     return schemas.ResourceList(
-        items=[schemas.Resource(**_judged(request, reader.sight, reader.watch, row.entry)) for row in rows],
-        next=address(request, "api-list", kind, query=following)
-        if query.page * PAGE_SIZE < window.total
-        else None,
+        items=[schemas.Resource(**_judged(request, reader.sight, reader.watch, entry)) for entry in entries],
+        next=address(request, "api-list", kind, query=following) if after else None,
     )
 
 
 async def one(request: HttpRequest, caller: Caller, kind: str, key: Key) -> schemas.ResourceDetail:
+    require_watched(caller, key.namespace)
     reader = await open_object(caller, kind, key)
-    _require_current(caller, reader.watch, frozenset([key.namespace]))
+    require_current(caller, reader.watch, frozenset([key.namespace]))
     await reader.catch_up()
     if (state := reader.read()) is None:
         described = reader.watch.presumed_kind
@@ -53,18 +51,6 @@ async def one(request: HttpRequest, caller: Caller, kind: str, key: Key) -> sche
         _judged(request, reader.sight, reader.watch, state.entry)
         | {"findings": list(map(finding_json, findings)), "object": orjson.Fragment(state.entry.json)}
     )
-
-
-def _require_current(caller: Caller, watch: Watch, scope: frozenset[str] | None) -> None:
-    """A page puts a banner over what is partial or stale. A script would take it for the truth."""
-    cluster = caller.cluster
-    cluster.served_watch(watch.name)
-    if notice := notices.unavailable(cluster, watch, scope):
-        raise Refusal(503, notice.title, notice.message)
-    freshness = FreshnessReader(cluster, ((watch, scope),), watch.name).read()
-    if freshness.since:
-        raise Refusal(503, f"No news from the cluster since {format_time(freshness.since)}", freshness.error)
-    caller.require_answers()
 
 
 def _judged(request: HttpRequest, sight: Sight, watch: Watch, entry: Entry) -> dict[str, Any]:

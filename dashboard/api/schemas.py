@@ -34,7 +34,10 @@ class ListParameters(Schema):
         "name, namespace, health, age or one of the kind's columns. A leading minus reverses the order.",
         examples=["-age"],
     )
-    page: int = Field(1, ge=1, le=10**9)
+    after: str = _filter("Where the previous page ended, as in next.")
+    page: int = Field(
+        1, ge=1, le=10**9, description="Counted pages shift as objects come and go. Follow next."
+    )
 
 
 class ChangeParameters(Schema):

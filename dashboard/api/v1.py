@@ -6,14 +6,14 @@ import orjson
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import URLPattern, reverse
-from ninja import NinjaAPI, Path, Query, Status
+from ninja import NinjaAPI, Path, Query, Schema, Status
 from ninja.errors import ValidationError
 from ninja.renderers import BaseRenderer
 
 from dashboard import config
 from dashboard.api import changes, resources, schemas
 from dashboard.api.addresses import CLUSTER_SCOPE
-from dashboard.resources.objects import Key
+from dashboard.resources.objects import Key, shorten
 from dashboard.services.caller import Caller
 from dashboard.services.errors import Refusal
 
@@ -48,7 +48,7 @@ Namespace = Annotated[str, Path(description=f"{CLUSTER_SCOPE} for a cluster-scop
 )
 async def list_resources(request: HttpRequest, kind: Kind, query: Query[schemas.ListParameters]) -> Any:
     """The objects of a kind, each with its health, verdict and cause."""
-    return Status(200, await resources.listed(request, _caller(request), kind, query))
+    return Status(200, await resources.listed(request, _caller(request, query), kind, query))
 
 
 @api.get(
@@ -71,7 +71,7 @@ async def get_resource(request: HttpRequest, kind: Kind, namespace: Namespace, n
 )
 async def list_changes(request: HttpRequest, query: Query[schemas.ChangeParameters]) -> Any:
     """Changes, newest first, each with its verdict and cause."""
-    return Status(200, await changes.listed(request, _caller(request), query))
+    return Status(200, await changes.listed(request, _caller(request, query), query))
 
 
 @api.get(
@@ -98,7 +98,15 @@ async def openapi(request: HttpRequest) -> HttpResponse:
     return JsonResponse(document)
 
 
-def _caller(request: HttpRequest) -> Caller:
+def _caller(request: HttpRequest, query: Schema | None = None) -> Caller:
+    """Refuses a parameter that would be ignored, since the answer would then be to another question."""
+    known = list(type(query).model_fields) if query else []
+    for name, values in request.GET.lists():
+        if name not in known:
+            why = f"There is no parameter “{shorten(name, 70)}”. This takes {', '.join(known) or 'none'}."
+            raise Refusal(400, "This request cannot be used", why)
+        if len(values) > 1:
+            raise Refusal(400, "This request cannot be used", f"{name} takes one value. Ask once for each.")
     caller: Caller = vars(request)["caller"]
     if not caller.cluster.discovered:  # until then, no kind would seem to exist
         raise Refusal(503, "Waiting for the cluster", caller.cluster.error or "Try again shortly.")

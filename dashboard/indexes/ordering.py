@@ -4,9 +4,9 @@ Invariant: `_namespaces` and `_ranks` describe `_entries` place by place. A walk
 namespaces and states reads only those two, and so never touches an entry that it leaves out.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
-from itertools import compress
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress, islice
 from operator import and_
 from typing import Any
 
@@ -44,9 +44,19 @@ class Ordered:
         self._namespaces = [entry.key.namespace for entry in entries]
         self._ranks = bytearray(_RANK[entry.health.shown] for entry in entries)
 
-    def walk(self, scope: Scope, state: State | None = None, descending: bool = False) -> Iterator[Entry]:
-        """Use it up before the next `await`: a change moves what it has yet to read."""
-        each: Callable[[Any], Iterator[Any]] = reversed if descending else iter
+    def walk(
+        self, scope: Scope, state: State | None = None, descending: bool = False, after: Any = None
+    ) -> Iterator[Entry]:
+        """Starts past the sort key `after`. Use it up before the next `await`: a change moves the rest."""
+        passed = 0
+        if after is not None and descending:
+            passed = len(self._entries) - bisect_left(self._entries, after, key=self._key)
+        elif after is not None:
+            passed = bisect_right(self._entries, after, key=self._key)
+
+        def each(column: Sequence[Any]) -> Iterator[Any]:
+            return islice(reversed(column) if descending else column, passed, None)
+
         tests: list[Iterable[bool]] = []
         if scope is not None:
             tests.append(map(scope.__contains__, each(self._namespaces)))

@@ -7,20 +7,22 @@ from itertools import islice
 from math import ceil
 from typing import Any, NamedTuple
 
+from django.core import signing
+
 from dashboard.access.rights import Scope
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.watch import Watch
 from dashboard.indexes.findings import FindingSummary
 from dashboard.indexes.lists import Filter, Selection
-from dashboard.indexes.ordering import ORDERS, Order
+from dashboard.indexes.ordering import ORDERS, Order, key_of
 from dashboard.resources import selectors
 from dashboard.resources.columns import sort_names
 from dashboard.resources.findings import Finding
 from dashboard.resources.health import State
-from dashboard.resources.objects import integer
+from dashboard.resources.objects import integer, shorten
 from dashboard.services import notices
-from dashboard.services.caller import Caller
+from dashboard.services.caller import Caller, unwatched
 from dashboard.services.cluster import ServedCluster
 from dashboard.services.errors import Refusal
 from dashboard.services.notices import Notice
@@ -137,6 +139,22 @@ class ListReader:
         namespaces = index.namespaces(self.scope)
         return Window(rows, page, total, counts, namespaces, findings.of_kind(), notice, selection)
 
+    def read_after(self, cursor: str) -> tuple[list[Entry], str]:
+        """A page, and the cursor of the next or "". That is a sort key, which no deletion moves."""
+        query, order = self.query, self._order()
+        # The signature vouches that the key can be compared with those of this order.
+        signer = signing.Signer(salt=f"list:{self.watch.name}:{query.sort}:{order}")
+        try:
+            after = _tuples(signer.unsign_object(cursor)) if cursor else None
+        except signing.BadSignature:
+            why = "after must be as a previous page gave it, with the same sort."
+            raise Refusal(400, "This page cannot be used", why) from None
+        filter_ = self.usable_filter()
+        ordered = self.cluster.lists[self.watch].select(filter_, order).ordered
+        entries = ordered.walk(filter_.namespaces, query.state, query.sort.startswith("-"), after)
+        page = list(islice(entries, (query.page - 1) * PAGE_SIZE, query.page * PAGE_SIZE))
+        return page, signer.sign_object(key_of(order)(page[-1])) if next(entries, None) else ""
+
     def usable_filter(self) -> Filter:
         """Refuses what `read` puts up with: a filter that cannot be parsed, or an unknown column."""
         name, names = self.query.sort.removeprefix("-"), [*ORDERS, *sort_names(self.watch.columns, ORDERS)]
@@ -155,12 +173,18 @@ class ListReader:
 
     def _emptiness(self) -> Notice:
         kind = self.watch.presumed_kind
+        if not self.cluster.covers(self.query.namespace):
+            return Notice("No such namespace", unwatched(shorten(self.query.namespace, 70)))
         if self.query.narrows:
             return Notice(
                 f"No {kind.title} match", "Change or clear the filter. Matches appear here as they come."
             )
         how = f"Choose “New {kind.kind}”, or apply" if self.can_create else "Apply"
         return Notice(f"No {kind.title} yet", f"{how} one with kubectl. It appears here at once.")
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
 async def open_list(caller: Caller, kind: str, query: ListQuery) -> ListReader:

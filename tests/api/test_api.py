@@ -92,7 +92,9 @@ def test_a_cause_is_that_of_explain_and_only_for_those_who_may_read_it(workloads
     assert listed["reason"].endswith("The cause lies in objects that you may not read.")
     assert "“list” on pods" in ask(robot, f"{V1}resources/pods/?namespace={namespace}", 403)["message"]
     [stranger] = accounts(dashboard, "stranger")
-    assert ask(stranger, feed) == {"items": [], "next": None}
+    for address in (feed, f"{V1}changes/", f"{V1}changes/?namespace={namespace}"):
+        ask(stranger, address, 403)
+    ask(robot, f"{V1}changes/?namespace=default", 403)
     ask(stranger, told["url"], 404)
     ask(stranger, one, 403)
     assert ask(admin, f"{V1}resources/namespaces/-/{namespace}/")["namespace"] == ""
@@ -117,6 +119,26 @@ def test_next_leads_through_every_item_and_keeps_the_cluster_and_the_query(kube,
         assert ask(admin, empty) == {"items": [], "next": None}
 
 
+@pytest.mark.parametrize("sort", ["", "-name", "age", "-health", "message"])
+def test_next_neither_skips_nor_repeats_while_objects_come_and_go(kube, namespace, dashboard, sort):
+    def names(*found):
+        return [each["name"] for page in found for each in page]
+
+    admin, listing = dashboard.session(), f"{PROD}{GREETINGS}?namespace={namespace}&sort={sort}"
+    for number in range(54):
+        kube.create_greeting(namespace, f"g{number:02}")
+    wait_for(lambda: len(names(*pages(admin, listing))) == 54)
+    before, first = names(*pages(admin, listing)), ask(admin, listing)
+    for name in (before[0], before[49]):
+        kube.delete_greeting(namespace, name)
+    wait_for(lambda: len(names(*pages(admin, listing))) == 52)
+    assert names(first["items"], *pages(admin, first["next"])) == before
+    for name in ("a1", "a2", "a3", "z1", "z2", "z3"):
+        kube.create_greeting(namespace, name)
+    wait_for(lambda: len(names(*pages(admin, listing))) == 58)
+    assert [name for name in names(*pages(admin, first["next"])) if name[0] == "g"] == before[50:]
+
+
 def test_every_answer_is_json_and_the_document_has_every_route(dashboard):
     admin, nobody = dashboard.session(), dashboard.session(None)
     for address, status, cause in (
@@ -125,6 +147,13 @@ def test_every_answer_is_json_and_the_document_has_every_route(dashboard):
         (f"{V1}{GREETINGS}?sort=height", 400, "sort is one of"),
         (f"{V1}{GREETINGS}?page=0", 400, "page"),
         (f"{V1}changes/?since=yesterday", 400, "Write it like 20m"),
+        (f"{V1}{GREETINGS}?after=g07", 400, "as a previous page gave it"),
+        (f"{V1}{GREETINGS}?labelSelector=a", 400, "no parameter “labelSelector”"),
+        (f"{V1}changes/?status=failed", 400, "This takes namespace, kind, name, verdict"),
+        (f"{V1}changes/?verdict=failed&verdict=held", 400, "verdict takes one value"),
+        (f"{V1}changes/1/?verdict=failed", 400, "This takes none"),
+        (f"{V1}changes/?kind=namespaces&namespace=default", 400, "in no namespace"),
+        (f"{V1}changes/?kind=deployments", 404, "Did you mean deployments.apps?"),
         (f"{V1}resources/secrets/", 404, "Secrets are never shown"),
         (f"{V1}{GREETINGS}default/absent/", 404, "There is no Greeting default/absent"),
         (f"{V1}changes/{10**30}/", 404, "No such change"),
@@ -157,6 +186,8 @@ def test_a_token_is_checked_as_at_a_sign_in_and_only_failures_count(kube, module
         )
 
     token, address = kube.service_account(namespace, "ci"), f"{PROD}changes/"
+    grant(kube, f"system:serviceaccount:{namespace}:ci", namespace, rule(VIEW))
+    kube.create_greeting(namespace, "a")
     sessions = dashboard.sql("SELECT count(*) FROM django_session")
     with ThreadPoolExecutor(60) as pool:
         answers = list(pool.map(lambda _: bearer(dashboard, token).get(f"{PROD}openapi.json"), range(60)))
@@ -197,18 +228,26 @@ def test_a_lost_cluster_gives_nothing_stale_and_locks_nobody_out(kube, module_pr
     assert module_proxy.url not in str(ask(robot, f"{PROD}changes/", 503))
     assert dashboard.sql("SELECT * FROM access_signinattempt") == []
     ask(newcomer, f"{PROD}changes/", 503)
-    ask(admin, f"{PROD}changes/")
+    for rest in ("?verdict=failed", f"?namespace={namespace}", "?kind=greetings.k8s.test.io", "1/"):
+        assert "No news from the cluster" in ask(admin, f"{PROD}changes/{rest}", 503)["title"]
     ask(admin, V1 + GREETINGS)
     module_proxy.recover()
-    wait_for(lambda: robot.get(f"{PROD}changes/").ok)
+    wait_for(lambda: robot.get(f"{PROD}openapi.json").ok and admin.get(f"{PROD}changes/").ok)
 
 
-def test_without_token_sign_in_and_then_without_a_database(kube, namespace, start_dashboard, postgres):
+def test_without_token_sign_in_a_namespace_or_history_and_then_without_a_database(
+    kube, namespace, start_dashboard, postgres
+):
     env = {"DASHBOARD_TOKEN_SIGNIN": "false", "DATABASE_URL": postgres.create_database()}
+    env |= {"DASHBOARD_NAMESPACES": namespace, "DASHBOARD_HISTORY_OFF": "greetings.k8s.test.io"}
     dashboard = start_dashboard(role="web", env=env)
     admin, robot = dashboard.session(), bearer(dashboard, kube.service_account(namespace, "ci"))
     assert "DASHBOARD_TOKEN_SIGNIN is off" in ask(robot, f"{V1}changes/", 401)["message"]
     assert ask(admin, f"{V1}openapi.json", headers=robot.headers)["security"] == [{"session": []}]
+    for rest in (f"{GREETINGS}?namespace=default", f"{GREETINGS}default/a/", "changes/?namespace=default"):
+        assert "does not watch the namespace default" in ask(admin, V1 + rest, 404)["message"]
+    assert "does not watch the namespace default" in admin.get(f"/{GREETINGS}?namespace=default").text
+    assert "HISTORY_OFF" in ask(admin, f"{V1}changes/?kind=greetings.k8s.test.io", 404)["message"]
     postgres.stop()
     try:
         assert ask(admin, f"{V1}changes/", 503)["title"] == "The database is away"
