@@ -1,8 +1,9 @@
 """Reads a container's log through the API server. Every read is bounded, and gives only plain text."""
 
 import asyncio
+import math
 from collections import deque
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ PODS = Kind("", "v1", "pods", "Pod")
 
 READ_BYTES = 64 * 1024 * 1024
 PAGE_CHARACTERS = 500_000
+# The kubelet reads to the file's end, which a container that writes fast enough keeps moving.
+_LATE_LINES = 20_000
 # The kubelet has answered 200 before it finds that the run was removed, and says so in place of the log.
 _REMOVED = "unable to retrieve container logs for "
 
@@ -34,7 +37,7 @@ class Excerpt(NamedTuple):
     matched: int
     read: int
     reaches_end: bool
-    """False if READ_BYTES ran out before the log's last line."""
+    """False if the read reached a limit before the log's last line."""
 
 
 async def tail(
@@ -73,18 +76,25 @@ async def read(
 async def stream(
     client: Client, run: Run, last: int, follow: bool = False, timeout: float = TIMEOUT
 ) -> AsyncGenerator[list[str], None]:
-    """The `last` lines in batches, and with `follow` all later ones. Raises TooLarge after READ_BYTES."""
+    """The `last` lines in batches, and with `follow` all later ones. Raises TooLarge as `split` does."""
     params = {"container": run.container, "tailLines": str(last)}
     params |= {name: "true" for name, wanted in (("previous", run.previous), ("follow", follow)) if wanted}
-    splitter, size = LineSplitter(), 0
     # The server's own limitBytes would end a log without saying that there was more.
     async with client.stream_text(f"{PODS.path(run.namespace, run.pod)}/log", params, timeout) as pieces:
-        async for piece in pieces:
-            if (size := size + len(piece)) > READ_BYTES:
-                raise TooLarge
-            if lines := splitter.feed(piece):
-                yield lines
-            await asyncio.sleep(0)  # buffered data never suspends the reader
+        async for lines in split(pieces, math.inf if follow else last + _LATE_LINES):
+            yield lines
+
+
+async def split(pieces: AsyncIterator[bytes], most_lines: float) -> AsyncIterator[list[str]]:
+    """Raises TooLarge past `most_lines` or READ_BYTES. Each line costs time, however short it is."""
+    splitter, size, count = LineSplitter(), 0, 0
+    async for piece in pieces:
+        if (size := size + len(piece)) > READ_BYTES or count > most_lines:
+            raise TooLarge
+        if lines := splitter.feed(piece):
+            count += len(lines)
+            yield lines
+        await asyncio.sleep(0)  # buffered data never suspends the reader
     if lines := splitter.finish():
         yield lines
 

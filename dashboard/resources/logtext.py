@@ -21,14 +21,20 @@ def plain(line: bytes) -> str:
 
 
 class LineSplitter:
-    """Holds no more than the start of one line, however long that gets."""
+    """Gives a line that is too long as soon as it is, because its end may never come."""
 
     def __init__(self) -> None:
         self._rest = b""
+        self._skipping = False
 
     def feed(self, piece: bytes) -> list[str]:
-        *lines, rest = (self._rest + piece).split(b"\n")
-        self._rest = rest[: LINE_BYTES + 1]
+        if self._skipping:
+            _, ended, piece = piece.partition(b"\n")
+            self._skipping = not ended
+        *lines, self._rest = (self._rest + piece).split(b"\n")
+        if len(self._rest) > LINE_BYTES:
+            lines.append(self._rest)
+            self._rest, self._skipping = b"", True
         return [plain(line) for line in lines]
 
     def finish(self) -> list[str]:

@@ -97,7 +97,7 @@ class Log:
                 async for batch in batches:
                     if found := list(filter(pattern.search, batch)):
                         yield found[-PAGE_LINES:]
-                    await asyncio.sleep(_PAUSE_SECONDS)
+                    await asyncio.sleep(_PAUSE_SECONDS * max(1, len(batch) / PAGE_LINES))
         except TooLarge:
             raise Refusal(413, "Too much", f"Following stops after {logs.READ_BYTES >> 20} MB.") from None
         except ApiError as error:

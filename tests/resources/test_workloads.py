@@ -1,7 +1,13 @@
 """What is decided without a cluster: a log's text, a Pod's containers, and the warnings of a preview."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+import pytest
+
+from dashboard.cluster import logs
+from dashboard.cluster.client import TooLarge
 from dashboard.resources.containers import containers_of, default_container
 from dashboard.resources.logtext import CUT, LINE_BYTES, LineSplitter, plain
 from dashboard.resources.objects import Resource
@@ -27,6 +33,27 @@ def test_lines_are_whole_however_they_arrive_and_an_endless_one_is_cut():
     pieces = [b"one\n\ncaf\xc3", b"\xa9\n", *[b"x" * 30_000] * 100, b"\nlast words"]
     lines = [line for piece in pieces for line in splitter.feed(piece)] + splitter.finish()
     assert lines == ["one", "", "café", "x" * LINE_BYTES + CUT, "last words"]
+
+
+@pytest.mark.parametrize(
+    ("piece", "first", "most"),
+    [(b"x", "x" * LINE_BYTES + CUT, 1), (b"y\n", "y", 40_000)],
+    ids=["line", "log"],
+)
+def test_of_a_line_or_a_log_without_end_the_start_is_read_and_little_more(piece, first, most):
+    lines = []
+
+    async def endless():
+        while True:
+            yield piece * 16_000
+
+    async def read():
+        async for batch in logs.split(endless(), 21_000):
+            lines.extend(batch)
+
+    with ThreadPoolExecutor() as thread, pytest.raises(TooLarge):
+        thread.submit(asyncio.run, read()).result()
+    assert lines[0] == first and len(lines) <= most
 
 
 def test_containers_of_every_role_are_listed_and_the_one_that_holds_the_pod_up_is_the_default():

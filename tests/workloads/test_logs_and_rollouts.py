@@ -196,6 +196,20 @@ def test_logs_need_the_persons_own_right_for_as_long_as_they_are_followed(shop):
     assert shop.bo.get(url + "logs/").status_code == 403
 
 
+def test_the_crash_log_stays_when_the_socket_speaks_after_it_has_arrived(shop, open_page):
+    page = open_page(shop.dashboard, shop.url("pods", "crasher"))
+    card = page.locator("#cause-log")
+    expect(card).to_contain_text("FATAL giving up")
+    expect(page.locator("#online")).to_be_visible()
+    # A new socket starts with a snapshot, which takes away this mark.
+    page.evaluate(
+        """document.getElementById("cause-log").title = "old";
+        document.dispatchEvent(new Event("live:reconnect"))"""
+    )
+    expect(card).not_to_have_attribute("title", "old")
+    expect(card).to_contain_text("FATAL giving up", timeout=1500)
+
+
 def test_a_pods_page_follows_its_containers_and_leads_to_a_log_that_follows(shop, open_page):
     page = open_page(shop.dashboard, shop.url("pods", "crasher"))
     expect(page.locator("#container-app")).to_contain_text(re.compile(r"exit code 1.*memory 64Mi", re.S))
