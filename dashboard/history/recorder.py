@@ -77,7 +77,7 @@ class Recorder:
         self._made = time.monotonic()
         self._listed_at: dict[tuple[str, str], datetime] = {}
         """By kind and namespace, when the last list ended."""
-        self._limit = SizeLimit(cluster.config.history_mb) if cluster.config.history_mb else None
+        self._limit = SizeLimit(cluster.config.history_mb)
         self._stopwatch = Stopwatch()
         self._waiting, self._urgent = asyncio.Event(), asyncio.Event()
         self._thread = ThreadPoolExecutor(1, "history")
@@ -94,7 +94,7 @@ class Recorder:
             while True:
                 try:
                     # Room is made before more is written, so the size holds however fast changes come.
-                    while self._limit and self._limit.due:
+                    while self._limit.due:
                         await self._in_thread(self._limit.enforce)
                     if self.buffer:
                         await self._write_batch()
@@ -102,8 +102,7 @@ class Recorder:
                         await self._in_thread(_probe)
                     if time.monotonic() >= sweep_at and not await self._sweep():
                         sweep_at = time.monotonic() + SWEEP_SECONDS
-                        if self._limit:
-                            self._limit.measure_soon()  # the audit log and other replicas add to it too
+                        self._limit.measure_soon()  # the audit log and other replicas add to it too
                     if time.monotonic() >= pending_at:
                         pending_since = await self._in_thread(partial(pending.close_abandoned, pending_since))
                         pending_at = time.monotonic() + PENDING_SECONDS
@@ -112,7 +111,7 @@ class Recorder:
                     await asyncio.sleep(RETRY_SECONDS)
                     continue
                 self._report("")
-                if not self.buffer and time.monotonic() < sweep_at and not (self._limit and self._limit.due):
+                if not self.buffer and time.monotonic() < sweep_at and not self._limit.due:
                     self._waiting.clear()
                     self._urgent.clear()
                     with contextlib.suppress(TimeoutError):
@@ -156,8 +155,7 @@ class Recorder:
             batch = await restores.settle(self._cluster, batch, disputed)
         written = await self._in_thread(partial(self._writer.write, batch))
         size = self.buffer.drop(len(batch))
-        if self._limit:
-            self._limit.note_written(size)
+        self._limit.note_written(size)
         if written:
             self.recorded.send(written)
         if written and (bearing := list(filter(_bears_on_changes, batch))):
@@ -178,8 +176,6 @@ class Recorder:
             finally:
                 if connection.errors_occurred or connection.vendor != "sqlite":
                     close_old_connections()
-                if diskspace.is_tight():
-                    connection.close()  # `purgehistory` then needs the file to itself
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, call)
 

@@ -1,10 +1,12 @@
-"""Keeps the database within DASHBOARD_HISTORY_MB.
+"""Keeps the database within DASHBOARD_HISTORY_MB, and SQLite within its volume.
 
 The oldest status steps go first, then the oldest Events, then the oldest spec changes and deleted objects.
 The audit log, reviews and a present object's latest state count towards the size, and always stay.
 """
 
+import contextlib
 import logging
+import shutil
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -13,12 +15,15 @@ from django.db import connection, transaction
 from django.db.models import Exists, QuerySet, Subquery
 from django.db.models.functions import Length
 
+from dashboard import config
 from dashboard.history import changes
 from dashboard.history.models import AuditEntry, Edit, EventRecord, Review, Revision, Subject
 from dashboard.history.retention import newer
+from dashboard.history.storage import MAX_INTEGER
 
 log = logging.getLogger(__name__)
 
+_MB = 1024 * 1024
 _ROWS = 500
 # A row's other columns, its header and its index entries.
 _ROW_BYTES = 300
@@ -32,10 +37,24 @@ _CONTENT = {
 }
 
 
+def share_of_volume(file: int, free: int) -> int:
+    """The bytes that SQLite may use, so that its volume keeps room for the log that even a delete needs.
+
+    Pruning gives nothing back to the volume. Where other files took the room, history only stops growing.
+    """
+    reserve = min(max((file + free) // 5, 16 * _MB), 1024 * _MB)
+    return max(file + free - reserve, file * 9 // 10)
+
+
 class SizeLimit:
-    def __init__(self, megabytes: int) -> None:
-        self._limit = megabytes * 1024 * 1024
-        self._unmeasured = self._limit
+    def __init__(self, megabytes: int | None) -> None:
+        self._setting = megabytes * _MB if megabytes else None
+        # Measuring PostgreSQL may read whole tables. Measuring SQLite costs next to nothing.
+        self._interval = (self._setting or 50 * _MB) // 50
+        if connection.vendor == "sqlite":
+            self._interval = min(self._interval, _MB)
+        self._until_measuring = 0
+        """The bytes that may be written before the next look."""
         self._excess = 0
         self._removers: list[Callable[[int], int]] = []
         """Those that may still find something. Finding nothing takes a whole scan, so it happens once."""
@@ -43,21 +62,21 @@ class SizeLimit:
 
     @property
     def due(self) -> bool:
-        """Measuring may read whole tables, so it waits until a fiftieth of the limit has been written."""
-        return self._excess > 0 or self._unmeasured >= self._limit // 50
+        return self._excess > 0 or self._until_measuring <= 0
 
     def note_written(self, size: int) -> None:
-        self._unmeasured += size
+        self._until_measuring -= size
 
     def measure_soon(self) -> None:
-        self._unmeasured = self._limit
+        self._until_measuring = 0
 
     def enforce(self) -> None:
         """Removes a bounded part of what is too much. While there is more, it stays `due`."""
         if self._excess <= 0:
-            used = self._used()
+            used, limit = self._measure()
             # Every replica removes what it has measured, so each takes only a part before it looks again.
-            self._excess, self._unmeasured = min(used - self._limit, used // 20), 0
+            self._excess = min(used - limit, used // 20)
+            self._until_measuring = self._interval
             if self._excess <= 0:
                 self._warned = False
                 return
@@ -68,27 +87,36 @@ class SizeLimit:
                 self.measure_soon()
                 return
             del self._removers[0]
-        self._excess = self._unmeasured = 0
+        self._excess, self._until_measuring = 0, self._interval
         if not self._warned:
             self._warned = True
             log.warning(
                 "History keeps only each object's latest state, because those and the audit log exceed "
-                "DASHBOARD_HISTORY_MB. Raise it, lower DASHBOARD_AUDIT_DAYS, or use DASHBOARD_HISTORY_OFF."
+                "DASHBOARD_HISTORY_MB or the room on the volume. Give it more, lower DASHBOARD_AUDIT_DAYS, "
+                "or use DASHBOARD_HISTORY_OFF."
             )
 
-    def _used(self) -> int:
-        """Neither database gives freed space back, and both use it again, so it does not count."""
+    def _measure(self) -> tuple[int, int]:
+        """The bytes in use, and their limit. Both databases use freed space again, so it does not count."""
+        limit = self._setting or MAX_INTEGER
         if connection.vendor == "sqlite":
-            pages = _number("PRAGMA page_count") - _number("PRAGMA freelist_count")
-            return pages * _number("PRAGMA page_size")
+            page = _number("PRAGMA page_size")
+            file = _number("PRAGMA page_count") * page
+            with contextlib.suppress(OSError):  # a write then says what is wrong with the folder
+                volume = shutil.disk_usage(config.current().data_dir)
+                if volume.total:  # some network file systems report no size
+                    limit = min(limit, share_of_volume(file, volume.free))
+            return file - _number("PRAGMA freelist_count") * page, limit
+        if self._setting is None:
+            return 0, limit
         tables = {model._meta.db_table: column for model, column in _CONTENT.items()}
         on_disk = sum(_number(f"SELECT pg_total_relation_size('{table}')") for table in tables)
-        if on_disk <= self._limit:
-            return on_disk
+        if on_disk <= limit:
+            return on_disk, limit
+        stored = "SELECT sum(octet_length({}) + {}) FROM {}"
         return sum(
-            _number(f"SELECT sum(octet_length({column}) + {_ROW_BYTES}) FROM {table}")
-            for table, column in tables.items()
-        )
+            _number(stored.format(column, _ROW_BYTES, table)) for table, column in tables.items()
+        ), limit
 
 
 def _number(query: str) -> int:

@@ -1,8 +1,7 @@
 from argparse import ArgumentParser
-from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, call_command
+from django.core.management import BaseCommand, CommandError
 from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 
@@ -31,21 +30,7 @@ class Command(BaseCommand):
             raise CommandError("Name a KIND, a KIND/NAME or, with -n, a namespace.")
         wanted = {"kind": kind, "name": name, "namespace": namespace, "cluster__name": cluster}
         chosen = {field: value for field, value in wanted.items() if value}
-        result = ""
-        try:
-            # In place, a purge frees pages of the file, and gives nothing back to a volume that needs it.
-            if not (yes and diskspace.is_tight() and Path(connection.settings_dict["NAME"]).exists()):
-                result = self._purge(chosen, yes)
-        except DatabaseError as error:
-            if connection.vendor != "sqlite" or not diskspace.is_full(error):
-                raise
-        if not result:
-            with diskspace.on_a_copy(write_back=yes):
-                call_command(
-                    "migrate", interactive=False, verbosity=0, skip_checks=True
-                )  # `serve` had no room
-                result = self._purge(chosen, yes)
-        self.stdout.write(result)
+        self.stdout.write(self._purge(chosen, yes))
 
     def _purge(self, chosen: dict[str, str], yes: bool) -> str:
         subjects = Subject.objects.filter(**chosen)
