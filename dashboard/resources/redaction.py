@@ -146,9 +146,20 @@ def gaps(value: Json, current: Json) -> list[RedactedValue]:
     for path, item in walk(value):
         if isinstance(item, str) and _MARK.search(item):
             named, today = _follow(path, value, current)
-            if today != item:
+            if today is ABSENT and _is_value_of_variable(value, path):
+                # A name without its value is an empty variable, so the whole entry goes or stays as it is.
+                found.append(
+                    RedactedValue(path[:-1], field_name(named), item, _follow(path[:-1], value, current)[1])
+                )
+            elif today != item:
                 found.append(RedactedValue(path, field_name(named), item, today))
     return found
+
+
+def _is_value_of_variable(value: Json, path: Path) -> bool:
+    entry = mapping(get(value, path[:-1]))
+    in_list = len(path) > 1 and isinstance(path[-2], int)
+    return in_list and entry.keys() == {"name", "value"} and not _MARK.search(str(entry["name"]))
 
 
 def unredact(earlier: Json, current: Json, key: bytes) -> Json:

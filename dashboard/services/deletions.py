@@ -1,11 +1,15 @@
-"""Deleting many objects at once."""
+"""Deleting many objects at once, and what a deletion loses for good."""
 
 from typing import NamedTuple
 
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
+from dashboard.history import policy
+from dashboard.resources.editable import editable
+from dashboard.resources.findings.finding import enumeration
 from dashboard.resources.objects import Resource
+from dashboard.resources.redaction import gaps
 from dashboard.services import batches, writes
 from dashboard.services.caller import Caller
 
@@ -16,6 +20,16 @@ class Deletion(NamedTuple):
     resource: Resource
     obstacle: str
     """Why it is not deleted."""
+
+
+def loss(kind: Kind, resource: Resource) -> str:
+    """What Create again could not bring back, as a sentence; empty if it has everything."""
+    if not policy.is_recorded(kind.name):
+        return f"History does not record {kind.title}, so it cannot be created again from here."
+    stored, present = editable(policy.redacted(kind.name, resource).raw), editable(resource.raw)
+    if not (fields := [gap.field for gap in gaps(stored, present)]):
+        return ""
+    return f"History does not hold {enumeration(fields)}, so Create again cannot bring that back."
 
 
 async def delete_all(caller: Caller, kind: Kind, entries: list[Entry], dry_run: bool) -> list[Deletion]:

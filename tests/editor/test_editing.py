@@ -362,7 +362,7 @@ def test_a_value_that_history_lacks_is_typed_or_knowingly_left(kube, namespace, 
     page.get_by_label(re.compile("Leave out.*KEY")).check()
     page.get_by_role("button", name="Create", exact=True).click()
     page.wait_for_url(f"**{url}")
-    assert stored() == {"SAME": "s", "MODE": "three", "KEY": None}
+    assert stored() == {"SAME": "s", "MODE": "three"}
 
 
 def test_a_draft_outlives_its_object(kube, namespace, open_object):

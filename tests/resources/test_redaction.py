@@ -37,3 +37,12 @@ def test_only_a_value_that_is_provably_the_same_fills_its_mark():
         ("env[GONE].value", ABSENT),
     ]
     assert len(gaps(unredact(earlier, today, b"a new key"), today)) == 5
+
+
+def test_leaving_a_variable_never_makes_it_empty():
+    earlier = redact(env(("GONE", "1"), ("MOVED", "2"), ("ALSO_GONE", "3"), ("CHANGED", "4")), ENV, b"k")
+    moved = {"name": "MOVED", "valueFrom": {"secretKeyRef": {"name": "db", "key": "password"}}}
+    today = {"env": [{"name": "CHANGED", "value": "5"}, moved]}
+    found = gaps(unredact(earlier, today, b"k"), today)
+    assert [gap.is_set_today for gap in found] == [False, True, False, True]
+    assert leave(earlier, found) == {"env": today["env"][::-1]}

@@ -172,3 +172,16 @@ def test_a_mark_from_history_and_a_generated_name_are_refused_with_advice(namesp
     )
     generated = manifest("Pod") | {"metadata": {"generateName": "a-"}}
     assert "With generateName" in Import(admin, [generated], namespace=namespace).outcome
+
+
+def test_delete_names_the_values_that_cannot_come_back(kube, namespace, admin):
+    Import(admin, [manifest("Deployment"), manifest("Job")], namespace=namespace).apply()
+    for plural, name, warns in (("deployments.apps", "deployment", True), ("jobs.batch", "job", False)):
+        uid = kube.kubectl("get", "-n", namespace, plural, name, "-o", "jsonpath={.metadata.uid}")
+        for address in (f"{namespace}/{name}/delete/", f"delete/?uid={uid}"):
+            url = f"/resources/{plural}/{address}"
+            page = wait_for(
+                lambda url=url: 'class="primary">Delete' in (text := admin.get(url).text) and text
+            )
+            assert ("History does not hold spec.template.spec.containers[main].env[A]" in page) == warns
+            assert ("Export it first" in page) == warns

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
 
-from dashboard.services import objects, writes
+from dashboard.services import deletions, objects, writes
 from dashboard.web import links
 from dashboard.web.pages import caller_of, render
 
@@ -33,6 +33,8 @@ async def delete(request: HttpRequest, kind: str, namespace: str, name: str) -> 
         "kind": described,
         "resource": current,
         "controller": next((owner for owner in current.owners if owner.get("controller")), None),
+        "loss": deletions.loss(described, current),
+        "export_url": links.object_url("export", kind, key),
         "replaced": replaced,
         "list_url": list_url,
         "detail_url": detail_url,

@@ -26,7 +26,7 @@ async def delete_selected(request: HttpRequest, kind: str) -> HttpResponse:
         return selection.back(request, kind, form, message)
     context = {
         "kind": described,
-        "rows": rows,
+        "rows": [(resource, why, deletions.loss(described, resource)) for resource, why in rows],
         "allowed": allowed,
         "what": what,
         "gone": gone,
