@@ -64,8 +64,16 @@ _CONTROL_PLANE = ("kube-controller-manager", "kube-scheduler")
 
 def portable(original: Json) -> tuple[Json, list[Change]]:
     """The object as a new one that any cluster accepts, and the fields that this leaves out."""
+    return _without(original, [OWNERS, _FINALIZERS, *_patterns(Resource(original))])
+
+
+def without_owners(manifest: Json) -> tuple[Json, list[Change]]:
+    """Like `portable`, for what a person wrote: all but the owners is their choice."""
+    return _without(manifest, [OWNERS])
+
+
+def _without(original: Json, patterns: list[Path]) -> tuple[Json, list[Change]]:
     value = editable(original)
-    patterns = [OWNERS, _FINALIZERS, *_patterns(Resource(original))]
     left_out = [Change(path, get(value, path), ABSENT) for each in patterns for path in _find(value, each)]
     for change in left_out:
         value = put(value, change.place, ABSENT)

@@ -6,10 +6,11 @@ list there, or the dashboard does not have in full, is left out, and the compari
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
+from itertools import product, starmap
 from typing import Any, NamedTuple
 
 from dashboard.access.rights import Scope
@@ -65,11 +66,18 @@ class Side:
     sight: Sight
     scopes: tuple[tuple[Watch, Scope], ...]
     """Every kind that is shown, with where the person may list it."""
-    writable: frozenset[str]
+    rights: frozenset[tuple[str, str, Scope]]
+    """For each editable kind and each verb of a copy, where the person may use it."""
 
     @property
     def cluster(self) -> ServedCluster:
         return self.sight.cluster
+
+    def allows(self, verb: str, kind: Kind, namespace: str) -> bool:
+        return any(
+            (name, each) == (kind.name, verb) and (scope is None or namespace in scope)
+            for name, each, scope in self.rights
+        )
 
 
 class Pair(NamedTuple):
@@ -77,6 +85,20 @@ class Pair(NamedTuple):
     kind: Kind
     left: Entry | None
     right: Entry | None
+
+    def may_copy(self, entry: Entry, source: Side, target: Side) -> bool:
+        """Whether the import would take it. What has an owner is that owner's to write."""
+        present = [each for each in (self.left, self.right) if each]
+        place = target.namespace or entry.key.namespace
+        return (
+            self.match is not Match.SAME
+            and not any(each.owners for each in present)
+            and source.allows("get", self.kind, entry.key.namespace)
+            and all(
+                target.allows(verb, self.kind, place)
+                for verb in (("get", "patch") if len(present) == 2 else ("create",))
+            )
+        )
 
 
 @dataclass
@@ -120,11 +142,28 @@ class ComparisonReader:
                 pairs.append(Pair(match, kind, left, right))
                 if count % _TURN == 0:
                     await asyncio.sleep(0)
+        if self.query.kind or self.query.q or not pairs:
+            found.gaps += self._left_out(sides, pairs)
         found.counts.update(pair.match for pair in pairs)
         shown = [Match(self.query.show)] if self.query.show else list(Match)[:-1]
         wanted = [pair for match in shown for pair in pairs if pair.match is match]
         found.rows, found.more = [(pair, _changes(pair)) for pair in wanted[:ROWS]], len(wanted[ROWS:])
         return found
+
+    def _left_out(self, sides: tuple[Side, Side], pairs: list[Pair]) -> list[str]:
+        """Names what matches the query and is never compared, so that it does not seem to be missing."""
+        compared = {entry.uid for pair in pairs for entry in (pair.left, pair.right) if entry}
+        kinds = {
+            watch.presumed_kind.title
+            for side in sides
+            for watch, scope in side.scopes
+            if any(
+                entry.uid not in compared and _follows(watch, entry)
+                for entry in self._matches(side, watch, scope)
+            )
+        }
+        why = "that have an owner, or that each cluster makes for itself, are not compared."
+        return [f"{enumeration(sorted(kinds))} {why}"] if kinds else []
 
     def _objects(
         self, sides: tuple[Side, Side], name: str, gaps: list[str]
@@ -167,17 +206,19 @@ class ComparisonReader:
         return kind, ours, theirs
 
     def _entries(self, side: Side, watch: Watch, scope: Scope) -> list[Entry]:
-        """What has an owner follows from it, under a name that the cluster picked."""
-        namespaces = [side.namespace] if side.namespace else watch.store.namespaces()
-        return [
-            entry
-            for namespace in namespaces
-            if scope is None or namespace in scope
-            for entry in watch.store.within(namespace)
-            if not entry.owners
-            and self.query.q in entry.key.name
-            and not comparing.is_clusters_own(watch.name, entry.key)
-        ]
+        return [entry for entry in self._matches(side, watch, scope) if not _follows(watch, entry)]
+
+    def _matches(self, side: Side, watch: Watch, scope: Scope) -> Iterator[Entry]:
+        for namespace in [side.namespace] if side.namespace else watch.store.namespaces():
+            if scope is None or namespace in scope:
+                yield from (
+                    entry for entry in watch.store.within(namespace) if self.query.q in entry.key.name
+                )
+
+
+def _follows(watch: Watch, entry: Entry) -> bool:
+    """Whether nobody chose it: it follows from its owner, or from the cluster."""
+    return bool(entry.owners) or comparing.is_clusters_own(watch.name, entry.key)
 
 
 def chosen(kind: Kind, entry: Entry) -> Json:
@@ -209,6 +250,10 @@ async def open_comparison(caller: Caller, query: ComparisonQuery) -> ComparisonR
     """None while the query names one place twice."""
     clusters = sides_of(caller, query)
     namespaces = query.namespace, query.right_namespace or query.namespace
+    if query.kind:
+        _require_comparable(
+            query, next((each for each in clusters if query.kind in each.watches), clusters[0])
+        )
     if query.show not in ("", *Match):
         raise Refusal(400, "No such filter", f"`show` is one of {', '.join(Match)}.")
     for cluster, namespace in zip(clusters, namespaces, strict=True):
@@ -228,14 +273,20 @@ async def open_comparison(caller: Caller, query: ComparisonQuery) -> ComparisonR
     return ComparisonReader(query, left, right)
 
 
+def _require_comparable(query: ComparisonQuery, cluster: ServedCluster) -> None:
+    kind = cluster.shown_watch(query.kind).presumed_kind
+    if kind.name in comparing.CLUSTERS_OWN_KINDS:
+        raise Refusal(400, f"{kind.title} are not compared", "Each cluster makes its own.")
+    if query.namespace and not kind.namespaced:
+        raise Refusal(400, f"{kind.title} are in no namespace", "Leave the namespaces empty to compare them.")
+
+
 async def _side(namespace: str, only: str, caller: Caller) -> Side:
-    async def ask(watch: Watch) -> tuple[Scope, bool]:
-        kind = watch.presumed_kind
-        if namespace:
-            scope: Scope = frozenset([namespace] * await caller.rights.allows("list", kind, namespace))
-        else:
-            scope = await caller.rights.scope(kind)
-        return scope, await caller.may_somewhere(("create", "patch"), kind, scope)
+    async def where(verb: str, watch: Watch) -> Scope:
+        if not namespace:
+            return await caller.rights.scope(watch.presumed_kind, verb)
+        allowed = await caller.rights.allows(verb, watch.presumed_kind, namespace)
+        return frozenset([namespace] if allowed else [])
 
     watches = [
         watch
@@ -244,10 +295,12 @@ async def _side(namespace: str, only: str, caller: Caller) -> Side:
         and watch.name not in comparing.CLUSTERS_OWN_KINDS
         and (watch.presumed_kind.namespaced or not namespace)
     ]
-    answers = dict(zip(watches, await asyncio.gather(*map(ask, watches)), strict=True))
+    editable = [watch for watch in watches if watch.kind and caller.cluster.is_editable(watch.name)]
+    asked = [*product(["list"], watches), *product(["get", "create", "patch"], editable)]
+    scopes = dict(zip(asked, await asyncio.gather(*starmap(where, asked)), strict=True))
     return Side(
         namespace,
         await sight_of(caller),
-        tuple((watch, scope) for watch, (scope, _) in answers.items()),
-        frozenset(watch.name for watch, (_, writable) in answers.items() if writable and watch.kind),
+        tuple((watch, scopes["list", watch]) for watch in watches),
+        frozenset((watch.name, verb, scope) for (verb, watch), scope in scopes.items() if verb != "list"),
     )

@@ -25,6 +25,7 @@ from dashboard.services.caller import Caller, unwatched
 from dashboard.services.refs import ObjectRef
 
 _FIELD_ERRORS = 10
+_METADATA = ("name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences")
 
 
 class Effect(StrEnum):
@@ -33,6 +34,7 @@ class Effect(StrEnum):
     CREATED = "created"
     CHANGED = "changed"
     UNCHANGED = "unchanged"
+    SKIPPED = "skipped"
     REFUSED = "refused"
     UNKNOWN = "no answer"
 
@@ -72,6 +74,21 @@ class PlanItem:
     @property
     def origin(self) -> copies.Origin | None:
         return copies.Origin.noted_on(Resource(self.body))
+
+    @property
+    def controller(self) -> str:
+        return copies.controller_of(Resource(self.document.value))
+
+    def skip(self) -> None:
+        owner = shorten(self.controller.replace("/", " ", 1), 320)
+        tie = (
+            "ownerReferences" if Resource(self.document.value).owners else f"annotation {copies.COPIED_FROM}"
+        )
+        self.refuse(
+            f"Its owner, {owner}, makes it, and a copy would be in that owner’s way. "
+            f"For a copy that stands alone, remove its {tie}."
+        )
+        self.effect = Effect.SKIPPED
 
     def refuse(self, *reasons: str) -> None:
         self.effect, self.reasons = Effect.REFUSED, list(reasons)
@@ -114,6 +131,12 @@ def _flaw(caller: Caller, item: PlanItem, served: bool) -> str:
         return caller.cluster.error or f"This dashboard knows no {what}. Check the spelling, and its CRD."
     if not caller.cluster.is_editable(kind.name) or not caller.cluster.shows(kind.name):
         return caller.cluster.why_read_only(kind)
+    # Onto an existing object only known fields are sent, so the API server would never see a misspelt one.
+    if unknown := [name for name in Resource(item.body).metadata if name not in _METADATA]:
+        line, advice = item.document.line_of(("metadata", unknown[0])), "Check its spelling and indentation."
+        return f"Line {line}, metadata.{shorten(unknown[0], 200)}: Unknown field. {advice}"
+    if not isinstance(manifest.metadata.get("finalizers"), list | None):
+        return "metadata.finalizers must be a list."
     for name in ("name", "namespace"):
         if not isinstance(manifest.metadata.get(name), str | None):
             return f"metadata.{name} must be text. Put it in quotes."
@@ -149,8 +172,11 @@ class _Run:
         self._dry_run = dry_run
         self._coming: set[str] = set()
         """The namespaces that the plan creates."""
+        self._imported: set[tuple[str, str]] = set()
+        """Each object's namespace and Kind/name."""
 
     async def all(self, items: list[PlanItem]) -> None:
+        self._imported = {(item.key.namespace, f"{item.kind.kind}/{item.key.name}") for item in items}
         namespaces = [item for item in items if item.kind.name == NAMESPACES.name]
         await batches.each(self._one, namespaces)
         self._coming = {item.key.name for item in namespaces if item.effect is Effect.CREATE}
@@ -158,7 +184,9 @@ class _Run:
 
     async def _one(self, item: PlanItem) -> None:
         try:
-            if item.effect is Effect.REFUSED:
+            if item.effect is Effect.SKIPPED or self._comes_with_its_owner(item):
+                item.skip()
+            elif item.effect is Effect.REFUSED:
                 await self._refuse(item, *item.reasons)
             else:
                 await self._settle(item)
@@ -167,6 +195,9 @@ class _Run:
             if error.unanswered and not self._dry_run:
                 item.effect = Effect.UNKNOWN
                 item.reasons.append("It may or may not have been written. Plan again to see.")
+
+    def _comes_with_its_owner(self, item: PlanItem) -> bool:
+        return any((place, item.controller) in self._imported for place in (item.key.namespace, ""))
 
     async def _settle(self, item: PlanItem) -> None:
         caller, kind, key = self._caller, item.kind, item.key
@@ -178,7 +209,9 @@ class _Run:
             if self._dry_run:
                 item.seen = _digest(item, current)
             _check(item, current)
-            if current is None:
+            if current is None and item.controller:
+                item.skip()
+            elif current is None:
                 await self._create(item, may_read)
             else:
                 await self._change(item, current)
@@ -197,7 +230,7 @@ class _Run:
             written = Resource(item.body)
             item.reasons = ["The API server can check it only once this import has created its namespace."]
         item.effect, item.exists = Effect.CREATE if self._dry_run else Effect.CREATED, not self._dry_run
-        item.changes = diff({}, copies.content(written.raw))
+        item.changes = diff({}, copies.content(written.raw, with_origin=True))
         return None
 
     async def _change(self, item: PlanItem, current: Resource) -> None:
@@ -214,6 +247,8 @@ class _Run:
         item.changes = diff(copies.content(before.raw), copies.content(after.raw))
         changed = Effect.CHANGE if self._dry_run else Effect.CHANGED
         item.effect = changed if item.changes else Effect.UNCHANGED
+        if item.changes:  # the note of its origin is then written too
+            item.changes = diff(*(copies.content(each.raw, with_origin=True) for each in (before, after)))
         # Of what is left out, the object may have just that. It is then not worth two mentions.
         item.left_out = [each for each in item.left_out if get(after.raw, each.place) != each.old]
         moved = {change.path for change in item.changes}

@@ -9,7 +9,7 @@ from enum import StrEnum
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.watch import Watch
 from dashboard.resources.copies import Origin
-from dashboard.resources.objects import Key
+from dashboard.resources.objects import Key, Resource
 from dashboard.services import notices, spanning
 from dashboard.services.caller import Caller
 from dashboard.services.cluster import ServedCluster
@@ -20,6 +20,7 @@ class Standing(StrEnum):
     SAME = "same"
     MOVED_ON = "moved-on"
     COPY_EDITED = "copy-edited"
+    DIFFERS = "differs"
     GONE = "gone"
     UNKNOWN = "unknown"
     HIDDEN = "hidden"
@@ -53,7 +54,11 @@ class OriginReader:
             return Standing.GONE
         if chosen(watch.presumed_kind, now) == chosen(watch.presumed_kind, copy):
             return Standing.SAME
-        return Standing.COPY_EDITED if origin.is_still(now.load()) else Standing.MOVED_ON
+        # The items of a built-in kind's list do not name their kind.
+        header = {"apiVersion": watch.presumed_kind.api_version, "kind": watch.presumed_kind.kind}
+        if (still := origin.is_still(Resource(header | now.load().raw))) is None:
+            return Standing.DIFFERS
+        return Standing.COPY_EDITED if still else Standing.MOVED_ON
 
 
 async def open_origin(caller: Caller, watch: Watch, copy: Entry) -> OriginReader | None:

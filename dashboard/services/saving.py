@@ -1,7 +1,7 @@
 """Writes a draft, or finds out why it cannot be written. Whatever happens, the draft stays as it is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
@@ -10,7 +10,7 @@ from dashboard.resources.changes import ABSENT, Change, diff
 from dashboard.resources.editable import editable, mergeable
 from dashboard.resources.field_errors import FieldError
 from dashboard.resources.merge import THEIRS, Conflict, merge
-from dashboard.resources.objects import DNS_LABEL, Json, Key, Resource, shorten
+from dashboard.resources.objects import DNS_LABEL, Json, Key, Resource, shorten, text
 from dashboard.resources.paths import describe, get, put, same
 from dashboard.services import writes
 from dashboard.services.caller import Caller
@@ -39,6 +39,13 @@ class SaveResult:
 async def update(
     caller: Caller, kind: Kind, key: Key, draft: Draft, choices: Mapping[str, str], dry_run: bool
 ) -> SaveResult:
+    owners = {text(owner.get("uid")) for owner in Resource(draft.base).owners}
+    if any(text(owner.get("uid")) not in owners for owner in Resource(draft.wanted).owners):
+        advice = (
+            "An object whose owner’s uid is unknown here is deleted at once. Keep the owners that it has."
+        )
+        draft.problems.append(FieldError(advice, assigned.OWNERS))
+        return invalid()
     revision = _Merge(kind, key, draft, choices)
     try:
         before, after = await writes.update(caller, kind, key, revision.of, dry_run)
@@ -112,7 +119,8 @@ async def adopt(caller: Caller, kind: Kind, key: Key, draft: Draft) -> SaveResul
 
 
 async def create(caller: Caller, kind: Kind, draft: Draft, dry_run: bool) -> SaveResult:
-    body, dropped = assigned.portable(draft.wanted) if draft.uid else (draft.wanted, [])
+    from_cluster = draft.uid or (draft.document and Resource(draft.document.value).uid)
+    body, dropped = (assigned.portable if from_cluster else assigned.without_owners)(draft.wanted)
     new = Resource(body)
     if wrong := [key for key in ("name", "generateName", "namespace") if _is_no_text(new.metadata.get(key))]:
         draft.problems += (FieldError("Must be text. Put it in quotes.", ("metadata", key)) for key in wrong)
@@ -136,7 +144,7 @@ async def create(caller: Caller, kind: Kind, draft: Draft, dry_run: bool) -> Sav
             draft.problems.append(FieldError(f"There is no namespace {new.namespace}.", NAMESPACE))
         return invalid() if draft.problems else _refused(kind, draft, error, dry_run)
     if dry_run:
-        return _preview(diff({}, editable(result.raw)), [])
+        return replace(_preview(diff({}, editable(result.raw)), []), left_out=dropped)
     places = [*draft.left_out, *(change.place for change in dropped)]
     left_out = ", ".join(describe(path) for path in places if get(body, path) is ABSENT)
     note = f" Not taken over from the earlier one: {shorten(left_out, 1000)}." if left_out else ""

@@ -8,6 +8,7 @@ from django.http import QueryDict
 
 from dashboard.cluster.entry import Entry
 from dashboard.resources.changes import Change
+from dashboard.resources.comparing import CLUSTERS_OWN_KINDS
 from dashboard.services import comparisons
 from dashboard.services.caller import Caller
 from dashboard.services.comparisons import ComparisonQuery, ComparisonReader, Digests, Match, Pair, Side
@@ -30,7 +31,11 @@ async def compare_page(caller: Caller, params: QueryDict) -> Page:
             "query": replace(query, left=left.slug, right=right.slug),
             "choices": caller.clusters,
             "namespaces": await caller.namespaces(),
-            "kinds": [watch.presumed_kind for watch, _ in await caller.visible()],
+            "kinds": [
+                watch.presumed_kind
+                for watch, _ in await caller.visible()
+                if watch.name not in CLUSTERS_OWN_KINDS
+            ],
             "copies": [
                 ("left", links.url_in(left, "import"), query.right_namespace and query.namespace),
                 ("right", links.url_in(right, "import"), query.right_namespace),
@@ -111,12 +116,11 @@ def _cell(pair: Pair, entry: Entry | None, side: Side, other: Side) -> dict[str,
         return {"side": _name(side, other)}
     with mounts.within(side.cluster):
         url = links.detail_url(pair.kind.name, entry.key)
-    may_copy = pair.match is not Match.SAME and pair.kind.name in other.writable
     return {
         "side": _name(side, other),
         "other": _name(other, side),
         "url": url,
         "state": entry.health.shown,
         "reason": side.sight.reason(entry),
-        "copy": may_copy and copy_token(side.cluster, pair.kind.name, entry.key),
+        "copy": pair.may_copy(entry, side, other) and copy_token(side.cluster, pair.kind.name, entry.key),
     }

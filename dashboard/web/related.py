@@ -38,7 +38,8 @@ class RelatedFeed(Feed):
         if standing is not Standing.HIDDEN:
             with mounts.within(origin.cluster):
                 found["origin_url"] = links.detail_url(reader.watch.name, origin.key)
-        if standing in (Standing.MOVED_ON, Standing.COPY_EDITED) and origin.key.name == reader.key.name:
+        differs = standing in (Standing.MOVED_ON, Standing.COPY_EDITED, Standing.DIFFERS)
+        if differs and origin.key.name == reader.key.name:
             found["compare_url"] = links.url(
                 "compare",
                 left=origin.cluster.slug,

@@ -17,7 +17,7 @@ from tests.operations.scraping import Scraper
 from tests.support import CRD, wait_for
 from tests.support.clusters import merged_kubeconfig
 from tests.support.dashboard import Socket, manage
-from tests.support.kube import core_path
+from tests.support.kube import core_path, greeting_path
 from tests.support.pages import LIST, detail, go_live, listed, words
 from tests.support.people import EDIT, VIEW, accounts, grant, rule
 from tests.support.proxy import FaultProxy
@@ -205,9 +205,37 @@ def test_a_comparison_holds_only_what_people_chose(kube, world, both):
     assert {detail(both, "welcome"), PROD + detail(both, "welcome")} <= addresses(page)
     assert "staging/services/" not in page, "Services are not editable"
     assert pairs(session.get("/compare/").text)[f"{both}/welcome"] == "differs"
-    for query, status in (("right=typo", 404), ("namespace=No!", 400), ("show=odd", 400)):
+    owned = words(session.get(f"{address}&kind=configmaps").text)
+    assert "ConfigMaps that have an owner" in owned and "Neither side has" not in owned
+    for query, status in (
+        ("right=typo", 404),
+        ("kind=greetings", 404),
+        ("namespace=No!", 400),
+        ("show=odd", 400),
+    ):
         assert session.get(f"/compare/?{query}").status_code == status
     assert session.post("/import/", {"copy": "staging/nonsense"}).status_code == 422
+
+
+def test_a_copy_is_offered_only_where_the_person_may_make_it(kube, world, both):
+    world.prod.create_namespace(elsewhere := kube.create_namespace())
+    kube.create_greeting(both, "new")
+    for plane in (kube, world.prod):
+        plane.create_greeting(elsewhere, "a", str(plane is kube))
+    verbs = {
+        "creator": (VIEW, [*VIEW, "create"]),
+        "patcher": (VIEW, [*VIEW, "patch"]),
+        "lister": (["list"], EDIT),
+    }
+    for person, (here, there) in verbs.items():
+        grant(kube, f"dashboard:{person}", both, rule(here))
+        grant(world.prod, f"dashboard:{person}", both, rule(there))
+        for plane in (kube, world.prod):
+            grant(plane, f"dashboard:{person}", elsewhere, rule(VIEW))
+    for session, names in zip(accounts(world.dashboard, *verbs), (["new"], ["welcome"], []), strict=True):
+        page = wait_for(lambda s=session: len(pairs(text := s.get("/compare/").text)) == 3 and text)
+        offered = re.findall(r'name="copy"\s+value="([^"]*)"', page)
+        assert offered == [f"staging/greetings.k8s.test.io/{both}/{name}" for name in names]
 
 
 def test_a_copy_goes_through_the_plan_and_tells_when_its_origin_moves_on(kube, world, both, open_page):
@@ -225,6 +253,11 @@ def test_a_copy_goes_through_the_plan_and_tells_when_its_origin_moves_on(kube, w
     standing = page.locator("#origin-standing")
     expect(standing).to_have_text("It matches the origin.")
     expect(page.locator("#verdict")).to_have_attribute("data-verdict", "waiting")  # no controller runs there
+    for field in ("labels", "annotations"):
+        kube.patch(greeting_path(both, "welcome"), {"metadata": {field: {"tier": "gold"}}})
+        expect(standing).to_contain_text("The origin has moved on")
+        kube.patch(greeting_path(both, "welcome"), {"metadata": {field: None}})
+        expect(standing).to_have_text("It matches the origin.")
     world.prod.set_message(both, "welcome", "Edited here")
     expect(standing).to_contain_text("the origin, which has not changed")
     kube.set_message(both, "welcome", "Newer")

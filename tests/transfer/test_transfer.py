@@ -8,13 +8,14 @@ import yaml
 from playwright.sync_api import expect
 
 from dashboard.resources.copies import COPIED_FROM
+from tests.editor.pages import post
 from tests.support import CRD, wait_for
 from tests.support.kube import core_path, greeting_path
 from tests.support.pages import LIST, detail, go_back, go_live, listed, names, row, words
 from tests.support.people import EDIT, VIEW, accounts, grant, rule
 from tests.transfer.forms import Import, audited, greeting
 
-EDITABLE = "greetings.k8s.test.io,services,namespaces"
+EDITABLE = "greetings.k8s.test.io,services,configmaps,namespaces"
 AWKWARD = ["no", "0123", " spaced ", "a\r\nb", "two\nlines\n", "---", "🎉 </textarea>", ""]
 
 
@@ -212,6 +213,59 @@ def test_kubectls_output_becomes_a_copy_that_names_its_original(kube, namespace,
     assert Import(admin, admin.get(f"{detail(target, 'a')}export/").text).verdicts == {"a": "unchanged"}
     kube.delete_greeting(target, "a")
     kube.patch(greeting_path(namespace, "a"), {"metadata": {"finalizers": None}})
+
+
+def owned_config_map(kube, namespace):
+    uid = kube.create_greeting(namespace, "a")["metadata"]["uid"]
+    owner = {"apiVersion": "k8s.test.io/v1alpha1", "kind": "Greeting", "name": "a", "uid": uid}
+    metadata = {"name": "made", "ownerReferences": [owner | {"controller": True}]}
+    return kube.create(core_path(namespace, "configmaps"), {"metadata": metadata, "data": {"a": "1"}})
+
+
+def test_what_an_owner_makes_is_left_to_that_owner(kube, namespace, admin):
+    owned_config_map(kube, namespace)
+    printed = kube.kubectl("get", "grt,cm", "-n", namespace, "-o", "yaml")
+    exported = admin.get(f"/resources/configmaps/{namespace}/made/export/").text
+    for text in (printed, exported, exported + admin.get(f"{detail(namespace, 'a')}export/").text):
+        target = kube.create_namespace()
+        form = Import(admin, text, namespace=target, move="on")
+        assert form.verdicts["made"] == form.apply().verdicts["made"] == "skipped"
+        assert "Its owner, Greeting a, makes it" in form.said["made"]
+        assert kube.get(core_path(target, "configmaps"))["items"] == []
+        assert bool(kube.greeting(target, "a")) == (text != exported)
+    assert Import(admin, exported).verdicts == {"made": "unchanged"}
+    alone = re.sub(f".*{COPIED_FROM}.*\n", "", exported)
+    assert Import(admin, alone, namespace=target, move="on").apply().verdicts == {"made": "created"}
+
+
+def test_pasted_owners_never_get_an_object_collected(kube, namespace, admin):
+    made, target = owned_config_map(kube, namespace), kube.create_namespace()
+    new, owners = "/resources/configmaps/new/", made["metadata"]["ownerReferences"]
+    for name, metadata in (("printed", made["metadata"]), ("typed", {"ownerReferences": owners})):
+        text = yaml.safe_dump(made | {"metadata": metadata | {"name": name, "namespace": target}})
+        preview = post(admin, new, admin.get(f"{new}?view=yaml"), yaml=text, do="preview")
+        assert "metadata.ownerReferences" in words(preview.text.partition('id="editor-left-out"')[2])
+        assert "earlier one: metadata.ownerReferences" in post(admin, new, preview, yaml=text).text
+        assert "ownerReferences" not in kube.get(core_path(target, "configmaps", name))["metadata"]
+    edit = f"/resources/configmaps/{target}/typed/edit/"
+    refused = post(admin, edit, admin.get(f"{edit}?view=yaml"), yaml=text)
+    assert refused.status_code == 422 and "is deleted at once" in refused.text
+
+
+def test_onto_an_existing_object_nothing_is_ignored_and_nothing_unlisted_is_written(kube, namespace, admin):
+    kube.create_greeting(namespace, "a")
+    for name, value, said in (
+        ("lables", {"a": "1"}, "Line 4, metadata.lables: Unknown"),
+        ("finalizers", "a", "a list"),
+    ):
+        form = Import(admin, [greeting("a", **{name: value})], namespace=namespace)
+        assert form.verdicts == {"a": "refused"} and said in form.said["a"]
+    kube.create_greeting(other := kube.create_namespace(), "a", "Theirs")
+    form = Import(
+        admin, kube.kubectl("get", "grt", "-n", other, "-o", "yaml"), namespace=namespace, move="on"
+    )
+    assert COPIED_FROM in form.said["a"] and form.apply().verdicts == {"a": "changed"}
+    assert list(kube.greeting(namespace, "a")["metadata"]["annotations"]) == [COPIED_FROM]
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def _recall(items: list[PlanItem], sealed: str, salt: str) -> bool:
 
 def _describe(items: list[PlanItem]) -> dict[str, Any]:
     counts = Counter(item.effect for item in items)
-    written = [item for item in items if item.effect not in (Effect.REFUSED, Effect.UNKNOWN)]
+    written = [item for item in items if item.effect not in (Effect.SKIPPED, Effect.REFUSED, Effect.UNKNOWN)]
     return {
         # What needs a look comes first, and otherwise the order is the file's.
         "items": sorted(items, key=lambda item: item.effect not in (Effect.REFUSED, Effect.UNKNOWN)),
