@@ -70,6 +70,18 @@
     (byId("editor-save") ?? byId("editor-as-form")).focus();
   }
 
+  // What was typed during a save builds on what was sent, which lacks whatever the save took from others.
+  // So the draft goes on from there, in its own controls, and the next save merges again or asks.
+  function goOnFromSent(old) {
+    form().elements.state.value = form().dataset.sent;
+    form().dataset.dirty = "";
+    if (byId("editor-yaml")) return;
+    for (const problem of old.form.querySelectorAll(".editor-problem")) problem.remove();
+    for (const control of old.form.querySelectorAll("[aria-invalid]")) control.removeAttribute("aria-invalid");
+    form().querySelector(".editor-body").replaceWith(old.form.querySelector(".editor-body"));
+    old.focused.focus({ preventScroll: true });
+  }
+
   // In place of a large spec's summary.
   function opened() {
     byId("editor").scrollIntoView();
@@ -119,6 +131,7 @@
     request.focused = document.activeElement;
     request.scroll = byId("editor-yaml")?.scrollTop;
     request.place = scrollY;
+    request.top = form().getBoundingClientRect().top;
   });
 
   document.addEventListener("htmx:finally:request", (event) => {
@@ -133,6 +146,7 @@
       if (!done.ctx.refreshing || inUse()) compare();
       return;
     }
+    if (done.late.length && form().dataset.sent) goOnFromSent(done);
     // Browsers honour autofocus only while a page loads, and complain of it later.
     form().querySelector("[data-focus]")?.focus();
     const coding = inCode(done.focused) && byId("editor-yaml");
@@ -150,6 +164,8 @@
     }
     byId("editor-yaml")?.scrollTo(0, done.scroll ?? 0);
     showCode(coding);
+    // The two views differ in height and width, and the browser would hold on to something below them.
+    if (form().dataset.view !== done.form.dataset.view) scrollBy(0, form().getBoundingClientRect().top - done.top);
     // Unfolded fields come before their button, and the browser would follow it past them all.
     if (done.ctx.request.submitter?.value.startsWith("toggle") && scrollY > done.place) scrollTo(scrollX, done.place);
     (form().querySelector(".editor-problem") ?? byId("editor-outcome"))?.scrollIntoView({ block: "nearest" });
@@ -161,6 +177,7 @@
     if (!form()?.contains(event.target) || !controls().includes(event.target)) return;
     form().querySelector(".editor-said").textContent = "";
     byId("editor-diff")?.remove();
+    if (event.target.value.includes("\n")) event.target.closest(".editor-entry:has(> * > input)")?.classList.add("editor-file");
     if (!byId("editor-meanwhile").hidden) compare();
     byId("editor-discard")?.toggleAttribute("hidden", !dirty());
   });

@@ -11,9 +11,12 @@ const root = host.attachShadow({ mode: "open", delegatesFocus: true });
 const helpLine = make("p", { id: "editor-field", className: "editor-help", tabIndex: 0 });
 const schema = schemaAt(byId("editor-form").dataset.schema);
 const attributes = new cm.Compartment();
+const undoable = new cm.Compartment();
+const language = cm.yaml();
 const locks = new MutationObserver(() => box && view.dispatch({ effects: attributes.reconfigure(attributesOfBox()) }));
 const KEYS = "Ctrl-Space completes, Ctrl-F searches. Tab indents; Esc, then Tab, leaves the editor.";
-let box, scroll, helpTimer;
+let box, scroll, helpTimer, markTimer;
+let remarks = []; // The server's, which move with the text until its next answer.
 
 const surface = { background: "var(--surface)", color: "var(--text)", borderColor: "var(--border)" };
 const theme = cm.EditorView.theme({
@@ -53,7 +56,13 @@ async function showHelp() {
   helpLine.replaceChildren(...(type && name ? [make("b", { textContent: name }), ` ${type}. ${description}`] : [KEYS]));
 }
 
-function onUpdate({ docChanged, selectionSet, state }) {
+function onUpdate({ changes, docChanged, selectionSet, state }) {
+  if (docChanged) {
+    remarks = remarks.filter(({ from, to }) => !changes.touchesRange(from, to))
+      .map((each) => ({ ...each, from: changes.mapPos(each.from), to: changes.mapPos(each.to) }));
+    clearTimeout(markTimer);
+    markTimer = setTimeout(mark, 400);
+  }
   if (docChanged && box.value !== state.doc.toString()) {
     box.value = state.doc.toString();
     box.dispatchEvent(new Event("input", { bubbles: true }));
@@ -81,18 +90,20 @@ function beforeinput({ inputType, data }) {
 function openBlock({ state }) {
   const { empty, head } = state.selection.main;
   const line = state.doc.lineAt(head);
-  const start = empty && head === line.to && !state.readOnly && line.text.match(/^([ -]*)[^#]+:$/);
-  if (start) view.dispatch(state.replaceSelection(`\n${" ".repeat(start[1].length + 2)}`), { userEvent: "input", scrollIntoView: true });
-  return Boolean(start);
+  const start = empty && !state.readOnly && line.text.match(/^(([ -]*)[^#]+:) *$/);
+  if (!start || head < line.from + start[1].length) return false;
+  const [from, insert] = [line.from + start[1].length, `\n${" ".repeat(start[2].length + 2)}`];
+  view.dispatch({ changes: { from, to: line.to, insert }, selection: { anchor: from + insert.length }, userEvent: "input", scrollIntoView: true });
+  return true;
 }
 
 const view = new cm.EditorView({ root, parent: root });
 const freshState = () => cm.EditorState.create({
   doc: box.value,
   extensions: [
-    attributes.of(attributesOfBox()), theme, cm.yaml(), cm.syntaxHighlighting(highlighting),
+    attributes.of(attributesOfBox()), theme, language, cm.syntaxHighlighting(highlighting),
     cm.lintGutter(), cm.lineNumbers(), cm.foldGutter(), cm.highlightActiveLineGutter(), cm.highlightSpecialChars(),
-    cm.history(), cm.search({ top: true }), cm.highlightSelectionMatches(),
+    undoable.of(cm.history()), cm.search({ top: true }), cm.highlightSelectionMatches(),
     cm.autocompletion({ override: [schema.complete], icons: false }),
     cm.keymap.of([{ key: "Enter", run: openBlock }]),
     // Ctrl-Enter saves.
@@ -109,16 +120,41 @@ function follow() {
   while (from + tail < Math.min(old.length, text.length) && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
   const changes = { from, to: old.length - tail, insert: text.slice(from, text.length - tail) };
   view.dispatch({ changes, annotations: cm.Transaction.addToHistory.of(false), effects: attributes.reconfigure(attributesOfBox()) });
+  // Steps that were taken in another text would garble this one if they were undone.
+  if (old !== text) for (const extension of [[], cm.history()]) view.dispatch({ effects: undoable.reconfigure(extension) });
 }
 
 const lineAt = (number) => view.state.doc.line(Math.min(Number(number), view.state.doc.lines));
 
-function markErrors() {
-  const errors = [...document.querySelectorAll("#editor-remarks [data-line]")].map(({ dataset }) => {
-    const { from, to, text } = lineAt(dataset.line);
-    return { from: from + text.search(/\S|$/), to, severity: "error", message: dataset.message };
+function repeatedKeys({ doc }) {
+  const [found, maps] = [[], []];
+  // Parsing more would hold up typing. The server refuses a repeated key at any size.
+  if (doc.length > 200_000) return found;
+  language.language.parser.parse(doc.toString()).iterate({
+    enter({ name, from, to }) {
+      if (name.endsWith("Mapping")) maps.push(new Map());
+      if (name !== "Key" || !maps.length) return;
+      const key = doc.sliceString(from, to).trim().replace(/^["']|["']$/g, "");
+      const first = maps.at(-1).get(key);
+      if (first) found.push({ from, to, message: `“${key}” is on line ${first} already.` });
+      else if (key !== "<<") maps.at(-1).set(key, doc.lineAt(from).number);
+    },
+    leave: ({ name }) => name.endsWith("Mapping") && maps.pop(),
   });
-  view.dispatch(cm.setDiagnostics(view.state, errors));
+  return found;
+}
+
+function mark() {
+  const repeated = repeatedKeys(view.state).filter(({ from }) => !remarks.some((each) => each.from === from));
+  view.dispatch(cm.setDiagnostics(view.state, [...remarks, ...repeated].map((each) => ({ ...each, severity: "error" }))));
+}
+
+function markErrors() {
+  remarks = [...document.querySelectorAll("#editor-remarks [data-line]")].map(({ dataset }) => {
+    const { from, to, text } = lineAt(dataset.line);
+    return { from: from + text.search(/\S|$/), to, message: dataset.message };
+  });
+  mark();
 }
 
 export function show(focused) {

@@ -28,6 +28,23 @@ function pathOf(doc, number, text) {
   return path;
 }
 
+// The other keys of the map in which a key starts after `before`.
+function siblingsOf(doc, number, before) {
+  const keys = new Set();
+  // A dash starts an item, so nothing above it belongs to its map.
+  for (const direction of before.includes("-") ? [1] : [-1, 1]) {
+    for (let at = number + direction; at > 0 && at <= doc.lines; at += direction) {
+      const { text } = doc.line(at);
+      if (/^\s*(#|$)/.test(text)) continue;
+      const outside = text.search(/\S/) < before.length;
+      const key = stepsOf(text).find(({ column }) => column === before.length);
+      if (key && !(outside && direction > 0)) keys.add(key.step);
+      if (outside) break;
+    }
+  }
+  return keys;
+}
+
 export function schemaAt(address) {
   const known = new Map();
 
@@ -48,7 +65,8 @@ export function schemaAt(address) {
     const before = line.text.slice(0, word.from - line.from);
     const { fields, values } = await describe(pathOf(doc, line.number, before));
     const hasColon = line.text.slice(context.pos - line.from).includes(":");
-    const keys = fields.map(({ name, type, description, required }) => (
+    const taken = siblingsOf(doc, line.number, before);
+    const keys = fields.filter(({ name }) => !taken.has(name)).map(({ name, type, description, required }) => (
       { label: name, apply: hasColon ? name : `${name}: `, detail: type, info: description || undefined, boost: required ? 1 : 0 }
     ));
     const options = [...(/^[ -]*$/.test(before) ? keys : []), ...values.map((label) => ({ label }))];

@@ -13,7 +13,9 @@ from dashboard.resources.schema import Schema
 
 _STRICT = "strict decoding error: "
 _UNKNOWN = re.compile(r'unknown field "((?:[^"\\]|\\.)*)"')
-_WRONG_TYPE = re.compile(r"cannot unmarshal (.+?) into Go struct field \w*\.(\S+) of type (\S+)")
+_WRONG_TYPE = re.compile(
+    r"cannot unmarshal ((?:string|number|bool|array|object).*?) into Go struct field \w*\.(\S+) of type (\S+)"
+)
 _MENTION = re.compile(r"\b(?:spec|metadata|data)(?:\.[\w-]+|\[[^\]\s]+\])+")
 _STEP = re.compile(r"\[([^\]]*)\]|\.?([^.\[]+)")
 # The server adds this to other complaints. It is never the cause.
@@ -23,7 +25,18 @@ _INVALID = re.compile(r'Invalid value: ("(?:[^"\\]|\\.)*")')
 _QUANTITY_PATTERN = re.compile(r"should match '.*KMGTPE.*")
 _QUANTITY = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?")
 _QUANTITY_ADVICE = "Must be a quantity, such as 500m, 2 or 1Gi."
-_GO_TYPES = {"string": (str,), "number": (int, float), "bool": (bool,), "array": (list,), "object": (dict,)}
+_CRD_TYPE = re.compile(r'Invalid value: "\w+": .*must be of type ([\w,]+): "(\w+)"')
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
+_PLAIN_TYPES = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "a map",
+    "int-or-string": "a number or text",
+}
+_MAX_MISTYPED = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +60,7 @@ def problems(message: str, causes: Iterable[Json], sent: Json, schema: Schema) -
         advice = "Unknown field. Check its spelling and indentation, or remove it."
         return [FieldError(advice, locate(field, sent)) for field in unknown]
     if wrong := _WRONG_TYPE.search(reason):
-        places = _mistyped(wrong[2], wrong[1], sent) or [locate(wrong[2], sent)]
-        quotes = " Put it in quotes." if wrong[3] == "string" and wrong[1] in ("number", "bool") else ""
-        return [FieldError(f"Must be of type {wrong[3]}, not {wrong[1]}.{quotes}", path) for path in places]
+        return _mistyped(wrong[1], wrong[2], wrong[3], sent, schema)
     for pattern, is_wrong, advice in _UNPARSED:
         if pattern.search(reason) and (places := _unparsed(sent, schema, is_wrong)):
             return [FieldError(advice, path) for path in places]
@@ -78,6 +89,8 @@ def _problem(message: str, field: str, sent: Json) -> FieldError:
         mention = _MENTION.search(message)
         field = mention[0] if mention else ""
     message = message.replace(f"{field} in body ", "")
+    if (wrong := _CRD_TYPE.fullmatch(message)) and {*wrong[1].split(","), wrong[2]} <= _PLAIN_TYPES.keys():
+        message = _type_advice("int-or-string" if "," in wrong[1] else wrong[1], wrong[2])
     if len(message) > 600:  # The value comes first and may be huge. The reason comes last.
         message = shorten(message, 200) + message[-400:]
     if _QUANTITY_PATTERN.search(message):
@@ -100,24 +113,64 @@ def _entry(path: Path, message: str, sent: Json) -> Path:
     return path
 
 
-def _mistyped(field: str, go_type: str, sent: Json) -> list[Path]:
-    """Go names a field without list indexes and map keys, and may leave out the start of its path."""
+def _mistyped(found: str, field: str, go_type: str, sent: Json, schema: Schema) -> list[FieldError]:
+    """Go names a field without list indexes and map keys, so only the schema tells which item is meant."""
     steps = [step for step in field.split(".") if step[:1].islower()]
-    word, _, number = go_type.partition(" ")
-
-    def is_named(path: Path) -> bool:
+    word, _, number = found.partition(" ")
+    given = {"bool": "boolean"}.get(word, word)
+    suspects = []
+    for path, value in walk(sent):
         names = [step for step in path if isinstance(step, str)]
-        return any(given in (steps, ["metadata", *steps]) for given in (names, names[:-1]))
+        named = any(each in (steps, ["metadata", *steps]) for each in (names, names[:-1]))
+        if named and _fits(value, given) and number in ("", str(value)):
+            suspects.append((path, value, schema.at(path).type))
+    proven = [
+        FieldError(_type_advice(wanted, _JSON_TYPES[type(value)]), path)
+        for path, value, wanted in suspects
+        if wanted in _PLAIN_TYPES and not _fits(value, wanted)
+    ]
+    if proven:
+        return proven[:_MAX_MISTYPED]
+    # What remains is a number out of range, or in the metadata of a custom resource, which has no schema.
+    places = [path for path, _, wanted in suspects if number or not wanted]
+    path = min(places, key=len, default=None) or locate(field, sent)
+    if number.lstrip("-").isdecimal():
+        return [FieldError("This number is out of range.", path)]
+    wanted = next(name for pattern, name in _GO_TYPES if re.match(pattern, go_type))
+    return [FieldError(_type_advice(wanted, given), path)]
 
-    return [
-        path
-        for path, value in walk(sent)
-        if type(value) in _GO_TYPES.get(word, ()) and number in ("", str(value)) and is_named(path)
-    ][:1]
+
+_GO_TYPES = (
+    (r"string|\[\]uint8", "string"),
+    (r"\[\]", "array"),
+    (r"u?int", "integer"),
+    (r"float", "number"),
+    (r"bool", "boolean"),
+    (r"", "object"),
+)
+
+
+def _fits(value: Any, wanted: str) -> bool:
+    allowed = {"number": ("integer", "number"), "int-or-string": ("integer", "string")}
+    return _JSON_TYPES.get(type(value)) in allowed.get(wanted, (wanted,))
+
+
+def _type_advice(wanted: str, given: str) -> str:
+    advice = ""
+    if wanted == "array":
+        advice = " Start each item with a dash."
+    elif wanted == "object":
+        advice = " Write each of its fields as “name: value”."
+    elif wanted == "string" and given not in ("array", "object"):
+        advice = " Put it in quotes."
+    elif wanted == "integer" and given == "number":
+        return "Must be a whole number."
+    found = _PLAIN_TYPES["number" if given == "integer" else given]
+    return f"Must be {_PLAIN_TYPES[wanted]}, not {found}.{advice}"
 
 
 def _unparsed(sent: Json, schema: Schema, is_wrong: Callable[[Schema, str], bool]) -> list[Path]:
-    return [path for path, value in walk(sent) if isinstance(value, str) and is_wrong(schema.at(path), value)]
+    return [path for path, value in walk(sent) if value is not None and is_wrong(schema.at(path), str(value))]
 
 
 def _is_no_quantity(schema: Schema, value: str) -> bool:

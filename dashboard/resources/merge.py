@@ -8,7 +8,7 @@ from typing import Any
 
 from dashboard.resources.changes import ABSENT
 from dashboard.resources.objects import Json, mapping
-from dashboard.resources.paths import Path, describe, same
+from dashboard.resources.paths import Path, describe, get, same
 from dashboard.resources.schema import Schema
 
 MINE = "mine"
@@ -30,9 +30,13 @@ class Conflict:
 
     @property
     def id(self) -> str:
-        """Covers both values, so that a choice never decides about one that its box did not show."""
-        seen = [self.path, *([] if side is ABSENT else [side] for side in (self.mine, self.theirs))]
-        return hashlib.sha256(json.dumps(seen, sort_keys=True).encode()).hexdigest()[:16]
+        """Covers both values, so that a choice never gives up one that its box did not show."""
+        return f"{_digest(self.path, self.mine)}-{_digest(self.path, self.theirs)}"
+
+
+def _digest(path: Path, value: Any) -> str:
+    seen = [path] if value is ABSENT else [path, value]
+    return hashlib.sha256(json.dumps(seen, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,31 +56,56 @@ def merge(
     schema: Schema | None = None,
     choices: Mapping[str, str] | None = None,
 ) -> Merged:
-    """`choices` gives MINE or THEIRS by conflict id. Until it is chosen, a conflict keeps their value."""
-    merger = _Merger(choices or {})
+    """`choices` gives MINE or THEIRS by conflict id. Until it is chosen, a conflict keeps their value.
+
+    A value that was given up for theirs stays given up, whatever theirs has become, even the original again.
+    """
+    chosen = (choices or {}).items()
+    merger = _Merger(
+        kept={id_ for id_, choice in chosen if choice == MINE},
+        given_up={id_.partition("-")[0] for id_, choice in chosen if choice == THEIRS},
+    )
     value = merger.merge((), base, mine, theirs, schema or Schema())
     return Merged(value, merger.conflicts)
 
 
 @dataclass(slots=True)
 class _Merger:
-    choices: Mapping[str, str]
+    kept: set[str]
+    given_up: set[str]
     conflicts: list[Conflict] = field(default_factory=list)
 
     def merge(self, path: Path, base: Any, mine: Any, theirs: Any, schema: Schema) -> Any:
         if same(mine, base) or same(mine, theirs):
             return theirs
+        if self.given_up and _digest(path, mine) in self.given_up:
+            self.conflicts.append(Conflict(path, mine, theirs, THEIRS))
+            return theirs
         if same(theirs, base):
+            return self.unopposed(path, base, mine, schema)
+        if (merged := self.parts(path, base, mine, theirs, schema)) is not None:
+            return merged
+        keeps = Conflict(path, mine, theirs).id in self.kept
+        self.conflicts.append(Conflict(path, mine, theirs, MINE if keeps else ""))
+        return mine if keeps else theirs
+
+    def unopposed(self, path: Path, base: Any, mine: Any, schema: Schema) -> Any:
+        """Mine, less the parts of it that were given up."""
+        if not self.given_up or not isinstance(mine, dict | list):
             return mine
-        if isinstance(mine, dict) and isinstance(theirs, dict):
-            sides = (mapping(base), mine, theirs)
-            merged = {key: self.entry(path, key, key, sides, schema) for key in theirs | mine}
-            return {key: value for key, value in merged.items() if value is not ABSENT}
-        if (items := self.items(path, [] if base is ABSENT else base, mine, theirs, schema)) is not None:
-            return items
-        choice = self.choices.get(Conflict(path, mine, theirs).id, "")
-        self.conflicts.append(Conflict(path, mine, theirs, choice if choice in (MINE, THEIRS) else ""))
-        return mine if choice == MINE else theirs
+        before, theirs = len(self.conflicts), base if type(base) is type(mine) else type(mine)()
+        merged = self.parts(path, theirs, mine, theirs, schema)
+        if len(self.conflicts) == before:
+            return mine
+        return base if same(merged, theirs) else merged
+
+    def parts(self, path: Path, base: Any, mine: Any, theirs: Any, schema: Schema) -> Any:
+        """Merges a map or list part by part. Returns None for anything that is one value."""
+        if not (isinstance(mine, dict) and isinstance(theirs, dict)):
+            return self.items(path, [] if base is ABSENT else base, mine, theirs, schema)
+        sides = (mapping(base), mine, theirs)
+        merged = {key: self.entry(path, key, key, sides, schema) for key in theirs | mine}
+        return {key: value for key, value in merged.items() if value is not ABSENT}
 
     def entry(self, path: Path, step: str | int, key: str, sides: tuple[Json, ...], schema: Schema) -> Any:
         base, mine, theirs = (side.get(key, ABSENT) for side in sides)
@@ -100,9 +129,24 @@ class _Merger:
             else:
                 order.insert(position, key)
                 position += 1
-        places = {key: index for side in (their, my) for index, key in enumerate(side)}
+        places = {key: index for side in (their, old, my) for index, key in enumerate(side)}
         merged = (self.entry(path, places[key], key, (old, my, their), schema) for key in order)
         return [item for item in merged if item is not ABSENT]
+
+
+def follow(path: Path, merged: Json, mine: Json, schema: Schema) -> Path:
+    """Where a place in the result of a merge is in mine. An item that mine lacks gives its list."""
+    found: Path = ()
+    for depth, step in enumerate(path):
+        if isinstance(step, int):
+            keys = schema.at(found).item_keys or ["name"]
+            items, my = _by_key(get(merged, path[:depth]), keys), _by_key(get(mine, found), keys)
+            if items and my is not None and step < len(items):
+                if (key := list(items)[step]) not in my:
+                    break
+                step = list(my).index(key)
+        found += (step,)
+    return found
 
 
 def _by_key(items: Any, keys: list[str]) -> Json | None:

@@ -149,8 +149,53 @@ spec:
         ("deployments.apps", "team: b", "team: not good", "metadata.labels.team Invalid value"),
         ("deployments.apps", "team: b", "not good: b", "metadata.labels.not good Invalid value"),
         ("deployments.apps", "tier: c", "tier: not good", "metadata.labels.tier Invalid value"),
-        ("deployments.apps", "tier: c", "tier: 3", "labels.tier Must be of type string, not number"),
-        ("deployments.apps", 'value: "2"', "value: 2", "containers[1].env[0].value Must be of type string"),
+        (
+            "deployments.apps",
+            "tier: c",
+            "tier: 3",
+            "labels.tier Must be text, not a number. Put it in quotes",
+        ),
+        ("deployments.apps", 'value: "2"', "value: 2", "containers[1].env[0].value Must be text"),
+        (
+            "deployments.apps",
+            "- name: B\n          value",
+            "- B\n        - name",
+            "containers[1].env[0] Must be a map, not text",
+        ),
+        (
+            "deployments.apps",
+            "env:\n        - name",
+            "env:\n          name",
+            "containers[1].env Must be a list, not a map",
+        ),
+        ("deployments.apps", "image: b", "args: go", "containers[1].args Must be a list, not text"),
+        ("deployments.apps", "image: b", "args: [a, 1]", "containers[1].args[1] Must be text, not a number"),
+        ("deployments.apps", "image: b", "args: [{a: b}]", "containers[1].args[0] Must be text, not a map"),
+        (
+            "deployments.apps",
+            "image: b",
+            "ports: [{containerPort: 1}, 2]",
+            "ports[1] Must be a map, not a number",
+        ),
+        (
+            "deployments.apps",
+            "image: b",
+            "ports: [{containerPort: 1.5}]",
+            "containerPort Must be a whole number.",
+        ),
+        (
+            "deployments.apps",
+            "image: b",
+            "ports: [{containerPort: 9999999999}]",
+            "containerPort This number is out of range",
+        ),
+        ("deployments.apps", "cpu: 500m", "cpu: [1]", "limits.cpu Must be a quantity"),
+        (
+            "greetings.k8s.test.io",
+            "namespace: default",
+            "finalizers: a\n  namespace: default",
+            "metadata.finalizers Must be a list, not text",
+        ),
         ("deployments.apps", "cpu: 500m", "cpu: lots", "limits.cpu Must be a quantity, such as 500m"),
         ("deployments.apps", "memory: 1Gi", "memory: 1Gb", "limits.memory Must be a quantity"),
         ("deployments.apps", "name: web", "name: 123", "metadata.name Must be text"),
@@ -164,7 +209,7 @@ def test_a_complaint_points_at_the_value_that_it_is_about(namespace, session, ki
     typed = (DEPLOYMENT if kind == "deployments.apps" else DEPLOYMENT.partition("spec:")[0]).replace(
         right, wrong
     )
-    line = next(number for number, text in enumerate(typed.splitlines(), 1) if wrong in text)
+    line = typed.count("\n", 0, typed.index(wrong)) + 1
     url = f"/resources/{kind}/new/"
     form = post(session, url, session.get(url, params={"namespace": namespace}), do="yaml")
     remarks = (
@@ -221,7 +266,8 @@ def test_an_admission_policy_complains_at_the_field_that_it_names(kube, namespac
         ("spec: {}\nmetadata:\n  labels:\n    a: b\n    c: no\n", 5, "Put it in quotes"),
         ("spec: {}\nmetadata:\n  lables: {a: b}\n", 3, "Unknown field"),
         ("spec: {}\nsepc: {a: b}\n", 2, "Unknown field"),
-        ("spec:\n  message: 0123\n", 2, "must be of type string"),
+        ("spec:\n  message: 0123\n", 2, "Must be text, not a number"),
+        ("spec:\n  message: a\nspec: {}\n", 3, "is on line 1 already"),
         ("spec: {}\n---\nspec: {}\n", 3, "holds one object"),
         ("spec: {}\nkind: Secret\n", 2, "Must stay Greeting"),
     ],

@@ -37,6 +37,17 @@ def test_any_input_is_read_or_refused_with_a_reason(source):
         assert error.message
 
 
+@pytest.mark.parametrize("text", ["a: 1\n'a': 2", '{"a": 1,\n"a": 2}', "{a: 1,\n a: 2}"])
+def test_a_file_keeps_the_last_of_a_repeated_key_and_the_editor_refuses_it(text):
+    assert read(text)[0].value == {"a": 2}
+    with pytest.raises(ManifestError, match="Line 2: “a” is on line 1 already"):
+        read(text, unique_keys=True)
+
+
+def test_a_key_may_override_a_merged_one():
+    assert read("a: &a {x: 1}\nb: {<<: *a, x: 2}", unique_keys=True)[0].value["b"] == {"x": 2}
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("text", ["---\r\n# a\r\n---\r\na: é😀\r\n...\r\n", '{"a":\r\n"é😀"}'])
 def test_encoding_and_line_ends_make_no_difference(text, encoding):

@@ -55,6 +55,28 @@ def test_a_choice_holds_only_for_the_two_values_that_were_shown():
     assert not merge({"a": 1}, {"a": 4}, {"a": 2}, choices={conflict.id: THEIRS}).settled
 
 
+@quick
+@given(objects, objects, objects)
+def test_what_was_given_up_is_not_written_when_they_restore_the_original(base, mine, theirs):
+    conflicts = merge(base, mine, theirs).conflicts
+    restored = merge(base, mine, base, choices={conflict.id: THEIRS for conflict in conflicts})
+    assert restored.settled
+    for each in conflicts:
+        if not any(isinstance(step, int) for step in each.path):
+            assert same(get(restored.value, each.path), get(base, each.path))
+
+
+def test_only_what_was_given_up_is_left_out():
+    base = {"l": [{"name": "a", "v": 0}, {"name": "b", "v": 0}]}
+    mine = {"l": [{"name": "b", "v": 1}], "m": {"x": 1}, "n": 1}
+    theirs = {"l": [{"name": "new"}, {"name": "a", "v": 2}, {"name": "b", "v": 0}], "m": {"x": 2}}
+    choices = {conflict.id: THEIRS for conflict in merge(base, mine, theirs).conflicts}
+    assert merge(base, mine, base, choices=choices).value == {
+        "l": [{"name": "a", "v": 0}, {"name": "b", "v": 1}],
+        "n": 1,
+    }
+
+
 def test_items_with_keys_merge_one_by_one_and_keep_their_places():
     schema = Schema({"properties": {"l": {"x-kubernetes-list-map-keys": ["port"]}}})
     base = {"l": [{"port": 1, "v": 0}, {"port": 2}]}

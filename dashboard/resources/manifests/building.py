@@ -1,12 +1,12 @@
 """Puts documents together from a parser's events, within limits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from dashboard.resources import scalars
 from dashboard.resources.manifests.document import Document, ManifestError
-from dashboard.resources.objects import text
+from dashboard.resources.objects import shorten, text
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 100
@@ -27,12 +27,15 @@ class _Open:
     anchor: str | None
     key: Document | None = None
     merging: bool = False
+    key_lines: dict[str, int] = field(default_factory=dict)
+    """The keys that were written out, which excludes those that `<<` brought."""
 
 
 class DocumentBuilder:
     """Builds documents from events, and stops at the first event that passes a limit."""
 
-    def __init__(self) -> None:
+    def __init__(self, unique_keys: bool) -> None:
+        self.unique_keys = unique_keys
         self.stack: list[_Open] = []
         self.anchors: dict[str, Document] = {}
         self.aliased_values = 0
@@ -75,6 +78,12 @@ class DocumentBuilder:
         parent = top.document
         if isinstance(parent.value, dict) and top.key is None:
             top.key, top.merging = Document(scalars.key(document.value), document.line), is_merge_key
+            if self.unique_keys and not is_merge_key:
+                if first := top.key_lines.get(key := top.key.value):
+                    raise ValueError(
+                        f"“{shorten(key, 80)}” is on line {first} already. Join the two, or remove one."
+                    )
+                top.key_lines[key] = document.line
             return
         if type(document.value) in (int, float):
             document.value = scalars.number(document.value)

@@ -18,13 +18,16 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _SPACE = re.compile(r"[ \t\n]*")
 
 
-def read(source: bytes | str) -> list[Document]:
+def read(source: bytes | str, unique_keys: bool = False) -> list[Document]:
     """Every object in a file, in order, with Lists unpacked. Each `value` is a dict."""
-    return [item for document in documents(source) for item in _objects(document)]
+    return [item for document in documents(source, unique_keys) for item in _objects(document)]
 
 
-def documents(source: bytes | str) -> list[Document]:
-    """The documents that are not empty, whatever they hold."""
+def documents(source: bytes | str, unique_keys: bool = False) -> list[Document]:
+    """The documents that are not empty, whatever they hold.
+
+    Of a repeated key the last counts, as in kubectl. With `unique_keys` it is an error.
+    """
     content = decode(source)
     json_error = None
     if re.match(r"\s*(//[^\n]*\n|/\*.*?\*/)\s*(\{|//|/\*)", content[:10_000], re.DOTALL):
@@ -32,9 +35,9 @@ def documents(source: bytes | str) -> list[Document]:
     if content.lstrip().startswith("{"):
         json_error = _json_error(content)
         if json_error is None:
-            return DocumentBuilder().build(_json_events(content))
+            return DocumentBuilder(unique_keys).build(_json_events(content))
     try:
-        return DocumentBuilder().build(_yaml_events(content))
+        return DocumentBuilder(unique_keys).build(_yaml_events(content))
     except yaml.YAMLError as error:
         meant_as_json = json_error and re.match(r'\s*\{\s*"', content) and "\n---" not in content
         raise (json_error if json_error and meant_as_json else _explain(error, content)) from None

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from dashboard.cluster.kinds import Kind
 from dashboard.resources import assigned
-from dashboard.resources.changes import ABSENT, diff
+from dashboard.resources.changes import ABSENT, Change, diff
 from dashboard.resources.editable import HEADER, desired_state
 from dashboard.resources.field_errors import FieldError
 from dashboard.resources.manifests import dump
@@ -91,7 +91,9 @@ async def describe(
         "nodes": form.nodes if form else [],
         "remarks": [_remark(draft, problem) for problem in (form.unplaced if form else draft.problems)],
         "outcome": outcome,
-        "conflicts": [(conflict, _sides(conflict)) for conflict in outcome.conflicts],
+        "conflicts": [
+            (each, _sides(each), Change(each.path, each.theirs, each.mine)) for each in outcome.conflicts
+        ],
         "gaps": [(gap, gap.id in draft.left) for gap in draft.gaps],
         "status_note": STATUS_NOT_SENT if draft.had_status else "",
     }

@@ -48,7 +48,7 @@ def _read_yaml(draft: Draft, text: str | None) -> None:
         return
     draft.typed = {"yaml": text.replace("\r\n", "\n")}
     try:
-        found = manifests.read(text)
+        found = manifests.read(text, unique_keys=True)
     except manifests.ManifestError as error:
         draft.problems.append(FieldError(error.message, line=error.line))
         return

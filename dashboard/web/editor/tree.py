@@ -115,6 +115,11 @@ class Node:
         ]
 
     @property
+    def is_file(self) -> bool:
+        """Whether an entry's text is too long to stand beside its key."""
+        return self.key is not None and ("\n" in self.text or len(self.text) > 60)
+
+    @property
     def rows(self) -> int:
         return min(self.text.count("\n") + 1, 16)
 

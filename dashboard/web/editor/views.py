@@ -1,6 +1,7 @@
 """Create and edit. Every button posts the whole draft, and the answer is the editor again."""
 
 import asyncio
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from django.contrib import messages
@@ -13,6 +14,7 @@ from dashboard.cluster.kinds import Kind
 from dashboard.cluster.watch import Watch
 from dashboard.resources import assigned
 from dashboard.resources.objects import Json, Key, Resource
+from dashboard.resources.paths import same
 from dashboard.services import objects, permissions, saving, writes
 from dashboard.services.caller import Caller
 from dashboard.services.drafts import FORM, YAML, Draft
@@ -86,11 +88,12 @@ async def edit(request: HttpRequest, kind: str, namespace: str, name: str) -> Ht
         outcome = await saving.update(caller, described, key, draft, choices, dry_run=action == "preview")
     else:
         outcome = SaveResult()
+    sent = None
     if outcome.saved:
         if action == "recreate" or not is_htmx(request):
             return _leave(request, described, outcome.saved, outcome.notice, draft)
-        draft = draft.after(outcome.saved)
-    response = await _show(request, described, key, draft, outcome)
+        sent, draft = replace(draft, base=draft.value), draft.after(outcome.saved)
+    response = await _show(request, described, key, draft, outcome, sent)
     current_path = urlsplit(request.headers.get("HX-Current-URL", "")).path
     if outcome.saved and current_path == links.object_url("restore", kind, key):
         # A reload of that address would load the earlier spec as a draft again.
@@ -129,9 +132,17 @@ def _obstacle(caller: Caller, watch: Watch, draft: Draft, action: str) -> SaveRe
 
 
 async def _show(
-    request: HttpRequest, kind: Kind, key: Key | None, draft: Draft, outcome: SaveResult
+    request: HttpRequest,
+    kind: Kind,
+    key: Key | None,
+    draft: Draft,
+    outcome: SaveResult,
+    sent: Draft | None = None,
 ) -> HttpResponse:
+    """`sent` is the draft that was just saved, on which whatever has been typed since then builds."""
     context = await panel.describe(caller_of(request), kind, key, draft, outcome)
+    if sent and not same(sent.value, draft.value):
+        context["editor"]["sent_state"] = sent.seal(panel.address(kind, key))
     if is_htmx(request):
         response = await render(request, "editor/panel.html", context, status=outcome.status)
     elif key is not None:

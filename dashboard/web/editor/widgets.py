@@ -108,7 +108,7 @@ def _json(text: str, advice: str) -> Any:
 
 
 def _yaml(text: str) -> Any:
-    found = manifests.documents(text)
+    found = manifests.documents(text, unique_keys=True)
     if len(found) > 1:
         raise ValueError("This box holds one value. Remove the --- between its parts.")
     return found[0].value if found else ABSENT
