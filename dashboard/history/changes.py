@@ -11,7 +11,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q
 
-from dashboard.history import timeline
+from dashboard.history import timeline, verdicts
 from dashboard.history.models import DELETION, AuditEntry, Change, Cluster, Edit, Revision, Sighting, Subject
 from dashboard.history.storage import clean, unpack
 from dashboard.resources import edits
@@ -57,6 +57,7 @@ def record(cluster: Cluster, steps: Iterable[Step], judged: bool = True) -> None
             if other.closed is None and other.version < edit.version:
                 other.closed = step.time
                 other.verdict = Verdict.SUPERSEDED if other.verdict == Verdict.WAITING else other.verdict
+                other.cause = verdicts.lasting(other.cause)
                 closed += [other] if other.pk else []
         others.append(edit)
         edit.change = _change(cluster, step, edit, _batch(step, audited))
@@ -74,13 +75,13 @@ def record(cluster: Cluster, steps: Iterable[Step], judged: bool = True) -> None
     )
     Edit.objects.bulk_create(new)
     Edit.objects.bulk_create(
-        closed, update_conflicts=True, unique_fields=["pk"], update_fields=["closed", "verdict"]
+        closed, update_conflicts=True, unique_fields=["pk"], update_fields=["closed", "verdict", "cause"]
     )
 
 
 def _draft(cluster: Cluster, step: Step, judged: bool) -> Edit | None:
     subject, found = step.subject, step.sighting > Sighting.LATE
-    time = _own_time(step) if found else step.time
+    time = step.time if step.sighting == Sighting.LIVE else _own_time(step)
     is_old = found and step.before is None and (not cluster.began or time < cluster.began)
     if is_old or not (described := edits.describe(step.before, step.after, step.time)):
         return None
@@ -140,7 +141,7 @@ def _stored_step(revision: Revision, subject: Subject) -> Step | None:
 
 
 def _own_time(step: Step) -> datetime:
-    """For a step that was found: when the object says that it happened."""
+    """For a step that was not seen as it happened: when the object says that it happened."""
     if step.after is None:
         return step.time
     claimed = step.after.created if step.before is None else edits.written_at(step.after)

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Max, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.dispatch import Signal
 
 from dashboard.history import policy
@@ -25,7 +26,8 @@ _FOLLOWS_WITHIN = timedelta(minutes=15)
 # Watches of two kinds are not in step, so a verdict that is taken back this soon never held.
 _SKEW = timedelta(seconds=5)
 PASSING = (Verdict.EFFECTIVE, Verdict.UNVERIFIED)
-_MAX_TRANSITIONS = 50
+# Of an edit that keeps moving, the first and the latest transitions are kept.
+_FIRST_KEPT, _LATEST_KEPT = 10, 40
 _SECRET_CHARACTERS = 4
 
 
@@ -104,6 +106,13 @@ def gone(cluster: Cluster, subjects: list[tuple[Subject, datetime, int]]) -> lis
     return _announce(cluster, _saved(list(filter(None, moves))), [])
 
 
+def lasting(cause: Json | None) -> Json | None:
+    """A stored cause that is no longer kept current does not say what serves now."""
+    if not cause or not cause.get("serving"):
+        return cause
+    return cause | {"summary": cause["summary"].replace(f" {cause['serving']}", ""), "serving": ""}
+
+
 def _announce(cluster: Cluster, moves: list[Move], seen: list[Seen]) -> list[Move]:
     if moves or seen:
         stored.send(Transition, stored=Stored(cluster.name, moves, seen))
@@ -111,7 +120,7 @@ def _announce(cluster: Cluster, moves: list[Move], seen: list[Seen]) -> list[Mov
 
 
 def _counted(edits: QuerySet[Edit]) -> QuerySet[Edit]:
-    return edits.annotate(moved=Count("transitions"))
+    return edits.annotate(moved=Coalesce(Max("transitions__number") + 1, 0))
 
 
 def _saved(moves: list[Move]) -> list[Move]:
@@ -120,6 +129,9 @@ def _saved(moves: list[Move]) -> list[Move]:
         {move.edit for move in moves}, update_conflicts=True, unique_fields=["pk"], update_fields=state
     )
     Transition.objects.bulk_create(move.transition for move in moves)
+    for edit, latest in moves:
+        if (stale := latest.number - _LATEST_KEPT) >= _FIRST_KEPT:
+            edit.transitions.filter(number__range=(_FIRST_KEPT, stale)).delete()
     return moves
 
 
@@ -127,8 +139,9 @@ def _move(edit: Edit, verdict: Verdict, time: datetime, late: bool, cause: Json 
     if edit.decided and time < edit.decided:
         return None
     number: int = vars(edit)["moved"]
+    cause = lasting(cause) if edit.closed else cause
     if verdict == edit.verdict:
-        if (cause or {}).get("code") != (edit.cause or {}).get("code"):
+        if cause != edit.cause:
             edit.cause = cause
             edit.save(update_fields=["cause"])
         return None
@@ -147,8 +160,6 @@ def _move(edit: Edit, verdict: Verdict, time: datetime, late: bool, cause: Json 
     # A CronJob is verified by its first run, however much later that is.
     awaits_run = edit.verdict == Verdict.UNVERIFIED and edit.kind == "cronjobs.batch"
     if edit.verdict in PASSING and not awaits_run and (age > ANSWERABLE or verdict is Verdict.UNVERIFIED):
-        return None
-    if number >= _MAX_TRANSITIONS:
         return None
     if verdict is Verdict.EFFECTIVE and edit.took is None and not late and edit.sighting == Sighting.LIVE:
         edit.took = max(0, (time - edit.time).total_seconds())
@@ -175,7 +186,9 @@ def _followed(subject: Subject, seen: VerdictObservation) -> tuple[list[Edit], l
     )
     noted = set(subject.failures.filter(edit__in=found).values_list("edit", flat=True))
     new = [edit for edit in found if edit.pk not in noted]
-    failures = [Failure(edit=edit, subject=subject, time=seen.time, cause=_stored(seen)) for edit in new]
+    failures = [
+        Failure(edit=edit, subject=subject, time=seen.time, cause=lasting(_stored(seen))) for edit in new
+    ]
     Failure.objects.bulk_create(failures, ignore_conflicts=True)
     return found, new
 
@@ -195,6 +208,7 @@ def _stored(seen: VerdictObservation) -> Json | None:
 
     return {
         "code": cause.code,
+        "serving": cause.serving,
         **{field: told(getattr(cause, field)) for field in ("summary", "evidence", "next_step", "command")},
         **{
             name: [[clean(part, 512) for part in ref] for ref in refs]

@@ -12,7 +12,7 @@ from dashboard.history import policy
 from dashboard.history.observations import VerdictObservation
 from dashboard.history.recorder import Recorder
 from dashboard.indexes.judgements import JudgementIndex
-from dashboard.resources.causes.model import Verdict
+from dashboard.resources.causes.model import Cause, Verdict
 from dashboard.resources.links import EVENT, Ref
 from dashboard.resources.objects import Key
 
@@ -29,6 +29,7 @@ class VerdictFollower:
         self._index = index
         self._recorder = recorder
         self._states: dict[Ref, Hashable] = {}
+        self._causes: dict[Ref, Cause | None] = {}
         self._standing: dict[Ref, tuple[float, VerdictObservation]] = {}
         """Oldest first."""
         self._gap_until = 0.0
@@ -64,6 +65,7 @@ class VerdictFollower:
         entry, node, watch = index.entry(ref), index.nodes.get(ref), index.watches.get(ref.type)
         if entry is None or node is None or watch is None:
             self._states.pop(ref, None)
+            self._causes.pop(ref, None)
             if waiting := self._standing.pop(ref, None):
                 self._recorder.add(waiting[1])
             return
@@ -72,9 +74,10 @@ class VerdictFollower:
             return
         spec = entry.uid, entry.version if entry.generation is None else entry.generation
         state = spec, summary.verdict, cause and cause.code
-        if (before := self._states.get(ref)) == state and ref not in self._standing:
+        before = self._states.get(ref)
+        if before == state and self._causes[ref] == cause and ref not in self._standing:
             return
-        self._states[ref] = state
+        self._states[ref], self._causes[ref] = state, cause
         late = not index.complete or self._was_cut_off or time.monotonic() < self._gap_until
         seen = VerdictObservation(watch.name, entry, datetime.now(UTC), late, summary.verdict, cause)
         if cause:

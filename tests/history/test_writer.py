@@ -10,10 +10,11 @@ from django.utils import timezone
 from dashboard import config
 from dashboard.cluster.entry import Entry
 from dashboard.history import audit, pending, policy, retention
-from dashboard.history.models import AuditEntry, EventRecord, Revision, Sighting, Subject
-from dashboard.history.observations import EventObservation, ObjectObservation
+from dashboard.history.models import AuditEntry, Edit, EventRecord, Revision, Sighting, Subject
+from dashboard.history.observations import EventObservation, ObjectObservation, VerdictObservation
 from dashboard.history.visibility import Grant, Visibility
 from dashboard.history.writer import Writer
+from dashboard.resources.causes.model import Verdict
 from dashboard.resources.events import Event
 from dashboard.resources.health import assess
 from dashboard.resources.objects import Resource, format_time
@@ -90,6 +91,22 @@ def test_events_after_a_restore_are_not_taken_for_pruned_ones():
     Writer("test").write([seen("pruned", 90, 30), seen("repeated", 95, 20)])
     Writer("test").write([seen("new", 5, 1), seen("repeated", 6, 1)])
     assert dict(EventRecord.objects.values_list("uid", "version")) == {"new": 5, "repeated": 6}
+
+
+@pytest.mark.parametrize("batch", [1, 200])
+def test_a_verdict_goes_on_moving_while_its_rows_are_capped(batch):
+    writer, made = Writer("test"), step("x", 1)
+    writer.write([made])
+    verdicts = [Verdict.FAILED, Verdict.EFFECTIVE] * 35 + [Verdict.FAILED]
+    seen = [
+        VerdictObservation(made.kind, made.entry, made.time + timedelta(seconds=second), False, verdict)
+        for second, verdict in enumerate(verdicts)
+    ]
+    for start in range(0, len(seen), batch):
+        writer.write(seen[start : start + batch])
+    edit = Edit.objects.get()
+    assert (edit.verdict, edit.decided) == (Verdict.FAILED, seen[-1].time)
+    assert sorted(edit.transitions.values_list("number", flat=True)) == [*range(10), *range(31, 71)]
 
 
 def test_only_a_write_that_nobody_can_still_wait_for_becomes_unknown():

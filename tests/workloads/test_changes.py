@@ -19,6 +19,7 @@ from tests.support.workloads import (
     create,
     deployment,
     path,
+    pods,
     probe,
     service,
     set_image,
@@ -184,6 +185,22 @@ def test_a_verdict_moves_is_superseded_and_survives_a_gap(workloads, replicas, n
     )
     assert "how soon is not known" in found[0][2]
     assert len(wait_for(lambda: rows(session, namespace)[6:] and rows(session, namespace))) == 7
+
+
+def test_a_stored_cause_says_what_serves_only_while_that_is_true(workloads, replicas, namespace):
+    session = replicas[0].session()
+    create(workloads, namespace, deployment("web", replicas=2, readinessProbe=probe()))
+    settle(session, namespace, "effective")
+    set_image(workloads, namespace, "shop/web:missing")
+    wait_for(lambda: "2 old Pods still serve" in settle(session, namespace, "failed", "effective")[0][2])
+
+    old = next(each for each in pods(workloads, namespace, "web") if each["status"]["phase"] == "Running")
+    workloads.delete(path(namespace, "replicasets", old["metadata"]["ownerReferences"][0]["name"]))
+    wait_for(lambda: "No Pod serves" in rows(session, namespace)[0][2])
+
+    set_image(workloads, namespace, "shop/web:2")
+    past = settle(session, namespace, "effective", "failed", "effective")[1][2]
+    assert "cannot pull the image" in past and "serve" not in past
 
 
 def test_an_import_is_one_change_whose_verdict_arrives_live(workloads, replicas, namespace, open_page):

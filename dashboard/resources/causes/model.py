@@ -62,6 +62,8 @@ class Cause:
     """For a Pod's trouble, the sentence without its subject, so that an owner can count."""
     count: int = 1
     run: Run | None = None
+    serving: str = ""
+    """The sentence of the summary that says what serves now. History drops it once it stops following."""
 
     @property
     def sources(self) -> tuple[Ref, ...]:

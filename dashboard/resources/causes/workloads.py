@@ -77,7 +77,7 @@ def deployment(case: Case) -> Ruling:
         ruling = Ruling.of(replace(in_the_way, verdict=Verdict.FAILED) if deadline else in_the_way)
     elif current and current.cause:
         is_new = case.count("replicas") > case.count("updatedReplicas")
-        cause = current.cause.via(case.ref, summary=_told(current.cause, is_new, old, traits.serving))
+        cause = current.cause.via(case.ref, **_told(current.cause, is_new, old, traits.serving))
         ruling = Ruling.of(replace(cause, verdict=Verdict.FAILED) if deadline else cause)
     elif not current and case.condition("ReplicaFailure", "True") and (refusal := admission.refusal(case)):
         ruling = Ruling.of(refusal)
@@ -192,7 +192,7 @@ def _by_pods(case: Case, current: list[Group], old: list[Group], wanted: int, la
     elif cause and cause.code == scheduling.IGNORED:
         cause = case.aged(cause, cause.since, scheduling.SLOW)
     if cause:
-        ruling = Ruling.of(cause.via(case.ref, summary=_told(cause, bool(old), old_serving, serving)))
+        ruling = Ruling.of(cause.via(case.ref, **_told(cause, bool(old), old_serving, serving)))
     elif lacks_pods and (refusal := admission.refusal(case)):
         ruling = Ruling.of(refusal)
     elif settled < min(wanted, sum(group.size for group in active) if links.POD in case.unseen else wanted):
@@ -290,12 +290,13 @@ def _still_run(pods: int) -> str:
     return f"{counted(pods, 'Pod')} still run{'s' * (pods == 1)} an earlier template"
 
 
-def _told(cause: Cause, is_new: bool, old_serving: int, serving: int) -> str:
+def _told(cause: Cause, is_new: bool, old_serving: int, serving: int) -> dict[str, str]:
     """The cause, and what still serves."""
     still = old_serving or serving
     rest = f"{counted(still, 'old Pod' if old_serving else 'other Pod')} still serve{'s' * (still == 1)}."
     said = about_pods(cause, "new" if is_new else "", among_others=serving > 0)
-    return f"{said} {rest if still else 'No Pod serves.'}"
+    rest = rest if still else "No Pod serves."
+    return {"summary": f"{said} {rest}", "serving": rest}
 
 
 def _split(pods: list[Group], revision: str) -> tuple[list[Group], list[Group]]:
