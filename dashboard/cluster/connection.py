@@ -11,7 +11,8 @@ from yarl import URL
 
 from dashboard.cluster import backoff
 from dashboard.cluster.credentials import Credentials, Target
-from dashboard.cluster.errors import Unreachable
+from dashboard.cluster.errors import Unauthenticated, Unreachable
+from dashboard.cluster.signal import Signal
 from dashboard.cluster.transport import Transport
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ class Connection:
         Requests of a `patient` connection wait for as long as a person takes to answer a plugin.
         """
         self.target = target
+        self.answered: Signal[[]] = Signal()
         self._bearer = bearer
         self._patient = patient
         self._transport = Transport()
@@ -56,7 +58,7 @@ class Connection:
                 "Its plugin may be asking for something in the terminal or the browser."
             )
         if self._failure or self._credentials is None:
-            raise Unreachable(self._failure or "The connection was closed.")
+            raise Unauthenticated(self._failure or "The connection was closed.")
 
     def distrust_credentials(self) -> None:
         """The server answered 401: a token file was rotated, or a plugin's token has expired."""
@@ -89,6 +91,7 @@ class Connection:
             data=body,
             timeout=timeout,
         )
+        self.answered.send()
         if credentials is self._credentials:  # a late answer says nothing of their successors
             if response.status == 401:
                 self.distrust_credentials()

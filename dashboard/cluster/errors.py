@@ -61,5 +61,9 @@ class Unreachable(ApiError):
         super().__init__(503, "Unreachable", message, retry_after=retry_after)
 
 
+class Unauthenticated(Unreachable):
+    """Nothing was sent, because the credentials cannot be read or renewed."""
+
+
 class NoCredentials(Exception):
     """Neither a kubeconfig nor a ServiceAccount says which cluster to use."""

@@ -18,4 +18,6 @@ async def each(work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]
         async with turns:
             return await work(item)
 
-    return await asyncio.shield(asyncio.gather(*map(one, items)))
+    gathered = asyncio.gather(*map(one, items))
+    gathered.add_done_callback(asyncio.Future.exception)  # asyncio would log one that nobody waits for
+    return await asyncio.shield(gathered)

@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 import termios
+import time
 from contextlib import ExitStack, closing, suppress
 
 import pytest
@@ -213,6 +214,23 @@ def test_a_watch_that_is_behind_ends_nothing_and_an_outage_is_survived(workloads
     # An API server that has just started knows no Role yet.
     proxy.answer(403, path="deployments", times=3)
     running.ends(0, "answers again", "It was changed again during the wait", "containers[app].image changed")
+
+
+@pytest.mark.parametrize("timeout", ["5m", "2s"])
+def test_credentials_that_lapse_are_no_timeout(wait, proxy, timeout):
+    running = wait("deploy/web", f"--timeout={timeout}", kubeconfig=proxy.kubeconfig).says("not exist yet")
+    proxy.answer(401, times=None)
+    proxy.cut()
+    running.ends(2, "does not accept the credentials")
+
+
+@pytest.mark.parametrize("hangs", ["", "deployments"])
+def test_the_timeout_holds_on_a_server_that_hangs(wait, proxy, hangs):
+    with proxy.hold(path=hangs):
+        running = wait("deploy/web", "--timeout=1s", kubeconfig=proxy.kubeconfig)
+        first = wait_for(proxy.seen)[0]
+        running.ends(2, "did not answer in time")
+        assert time.monotonic() - first.time < 8
 
 
 def test_a_deleted_target_fails_and_one_that_never_comes_times_out(workloads, namespace, wait):

@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import math
 import time
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Protocol
@@ -18,7 +19,7 @@ from dashboard.cluster import credentials, logs
 from dashboard.cluster.client import Client
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.discovery import Discovery
-from dashboard.cluster.errors import ApiError, Unreachable
+from dashboard.cluster.errors import ApiError, Unauthenticated, Unreachable
 from dashboard.cluster.mirror import Mirror
 from dashboard.cluster.reading import Reader
 from dashboard.resources import links
@@ -36,6 +37,9 @@ _RETRY_SECONDS = 1.0
 # An API server that has just started refuses everyone until it has read the Roles.
 _STARTING_SECONDS = 10.0
 _LAST_READ_SECONDS = 5.0
+_SILENT_SECONDS = 2.0
+# A token's file may be replaced a moment after the token has expired.
+_RENEWAL_SECONDS = 3.0
 
 
 class Progress(Protocol):
@@ -70,12 +74,35 @@ async def wait(
 ) -> Result:
     """Raises NotFound, or ApiError if there is no cluster or a target may not be read."""
     deadline, client = asyncio.get_running_loop().time() + timeout, Client(Connection(cluster))
+    # Without a timeout there is one look, which each request's own limit bounds.
+    silent_from = deadline if timeout else math.inf
     try:
         discovery = Discovery(client)
-        wanted = await targets.resolve(request, await discovery.kinds(), Reader(client))
-        return await _Waiter(client, Assessor(wanted, discovery, grace, match), progress).run(deadline)
+        async with _while_it_answers(client.connection, silent_from):
+            wanted = await targets.resolve(request, await discovery.kinds(), Reader(client))
+        waiter = _Waiter(client, Assessor(wanted, discovery, grace, match), progress)
+        return await waiter.run(deadline, silent_from)
+    except TimeoutError:
+        raise Unreachable(f"{cluster.server} did not answer in time.") from None
     finally:
         await client.connection.close()
+
+
+@contextlib.asynccontextmanager
+async def _while_it_answers(connection: Connection, deadline: float) -> AsyncIterator[None]:
+    """Past the deadline, reading goes on only while answers keep coming. Raises TimeoutError."""
+    async with asyncio.timeout(None) as limit:
+
+        def extend() -> None:
+            if math.isfinite(deadline) and not limit.expired():
+                limit.reschedule(max(deadline, asyncio.get_running_loop().time()) + _SILENT_SECONDS)
+
+        extend()
+        connection.answered.connect(extend)
+        try:
+            yield
+        finally:
+            connection.answered.disconnect(extend)
 
 
 class _Waiter:
@@ -90,20 +117,21 @@ class _Waiter:
         self._refused: set[tuple[GroupKind, str]] = set()
         self._trouble: ApiError | None = None
         self._unreachable_at = -math.inf
+        self._rejected_since = math.inf
         self._said: set[str] = set()
 
-    async def run(self, deadline: float) -> Result:
+    async def run(self, deadline: float, silent_from: float) -> Result:
         try:
             async with asyncio.timeout_at(deadline):
                 await self._follow()
         except TimeoutError:
-            await self._look_a_last_time()
+            await self._look_a_last_time(silent_from)
         finally:
             await self._mirror.close()
+        if self._trouble and (self._trouble.status == 401 or isinstance(self._trouble, Unauthenticated)):
+            raise self._trouble
         if self._latest is None:
-            raise self._trouble or Unreachable(
-                f"{self._client.connection.target.server} did not answer in time."
-            )
+            raise self._trouble or TimeoutError
         outcomes = self._latest.outcomes
         if self._trouble:
             return Result(outcomes, {}, Verdict.WAITING, self._trouble.message)
@@ -131,12 +159,15 @@ class _Waiter:
                 async with asyncio.timeout(pause):
                     await self._mirror.changed.wait()
 
-    async def _look_a_last_time(self) -> None:
+    async def _look_a_last_time(self, silent_from: float) -> None:
         served, cluster = self._assessor.targets.served, self._client.connection.target
         kinds = {served[ref.type] for ref in self._assessor.targets.refs}
         controlled = [kind for kind in kinds if extensions.of_kind(kind.name)]
         try:
-            async with asyncio.timeout(_LAST_READ_SECONDS if self._latest else 60):
+            async with (
+                asyncio.timeout(_LAST_READ_SECONDS if self._latest else 60),
+                _while_it_answers(self._client.connection, silent_from),
+            ):
                 if len(controlled) == 1:
                     namespace = config.current().lease_namespace or cluster.namespace
                     self._assessor.lease_sentence = await explaining.lease(
@@ -157,7 +188,7 @@ class _Waiter:
         except ApiError as error:
             if error.status >= 500 or error.status in (410, 429):
                 self._unreachable_at = time.monotonic()
-            elif not self._is_starting and not (error.status == 401 and self._latest):
+            elif not self._is_starting and not (error.status == 401 and self._may_yet_renew()):
                 raise
             if self._trouble is None:
                 self._progress.notice(f"{error.message.rstrip('.')}. Trying again.")
@@ -165,7 +196,7 @@ class _Waiter:
             return None
         if self._trouble:
             self._progress.notice("The cluster answers again.")
-        self._latest, self._trouble = seen, None
+        self._latest, self._trouble, self._rejected_since = seen, None, math.inf
         self._refused |= refused.keys()
         self._assessor.remember(seen)
         if self._written is None and (
@@ -176,6 +207,10 @@ class _Waiter:
         if unlisted := self._assessor.targets.unlisted:
             self._say_once(f"The release may have further objects: {enumeration(unlisted)} cannot be listed.")
         return seen
+
+    def _may_yet_renew(self) -> bool:
+        self._rejected_since = min(self._rejected_since, time.monotonic())
+        return self._latest is not None and time.monotonic() < self._rejected_since + _RENEWAL_SECONDS
 
     @property
     def _is_starting(self) -> bool:
