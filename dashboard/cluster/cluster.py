@@ -121,6 +121,11 @@ class Cluster:
             )
         return self._loaded
 
+    def is_in_sight(self) -> bool:
+        """Whether the time that passes without news is time in which nothing happened."""
+        reflectors = (each for watch in self.watches.values() for each in watch.objects.reflectors.values())
+        return not self.error and not any(each.has_slept for each in reflectors)
+
     def _watch_changed(self, watch: Watch) -> None:
         phases = {reflector.state.phase for reflector in watch.objects.reflectors.values()}
         if (Phase.STALE in phases) != bool(self.error):

@@ -11,6 +11,8 @@ import logging
 import math
 import random
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -41,6 +43,8 @@ GRACE_SECONDS = 5
 MAX_BACKOFF = 8.0
 MAX_RETRY_AFTER = 60.0
 POLL_SECONDS = 30.0
+# A process that has not run for this long was asleep. Only the wall clock counts a machine's sleep.
+ASLEEP_SECONDS = 10.0
 
 # A watch that stays open this long works. One that keeps ending sooner is as bad as an error.
 _SETTLE_SECONDS = 1.0
@@ -83,6 +87,10 @@ class _Unidentified(Exception):
     pass
 
 
+class _Slept(Exception):
+    pass
+
+
 class Reflector:
     """Follows one kind in one namespace, or in all when `namespace` is empty."""
 
@@ -109,6 +117,12 @@ class Reflector:
         self._failures = 0
         self._watchable, self._refuses_watches = True, not may_watch
         self._quiet = False
+        self._awake_at = math.inf
+
+    @property
+    def has_slept(self) -> bool:
+        """True from the moment that the process wakes until the watch has opened again or failed."""
+        return time.time() > self._awake_at + ASLEEP_SECONDS
 
     async def run(self) -> None:
         must_list, interrupted = True, False
@@ -120,22 +134,28 @@ class Reflector:
                     await self._list()
                     must_list = False
                 if not self._watchable:
+                    self._awake_at = math.inf
                     self._works()
                     await asyncio.sleep(POLL_SECONDS)
                     must_list = True
                     continue
-                interrupted = not await self._watch()
+                async with self._while_awake():
+                    interrupted = not await self._watch()
                 if not interrupted:
                     continue
                 if self._failures >= _TOLERATED_FAILURES:
                     raise Unreachable(f"The watch of {self.kind.name} keeps ending as soon as it opens.")
             except _ListAgain:
                 must_list = True
+            except _Slept:
+                interrupted = True
+                self._fail(Unreachable("This machine was asleep."))
             except _Unidentified:
                 why = "its server gives objects no uid, or no resourceVersion that is a number"
                 self._fail(Unreachable(f"{self.kind.name} cannot be followed: {why}."))
                 pause = MAX_RETRY_AFTER
             except ApiError as error:
+                self._awake_at = math.inf
                 if error.status in (405, 501) and not must_list and self._may_be_aggregated:
                     log.info("%s cannot be watched, and is listed every %g s", self.kind.name, POLL_SECONDS)
                     self._refuses_watches, self._watchable, interrupted = True, False, False
@@ -150,6 +170,32 @@ class Reflector:
             self.state.restarts += 1
             self._failures += 1
             await asyncio.sleep(pause + backoff.delay(self._failures, MAX_BACKOFF, first=0.1))
+
+    @asynccontextmanager
+    async def _while_awake(self) -> AsyncIterator[None]:
+        """Ends a watch that was open during a sleep: its connection is dead, or brings old news as new."""
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def tick() -> None:
+            nonlocal timer
+            if self.has_slept:
+                limit.reschedule(loop.time())
+            else:
+                self._awake_at, timer = time.time(), loop.call_later(1, tick)
+
+        self._awake_at, timer = time.time(), loop.call_later(1, tick)
+        try:
+            async with asyncio.timeout(None) as limit:
+                yield
+        except TimeoutError:
+            raise _Slept from None
+        finally:
+            timer.cancel()
+            if not (slept := self.has_slept):
+                self._awake_at = math.inf
+        if slept:
+            raise _Slept
 
     @property
     def _may_be_aggregated(self) -> bool:
@@ -255,6 +301,8 @@ class Reflector:
             settling = asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self._works)
             try:
                 async for line in lines:
+                    if self.has_slept:
+                        raise _Slept
                     self._handle(line)
                     if self._failures:
                         self._works()

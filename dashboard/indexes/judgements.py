@@ -155,7 +155,7 @@ class JudgementIndex(Graph):
             self._wake.clear()
             self._urgent.clear()
             of_pods = any(ref.type == POD for ref in self._written)
-            if not self._cluster.error:  # what cannot be seen may have mended
+            if self._cluster.is_in_sight():  # what cannot be seen may have mended
                 self.ring_alarms()
             await self._catch_up()
             if not self.complete and self._cluster.has_loaded() and self._events_have_loaded():

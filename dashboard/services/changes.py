@@ -257,7 +257,7 @@ class ChangeReader:
             self.kind_of(edit.subject),
             ref_of(edit.subject),
             edit.time,
-            edit.sighting > Sighting.LATE,
+            edit.sighting != Sighting.LIVE,
             edit.action,
             edit.what,
             Verdict(edit.verdict) if edit.verdict else None,

@@ -1,7 +1,9 @@
 """After each fault on the wire, the store and an open page equal the cluster again."""
 
 import contextlib
+import signal
 import time
+from datetime import UTC, datetime
 
 import pytest
 
@@ -137,3 +139,24 @@ def test_a_connection_that_goes_silent_is_noticed_when_its_watch_should_have_end
         assert min(r.time for r in proxy.seen(**OURS) if r.time > silent_since) - silent_since < seconds + 15
         assert "did not answer in time" in words(web.session().get("/system/").text)
     assert_no_traceback(web.log)
+
+
+def test_a_change_during_a_sleep_keeps_its_own_time_and_does_not_pass_as_seen(
+    kube, namespace, start_dashboard
+):
+    def edits():
+        query = "SELECT time, sighting FROM history_edit WHERE namespace = ? ORDER BY id"
+        return web.sql(query, namespace)
+
+    web = start_dashboard(role="web", env=timers(ASLEEP_SECONDS=3))
+    kube.create_greeting(namespace, "a")
+    wait_for(edits)
+    web.process.send_signal(signal.SIGSTOP)
+    time.sleep(1.05 - time.time() % 1)  # an object dates its writes to the second
+    kube.set_message(namespace, "a", "while it slept")
+    written = datetime.now(UTC).replace(tzinfo=None)
+    time.sleep(3.5)
+    web.process.send_signal(signal.SIGCONT)
+    ((when, sighting),) = wait_for(lambda: edits()[1:])
+    assert datetime.fromisoformat(when) <= written and sighting == 1
+    assert "nothing was watching" in web.session().get(f"/changes/?namespace={namespace}").text

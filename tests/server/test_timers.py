@@ -26,6 +26,10 @@ def test_a_silent_watch_is_noticed_within_a_minute():
     assert max(reflector.WATCH_SECONDS) + reflector.GRACE_SECONDS <= 50
 
 
+def test_a_sleep_of_seconds_is_noticed():
+    assert reflector.ASLEEP_SECONDS <= 10
+
+
 def test_a_new_kind_is_noticed_within_seconds():
     assert max(cluster.DISCOVER_EVERY, election.OBSERVE_EVERY) <= 5
 

@@ -11,6 +11,7 @@ import os
 from django.apps import AppConfig
 
 MODULES = {
+    "ASLEEP_SECONDS": "dashboard.cluster.reflector",
     "DISCOVER_EVERY": "dashboard.cluster.cluster",
     "FRESH_SECONDS": "dashboard.access.cache",
     "LEASE_SECONDS": "dashboard.cluster.election",
