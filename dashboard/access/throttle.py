@@ -51,12 +51,17 @@ def begin(name: str, request: HttpRequest) -> SigninAttempt:
     return attempt
 
 
+def unanswered(attempt: SigninAttempt) -> None:
+    """Trying again during an outage must not lock anyone out after it."""
+    attempt.delete()
+
+
 def succeeded(attempt: SigninAttempt) -> None:
     attempt.delete()
 
 
 def remember_browser(response: HttpResponse, name: str) -> None:
-    """From now on, this browser's attempts at that name are counted apart from all others."""
+    """This browser's attempts at that name, or at tokens if it is empty, are then counted by themselves."""
     response.set_signed_cookie(
         _COOKIE,
         secrets.token_hex(16),

@@ -77,8 +77,12 @@ def token(request: HttpRequest) -> HttpResponse:
         raise Http404
     secret = request.POST.get("token", "").strip().removeprefix("Bearer ")
     try:
+        attempt = throttle.begin("", request)
         identity = async_to_sync(authorizer.tokens.identify)(secret, fresh=True)
+    except throttle.Throttled as error:
+        return _page(request, str(error), status=429)
     except NoAnswer:
+        throttle.unanswered(attempt)
         # The cause names the cluster's address, accounts and files, so it is only in the log.
         return _page(request, "The cluster cannot check the token just now. Try again shortly.", status=503)
     if identity is None:
@@ -86,7 +90,10 @@ def token(request: HttpRequest) -> HttpResponse:
     user = User.external(User.Source.TOKEN, identity.cluster, subject_of(identity), identity.user)
     if not user.is_active:
         return _refuse(request, "token", _DEACTIVATED, user.username)
-    return _enter(request, user, "token", _destination(request), {tokens.SESSION_KEY: seal(secret)})
+    throttle.succeeded(attempt)
+    response = _enter(request, user, "token", _destination(request), {tokens.SESSION_KEY: seal(secret)})
+    throttle.remember_browser(response, "")
+    return response
 
 
 @login_not_required
@@ -151,9 +158,10 @@ def _enter(
 
 
 def _failed(request: HttpRequest, method: str, why: str, username: str = "") -> None:
-    """Only a password can be guessed. For the other ways in, the throttle only bounds the audit entries."""
+    """For a link or a provider, the throttle only bounds the audit entries. A token is counted already."""
     try:
-        throttle.begin(username, request)
+        if method != "token":
+            throttle.begin(username, request)
     except throttle.Throttled:
         return
     request.signin_method = method  # type: ignore[attr-defined]

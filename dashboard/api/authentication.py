@@ -112,6 +112,6 @@ def _admit(request: HttpRequest, identity: Identity | None, attempt: SigninAttem
 
 def _count_attempt(request: HttpRequest) -> SigninAttempt:
     try:
-        return throttle.begin("", request.META.get("REMOTE_ADDR", ""))
+        return throttle.begin("", request)
     except throttle.Throttled as error:
         raise Refusal(429, "Too many requests", str(error)) from None

@@ -101,20 +101,21 @@ def test_failed_passwords_are_throttled_by_name_and_address(dashboard):
 def test_behind_an_unnamed_ingress_a_stranger_locks_nobody_else_out(kube, namespace, start_dashboard):
     site = start_dashboard(role="web", env={"DASHBOARD_URL": "http://ops.example.com"})
     site.manage("shell", "-c", f"User.objects.create_user('kim', password={PASSWORD!r})")
-    known, token = site.session(None), kube.service_account(namespace, "robot")
+    known, robot, token = site.session(None), site.session(None), kube.service_account(namespace, "robot")
 
     def attempt(path="login", address="192.0.2.1", browser=None, **form):
         session, headers = browser or site.session(None), {"X-Forwarded-For": address}
         return session.post(f"/accounts/{path}/", form, headers=headers, allow_redirects=False).status_code
 
     assert attempt(browser=known, username="kim", password=PASSWORD) == 302
+    assert attempt("token", browser=robot, token=token) == 302
     known.post("/accounts/logout/")
     guesses = [attempt(username=name, password="guess") for name in ["kim"] * 5 + [*range(46)]]
     assert guesses == [200] * 50 + [429]
     assert attempt(address="192.0.2.2, 192.0.2.1", username="kim", password=PASSWORD) == 429
     assert attempt(address="192.0.2.2", username="kim", password=PASSWORD) == 302
     # A load balancer before the ingress may give everyone the stranger's address.
-    assert attempt("token", token=token) == 302
+    assert [attempt("token", browser=each, token=token) for each in (None, robot)] == [429, 302]
     assert attempt(browser=known, username="other", password="guess") == 429
     assert attempt(browser=known, username="kim", password=PASSWORD) == 302
     assert [attempt(browser=known, username="kim", password="guess") for _ in range(6)] == [200] * 5 + [429]
