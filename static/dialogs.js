@@ -37,6 +37,15 @@
 
   document.addEventListener("keydown", (event) => event.isComposing || (handle(event) && event.preventDefault()));
   document.addEventListener("pointerdown", ({ target }) => target.closest("#stale") || foldOutage());
+  // Results must not outlast the right to see them. The page hears from the server at least every 20 s.
+  let asked = 0;
+  box.addEventListener("htmx:before:request", () => (asked = Date.now()));
+  jump.addEventListener("close", () => jump.open || byId("jump-results").replaceChildren());
+  document.addEventListener("live:update", () => {
+    if (!jump.open || Date.now() - asked < 15_000) return;
+    box.focus();
+    box.dispatchEvent(new Event("opened"));
+  });
   byId("open-jump").addEventListener("click", (event) => {
     event.preventDefault();
     openJump();

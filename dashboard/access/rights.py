@@ -25,6 +25,8 @@ class Rights:
         self.user = user
         self.unanswered = ""
         """Why a question that counted as a no got no answer."""
+        self.granted: dict[Question, None] = {}
+        """The reads that were allowed so far, in order, and without the identity."""
         self._created: dict[str, datetime | None] = {}
         self.cluster = authorizer.cluster
         self.own = authorizer.own if user.is_superuser else None
@@ -41,6 +43,18 @@ class Rights:
         name: str = "",
         fresh: bool = False,
         subresource: str = "",
+    ) -> bool:
+        allowed = await self._allows(verb, kind, namespace, name, fresh, subresource)
+        if allowed:
+            self._note(verb, kind, namespace, name, subresource)
+        return allowed
+
+    def _note(self, verb: str, kind: Kind, namespace: str, name: str = "", subresource: str = "") -> None:
+        if verb in _READS:
+            self.granted[Question(None, verb, kind.group, kind.plural, namespace, name, subresource)] = None
+
+    async def _allows(
+        self, verb: str, kind: Kind, namespace: str, name: str, fresh: bool, subresource: str
     ) -> bool:
         if self.own and verb in _READS and not subresource:
             if (scopes := self.own.scopes.get(kind.name)) is not None:
@@ -75,6 +89,8 @@ class Rights:
         unknown = [name for name, answer in known.items() if answer is None]
         answers = await asyncio.gather(*(self.allows(verb, kind, name) for name in unknown))
         allowed = [name for name, answer in known.items() if answer and answer[0]]
+        for name in allowed:
+            self._note(verb, kind, name)
         return frozenset(allowed + [name for name, answer in zip(unknown, answers, strict=True) if answer])
 
     async def namespace_created(self, namespace: str) -> datetime | None:

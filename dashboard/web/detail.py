@@ -15,6 +15,7 @@ from dashboard.resources.health import Health
 from dashboard.resources.manifests import dump
 from dashboard.resources.objects import Key, Resource, shorten
 from dashboard.resources.writers import managers_of
+from dashboard.services import logs
 from dashboard.services.caller import Caller
 from dashboard.services.changequery import ChangeQuery
 from dashboard.services.changes import open_changes
@@ -77,7 +78,12 @@ async def _open(
         if not (form or entry) and not await reader.has_history():
             page.status = 404
 
-    feeds = [timeline, DetailFeed(reader), RelatedFeed(await open_related(caller, reader.watch, key))]
+    reads_logs = "pods" in caller.cluster.watches and not await logs.obstacle(caller, key)
+    feeds = [
+        timeline,
+        DetailFeed(reader, reads_logs),
+        RelatedFeed(await open_related(caller, reader.watch, key)),
+    ]
     feeds += await containers.feeds(caller, reader.watch, key)
     feeds += (
         TiesFeed(TiesReader(reader.sight, reader.watch, key)),
@@ -112,8 +118,8 @@ class DetailFeed(Feed):
 
     merge_seconds = OBJECT_MERGE_SECONDS
 
-    def __init__(self, reader: ObjectReader) -> None:
-        self.key = self._reader = reader
+    def __init__(self, reader: ObjectReader, reads_logs: bool) -> None:
+        self.key = self._reader, self._reads_logs = reader, reads_logs
         self._existed = self._summarised = False
 
     def subjects(self) -> Iterable[Hashable]:
@@ -185,11 +191,11 @@ class DetailFeed(Feed):
         }
 
     def _log(self, run: Run | None) -> str:
-        """A log is for those who may read it, so the page fetches it by itself, once for each run."""
+        """A log is for those who may read it, so the page fetches it by itself, for each run and right."""
         if run is None:
             return self.partial("cause_log")
         url = links.log_url("log-tail", run.pod.key, run.container, previous=True)
-        return self.partial("cause_log", url=url, run=zlib.crc32(repr(run).encode()))
+        return self.partial("cause_log", url=url, run=zlib.crc32(repr((run, self._reads_logs)).encode()))
 
     def _status(self, resource: Resource, health: Health | None) -> str:
         conditions = resource.conditions[:CONDITION_ROWS]

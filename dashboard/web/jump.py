@@ -1,7 +1,9 @@
 """Jump to anything: pages, kinds, namespaces and objects. Ctrl-K shows the same results in a box."""
 
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_GET
 
@@ -12,7 +14,8 @@ from dashboard.services.search import Match, Search, find_objects
 from dashboard.services.spanning import ask_each
 from dashboard.web import links, mounts
 from dashboard.web.errors import is_htmx
-from dashboard.web.pages import caller_of, render
+from dashboard.web.live.feed import Page, Snapshot
+from dashboard.web.pages import caller_of, respond
 
 RESULTS = 12
 _NAMESPACES = 3
@@ -27,14 +30,23 @@ _PAGES = {
 
 @require_GET
 async def jump(request: HttpRequest) -> HttpResponse:
-    caller, typed = caller_of(request), request.GET.get("q", "")[:TEXT_LIMIT]
+    page = await _open(caller_of(request), request.GET)
+    if page.context["results"] and "go" in request.GET:
+        return redirect(page.context["results"][0]["url"])
+    if is_htmx(request):
+        return render(request, "partials/jump_results.html", page.context)
+    return await respond(request, page)
+
+
+async def _open(caller: Caller, params: QueryDict) -> Page:
+    typed = params.get("q", "")[:TEXT_LIMIT]
     try:
         search, problem = Search.parse(typed), ""
     except SelectorError as error:
         search, problem = Search(), str(error)
     found = [] if problem or search.selector else await _places(caller, search)
     several, absent = len(caller.clusters) > 1, []
-    if spans := several and links.spans(request.GET):
+    if spans := several and links.spans(params):
         replies = await ask_each(caller, lambda there: find_objects(there, search, RESULTS))
         objects = [(reply.cluster, match) for reply in replies for match in reply.value or ()]
         for cluster, match in sorted(objects, key=lambda each: each[1].distance):
@@ -43,17 +55,17 @@ async def jump(request: HttpRequest) -> HttpResponse:
         absent = [reply for reply in replies if reply.problem]
     else:
         found += map(_result, await find_objects(caller, search, RESULTS))
-    if found and "go" in request.GET:
-        return redirect(found[0]["url"])
-    template = "partials/jump_results.html" if is_htmx(request) else "jump.html"
-    context = {
+    context: dict[str, Any] = {
         "results": found[: RESULTS * len(caller.clusters) if spans else RESULTS],
         "typed": typed,
         "absent": absent,
         "problem": problem,
         "everywhere": several and search and not spans and links.url("jump", q=typed, clusters="all"),
     }
-    return await render(request, template, context)
+    return Page("jump.html", [Snapshot("found", context)], context)
+
+
+jump.open_page = _open  # type: ignore[attr-defined]
 
 
 async def _places(caller: Caller, search: Search) -> list[dict[str, str]]:

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, QueryDict
 from django.middleware.csrf import get_token
 
+from dashboard.services import needs
 from dashboard.services.caller import Caller
 from dashboard.web import links, switcher
 from dashboard.web.errors import is_htmx
@@ -28,7 +29,8 @@ async def render(
 ) -> HttpResponse:
     """A form or a fragment, which is not live apart from the frame around it."""
     _, kind, namespace = _location(request)
-    live_url = links.socket_url(links.url("frame", *([kind] if kind else []), namespace=namespace))
+    query = {"namespace": namespace, "needs": needs.seal(caller_of(request))}
+    live_url = links.socket_url(links.url("frame", *([kind] if kind else []), **query))
     return await respond(request, Page(template, [], {"live_url": live_url} | context, status))
 
 
@@ -74,5 +76,9 @@ def live_page(open_page: Callable[..., Awaitable[Page]]) -> Callable[..., Corout
 
 @live_page
 async def frame_page(caller: Caller, params: QueryDict, kind: str = "") -> Page:
-    """Forms have no live content, and follow this page's socket for the frame around them."""
+    """Forms have no live content, and follow this page's socket for the frame around them.
+
+    The socket is refused, which clears the page, once a right by which the page was shown has gone.
+    """
+    await needs.require(caller, params.get("needs", ""))
     return Page("base.html", [])

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.support import ROOT, wait_for
 from tests.support.pages import LIST, detail, go_live, health, listed, names, words
 from tests.support.people import EDIT, accounts, grant, rule
+from tests.support.timers import timers
 
 PASSWORD, NEW_PASSWORD = "a long pass phrase", "another long phrase"
 
@@ -191,3 +192,35 @@ def test_the_toast_of_an_outage_ends_with_it(kube, dashboard, namespace, open_pa
     dashboard.start()
     expect(page.locator("#toast")).to_be_hidden()
     expect(page.get_by_label("Message")).to_have_value("my draft")
+
+
+def test_no_page_keeps_what_a_lost_right_showed(kube, namespace, start_dashboard, open_page):
+    site = start_dashboard(role="web", env=timers(RECHECK_SECONDS=(0.2, 0.3), FRESH_SECONDS=0.5))
+    (session,) = accounts(site, "parting")
+    binding = grant(kube, "dashboard:parting", namespace, rule(EDIT))
+    uid = kube.create_greeting(namespace, "classified", "for members")["metadata"]["uid"]
+    here = detail(namespace, "classified")
+    wait_for(lambda: session.get(f"{here}revision/?uid={uid}").ok)
+    shown = {
+        f"{here}revision/?uid={uid}": "for members",
+        f"{here}delete/": "classified",
+        f"{LIST}delete/?uid={uid}": "classified",
+        "/jump/?q=classi": "classified",
+        "/access/": namespace,
+    }
+    context, pages = open_page(site, "/", session=session).context, {}
+    for path, secret in shown.items():
+        page = pages[path] = context.new_page()
+        page.goto(path)
+        go_live(page)
+        expect(page.locator("main")).to_contain_text(secret)
+    kube.request("DELETE", binding)
+    for path, secret in shown.items():
+        expect(pages[path].locator("main")).not_to_contain_text(secret)
+
+    grant(kube, "dashboard:parting", namespace, rule(EDIT))
+    expect(pages["/access/"].locator("main")).to_contain_text(namespace)
+    path, revision = next(iter(pages.items()))
+    wait_for(lambda: session.get(path).ok)
+    look_again(revision)
+    expect(revision.locator("main")).to_contain_text("for members")

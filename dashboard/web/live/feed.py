@@ -74,6 +74,20 @@ class Feed(ABC):
         return memo[name][1]
 
 
+class Snapshot(Feed):
+    """A partial that follows no object. It is as new as the last check of its page's socket."""
+
+    def __init__(self, name: str, context: dict[str, Any]) -> None:
+        self._parts: Parts = {name: render_partial(name, context)}
+        self.key = self._parts[name]
+
+    def subjects(self) -> Iterable[Hashable]:
+        return ()
+
+    async def render(self) -> Parts:
+        return self._parts
+
+
 def render_partial(name: str, context: dict[str, Any]) -> str:
     return mark_safe(get_template(f"partials/{name}.html").render(context).strip())
 

@@ -1,0 +1,27 @@
+"""The rights by which a page that is rendered once was shown, so that its socket can ask for them again."""
+
+from django.core import signing
+
+from dashboard.cluster.kinds import Kind
+from dashboard.services.caller import Caller
+from dashboard.services.errors import Refusal
+
+_MOST = 30
+
+
+def seal(caller: Caller) -> str:
+    """A page that read objects by name shows those, whatever lists it also consulted."""
+    granted = list(caller.rights.granted)
+    needs = [each for each in granted if each.name] or granted
+    return signing.Signer(salt=__name__).sign_object(needs[:_MOST], compress=True) if needs else ""
+
+
+async def require(caller: Caller, sealed: str) -> None:
+    try:
+        needs = signing.Signer(salt=__name__).unsign_object(sealed) if sealed else []
+    except signing.BadSignature:
+        raise Refusal(403, "This page is out of date", "Load it again.") from None
+    for _, verb, group, plural, namespace, name, subresource in needs:
+        kind = Kind(group, "", plural, "", namespaced=bool(namespace))
+        if not await caller.rights.allows(verb, kind, namespace, name, subresource=subresource):
+            raise caller.refusal(verb, kind, namespace)
