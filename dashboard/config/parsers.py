@@ -12,6 +12,7 @@ from dashboard.resources import manifests
 from dashboard.resources.health import Rules, parse_rules
 from dashboard.resources.objects import DNS_LABEL
 from dashboard.resources.redaction import Pattern
+from dashboard.resources.sensitive import CREDENTIALS
 
 _ENVIRONMENT_VALUES = tuple(
     f"**.{name}.*.env.*.value" for name in ("containers", "initContainers", "ephemeralContainers")
@@ -61,7 +62,9 @@ def redactions(value: str) -> tuple[tuple[str, Pattern], ...]:
     found = []
     for item in items(value):
         kind, _, path = item.rpartition(":")
-        for each in {"default": _ENVIRONMENT_VALUES, "none": ()}.get(path, (path,)):
+        if path in ("default", "credentials"):
+            found.append((kind.lower(), CREDENTIALS))
+        for each in {"default": _ENVIRONMENT_VALUES, "credentials": (), "none": ()}.get(path, (path,)):
             steps = tuple(step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", each))
             if len(steps) < 2 or not all(steps) or steps[-1] == "**" or "[" in each:
                 raise ValueError(

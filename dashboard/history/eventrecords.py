@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from dashboard.history import retention
+from dashboard.history import policy, retention
 from dashboard.history.models import EventRecord, Subject
 from dashboard.history.observations import EventObservation
 from dashboard.history.storage import clamp, clean
@@ -43,7 +43,7 @@ def store(subjects: dict[str, Subject], events: list[EventObservation]) -> Count
                 first_seen=event.first_seen,
                 warning=event.warning,
                 reason=clean(event.reason, 128),
-                message=clean(event.message, 4000),
+                message=clean(policy.redacted_text(subject.kind, event.message), 4000),
                 source=clean(event.source, 128),
                 count=clamp(event.count) or 1,
             )

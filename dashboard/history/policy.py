@@ -1,13 +1,15 @@
 """What history keeps of a kind."""
 
 import functools
+from collections.abc import Collection
 
 from django.conf import settings
 
 from dashboard import config
 from dashboard.cluster import kind_patterns
+from dashboard.resources import sensitive
 from dashboard.resources.objects import Json, Resource
-from dashboard.resources.redaction import Pattern, redact, unredact
+from dashboard.resources.redaction import Pattern, has_marks, redact, unredact
 
 
 @functools.cache
@@ -17,6 +19,16 @@ def is_recorded(kind: str) -> bool:
 
 def redacted(kind: str, resource: Resource) -> Resource:
     return Resource(redact(resource.raw, _patterns(kind), _key()))
+
+
+def redacted_text(kind: str, text: str, known: Collection[str] = ()) -> str:
+    """For what is said about an object."""
+    return sensitive.conceal(text, known) if sensitive.CREDENTIALS in _patterns(kind) else text
+
+
+def comparable(kind: str, earlier: Resource, later: Resource) -> Resource:
+    """`earlier` may have been stored when less was redacted, which is no change of the object."""
+    return redacted(kind, earlier) if has_marks(later.raw) else earlier
 
 
 def unredacted(earlier: Json, current: Json) -> Json:

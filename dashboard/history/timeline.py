@@ -7,6 +7,7 @@ from functools import cached_property
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
+from dashboard.history import policy
 from dashboard.history.attribution import Attribution, Life, life_of
 from dashboard.history.models import EventRecord, Revision, Sighting, Subject
 from dashboard.history.storage import unpack
@@ -127,7 +128,9 @@ class TimelineEntry:
 
     @cached_property
     def _before(self) -> Resource:
-        return unpack(self.revision.previous or b"")  # type: ignore[union-attr]
+        assert self.revision is not None
+        previous = unpack(self.revision.previous or b"")  # type: ignore[attr-defined]
+        return policy.comparable(self.subject.kind, previous, self.revision.resource)
 
     @property
     def _begins_deletion(self) -> bool:

@@ -19,6 +19,9 @@ from dashboard.history.observations import VerdictObservation
 from dashboard.history.storage import clean
 from dashboard.resources.causes.model import Verdict
 from dashboard.resources.objects import Json, Resource
+from dashboard.resources.paths import get, walk
+from dashboard.resources.redaction import is_mark
+from dashboard.resources.sensitive import credentials
 
 ANSWERABLE = timedelta(minutes=30)
 """For this long after it took effect, a failure still counts against a change."""
@@ -197,14 +200,15 @@ def _stored(seen: VerdictObservation) -> Json | None:
     """The cause, without the values that history redacts."""
     if (cause := seen.cause) is None:
         return None
-    quoted = [(seen.kind, seen.entry), *seen.quoted]
-    values = {value for kind, entry in quoted for value in _redacted_values(kind, entry.load())}
+    quoted = [(kind, entry.load()) for kind, entry in [(seen.kind, seen.entry), *seen.quoted]]
+    values = {value for kind, resource in quoted for value in _redacted_values(kind, resource)}
+    known = credentials(resource.raw for _, resource in quoted)
     hidden = sorted(values, key=len, reverse=True)
 
     def told(text: str) -> str:
         for value in hidden:
             text = text.replace(value, "[redacted]").replace(" ".join(value.split()) or value, "[redacted]")
-        return clean(text, 2000)
+        return clean(policy.redacted_text(seen.kind, text, known), 2000)
 
     return {
         "code": cause.code,
@@ -222,7 +226,8 @@ def _redacted_values(kind: str, resource: Resource) -> set[str]:
     kept = policy.redacted(kind, resource)
     shown = set(_strings({**kept.raw, "status": None}))
     values = set(_strings({**resource.raw, "status": None})) - shown
-    values |= set(_strings(resource.status)) - set(_strings(kept.status))
+    marked = (path for path, each in walk(kept.status) if is_mark(each))
+    values.update(value for path in marked for value in _strings(get(resource.status, path)))
     return {
         value
         for value in values

@@ -184,6 +184,9 @@ class _Revisions:
         restored = subject.resource_version < 0  # the latest state is of an earlier epoch
         resource = policy.redacted(step.kind, step.entry.load())
         aspects = touched(subject.resource, resource) if subject.version else ~Aspect(0)
+        if subject.version and aspects & ~Aspect.STATUS:
+            subject.resource = policy.comparable(step.kind, subject.resource, resource)
+            aspects = touched(subject.resource, resource)
         if not restored and not step.deleted:
             self._note_edit(subject, step, resource, aspects)
         subject.owner = next(

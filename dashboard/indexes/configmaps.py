@@ -78,7 +78,12 @@ def _from_states(states: Iterable[tuple[datetime, Resource]]) -> list[DataVersio
     versions: list[DataVersion] = []
     old = None
     for seen, state in states:
-        _add(versions, DataVersion.of(state, None if old is None else written_at(old, state, seen)))
+        _add(
+            versions,
+            DataVersion.of(
+                policy.redacted(_KIND, state), None if old is None else written_at(old, state, seen)
+            ),
+        )
         old = state
     return versions
 

@@ -12,6 +12,7 @@ from dashboard.history import timeline
 from dashboard.history.models import Edit, Failure, Revision, Subject
 from dashboard.notify.models import Delivery, Incident, Receiver
 from dashboard.notify.outbox import News
+from dashboard.resources import edits, sensitive
 from dashboard.resources.causes.model import Verdict
 from dashboard.resources.causes.wording import counted
 from dashboard.resources.links import Ref
@@ -49,8 +50,9 @@ class Site(NamedTuple):
 
 
 def inert(text: str, limit: int = _LINE) -> str:
-    """One line that reads the same, and that no service takes for more than text."""
-    line = " ".join("".join(each if each.isprintable() else " " for each in text[: 4 * limit]).split())
+    """One line without credentials, which no service takes for more than text."""
+    text = sensitive.conceal(text[: 4 * limit])
+    line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
     return _ACTIVE.sub("\\g<0>\u200b", shorten(line, limit).replace("<", "‹").replace(">", "›"))
 
 
@@ -145,8 +147,19 @@ def _change(receiver: Receiver, edit: Edit) -> str:
         receiver.covers(namespace) for _, namespace in set(parts.values_list("subject", "namespace"))
     )
     more = f" (and {counted(others, 'more object')})" if others else ""
-    verb, what = ("changed", f": {edit.what}") if edit.action == "edit" else (edit.what, "")
+    verb, what = ("changed", _fields(edit)) if edit.action == "edit" else (edit.what, "")
     return f"{_who(edit) or 'Someone'} {verb} {_name(edit.subject)}{what}{more}."
+
+
+def _fields(edit: Edit) -> str:
+    """`edit.what` holds values, and is only for those who may read the object."""
+    revisions = Revision.objects.filter(subject=edit.subject_id, version=edit.version)
+    lines = timeline.describe(list(timeline.with_predecessors(revisions)), {edit.subject_id: edit.subject})
+    sections = (each for line in lines if line.previous_version is not None for each in line.sections)
+    changes = [
+        edits.for_public(change) for each in sections if each.aspect == "spec" for change in each.changes
+    ]
+    return f": {edits.in_short(changes)}" if changes else ""
 
 
 def _who(edit: Edit) -> str:

@@ -9,6 +9,7 @@ from dashboard.resources import links
 from dashboard.resources.changes import ABSENT, Change, FieldPath, Item, diff
 from dashboard.resources.editable import desired_state
 from dashboard.resources.objects import Resource, integer, shorten, text
+from dashboard.resources.sensitive import HIDDEN, conceal
 from dashboard.resources.writers import UNKNOWN, authors, managers_of
 
 _CONTROL_PLANE = {"kube-controller-manager", "kube-scheduler", "kube-apiserver", "kubelet", "k3s"}
@@ -23,6 +24,10 @@ _BOOKKEEPING = {
 _IN_EVERY_NAMESPACE = {(links.CONFIG_MAP, "kube-root-ca.crt"), (links.SERVICE_ACCOUNT, "default")}
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _VAGUE = ("value", "name", "key", "path", "port", "cpu", "memory", "storage", "type", "enabled")
+_PUBLIC = {
+    *("image", "replicas", "minReplicas", "maxReplicas", "parallelism", "paused", "suspend", "schedule"),
+    *("cpu", "memory", "storage", "port", "targetPort", "containerPort"),
+}
 _TOLD = 3
 _VALUE_CHARACTERS = 60
 
@@ -72,6 +77,15 @@ def written_at(resource: Resource) -> datetime | None:
     """When the object says that its desired state was last written."""
     times = (each.time for field in desired_state(resource.raw) for each in managers_of(resource, field))
     return max(filter(None, times), default=None)
+
+
+def for_public(change: Change) -> Change:
+    """More people read a chat or a pipeline's log than the cluster, so few fields keep their values."""
+    sides = change.old, change.new
+    plain = all(not isinstance(each, dict | list) and conceal(str(each)) == str(each) for each in sides)
+    if plain and change.path[0] == "spec" and change.path[-1] in _PUBLIC:
+        return change
+    return Change(change.path, *(each if each is ABSENT else HIDDEN for each in sides))
 
 
 def in_short(changes: list[Change]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from dashboard.resources import sensitive
 from dashboard.resources.changes import ABSENT, Item, field_name
 from dashboard.resources.editable import LAST_APPLIED
 from dashboard.resources.objects import Json, dig, mapping, mappings
@@ -26,10 +27,12 @@ def redact(raw: Json, patterns: Sequence[Pattern], key: bytes) -> Json:
     """A mark holds a keyed hash, so a diff shows that a value changed and nothing of the value."""
     original = raw
     for pattern in patterns:
-        if pattern[0] != "**":
+        if pattern[0] != "**" and pattern != sensitive.CREDENTIALS:
             raw = _replace(raw, pattern, key)
     if anywhere := [pattern[1:] for pattern in patterns if pattern[0] == "**"]:
         raw = _replace_anywhere(raw, anywhere, key)
+    if sensitive.CREDENTIALS in patterns and isinstance(raw, dict):
+        raw = sensitive.conceal_object(raw, lambda value: _mark(value, key), original)
     if raw != original and (entries := mappings(dig(raw, "metadata", "managedFields"))):
         masked = [
             entry | {"fieldsV1": _mask(mapping(entry.get("fieldsV1")), raw, original)} for entry in entries
@@ -52,7 +55,7 @@ def redact(raw: Json, patterns: Sequence[Pattern], key: bytes) -> Json:
 
 def _replace(value: Any, pattern: Pattern, key: bytes) -> Any:
     if not pattern:
-        return value if _is_mark(value) else _mark(value, key)
+        return value if is_mark(value) else _mark(value, key)
     if not isinstance(value, dict | list):
         return value
     step, rest = pattern[0], pattern[1:]
@@ -88,7 +91,7 @@ def _mask(fields: Json, value: Any, original: Any) -> Json:
         return fields
     kept: Json = {}
     indexes: dict[tuple[str, ...], dict[Hashable, int]] = {}
-    for name, below in () if _is_mark(value) else fields.items():
+    for name, below in () if is_mark(value) else fields.items():
         if not name.startswith(("k:", "v:")):
             kept[name] = below and _mask(
                 mapping(below), mapping(value).get(name[2:]), mapping(original).get(name[2:])
@@ -113,7 +116,7 @@ def has_marks(value: Json) -> bool:
     return _MARK.search(orjson.dumps(value).decode()) is not None
 
 
-def _is_mark(value: Any) -> bool:
+def is_mark(value: Any) -> bool:
     return isinstance(value, str) and _MARK.fullmatch(value) is not None
 
 
@@ -167,7 +170,13 @@ def unredact(earlier: Json, current: Json, key: bytes) -> Json:
     unchanged = [
         gap for gap in gaps(earlier, current) if gap.is_set_today and _mark(gap.today, key) == gap.mark
     ]
-    return leave(earlier, unchanged)
+    earlier = leave(earlier, unchanged)
+    # A credential within a text may have stayed the same while the text around it changed.
+    today = {_mark(value, key): str(value) for value in sensitive.found_in(current)}
+    for path, item in walk(earlier) if today else ():
+        if isinstance(item, str) and _MARK.search(item) and not is_mark(item):
+            earlier = put(earlier, path, _MARK.sub(lambda mark: today.get(mark[0], mark[0]), item))
+    return earlier
 
 
 def leave(value: Json, chosen: list[RedactedValue]) -> Json:

@@ -14,7 +14,7 @@ from dashboard.cluster.discovery import Discovery
 from dashboard.cluster.election import Election
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reading import Reader
-from dashboard.resources import findings
+from dashboard.resources import findings, sensitive
 from dashboard.resources.causes.model import Cause, Verdict
 from dashboard.resources.findings import Finding, Severity
 from dashboard.resources.findings.finding import enumeration
@@ -51,7 +51,14 @@ class Explanation:
         ]
         found += filter(None, [findings.managed_elsewhere(resource), *more])
         health = Health(summary.health.state, judgement.reason, summary.health.basis)
-        return cls(resource, health, summary.verdict, summary.cause, warnings_first(found))
+        # Commands print this, and a message from a container or a controller may repeat a credential.
+        quoted = [
+            resource,
+            *filter(None, map(around.resources.get, summary.cause.path if summary.cause else ())),
+        ]
+        conceal = sensitive.concealer(each.raw for each in quoted)
+        found = list(map(conceal, warnings_first(found)))
+        return cls(resource, conceal(health), summary.verdict, conceal(summary.cause), found)
 
 
 def of_manifests(resources: list[Resource]) -> list[Explanation]:

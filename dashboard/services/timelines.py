@@ -160,13 +160,14 @@ async def earlier_state(caller: Caller, kind: str, key: Key, uid: str, version: 
     line, stored = await _find_revision(caller, watch, key, uid, version)
     described, entry, earlier = watch.presumed_kind, watch.store.get(key), desired_state(stored.raw)
     current = entry.load() if entry else Resource({})
+    comparable = desired_state(policy.redacted(kind, stored).raw)
     verb, name = ("patch", key.name) if entry else ("create", "")
     return EarlierState(
         described,
         line,
         earlier,
         entry is not None,
-        diff(desired_state(policy.redacted(kind, current).raw), earlier) if entry else [],
+        diff(desired_state(policy.redacted(kind, current).raw), comparable) if entry else [],
         gaps(policy.unredacted(earlier, current.raw), current.raw),
         await caller.obstacle(verb, described, key.namespace, name),
     )

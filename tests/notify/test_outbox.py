@@ -204,6 +204,14 @@ def test_redacted_values_and_evidence_stay_out():
     assert "It cannot run [redacted], @\u200bhere." in told and "hunter2" not in told and "log" not in told
 
 
+def test_a_message_names_fields_and_tells_only_the_values_of_a_few():
+    receiver = turn_on()
+    web = Thing("web").edit("v1", motto="private", args=["--pin=private"]).judge("effective")
+    web.edit("v2", motto="private too", args=["--pin=private2"]).judge("failed", "No db://kim:private@db.")
+    (told,) = hear(receiver)
+    assert "image v1 → v2, motto changed, args changed." in told and "private" not in told
+
+
 def test_so_do_those_of_a_quoted_object_even_if_its_status_repeats_them():
     receiver, containers = turn_on(), [{"name": "main", "env": [{"name": "KEY", "value": "hunter2"}]}]
     pod = Resource({"spec": {"containers": containers}, "status": {"message": "no such file: hunter2"}})

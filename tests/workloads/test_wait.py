@@ -197,6 +197,27 @@ def test_a_difference_is_told_and_only_match_waits_for_it(workloads, namespace, 
     wait("-f", "-", "--match", "--timeout=0", input=source).ends(3, "Timed out", "1 still waiting")
 
 
+def test_no_value_of_a_config_map_and_no_credential_in_a_log_is_printed(workloads, namespace, wait):
+    # The simulated node prints what a container reads from a ConfigMap, and then ends with its last lines.
+    reads = {
+        "envFrom": [{"configMapRef": {"name": "db"}}],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    crasher = make.bare_pod(
+        "job", "shop/crash:1", args=["--token=hunter1"], pod={"restartPolicy": "Never"}, **reads
+    )
+    settings = make.config_map("db", URL="db://kim:hunter2@db", SAID="I got hunter1")
+    make.create(workloads, namespace, settings, crasher)
+    told = wait("pod/job").ends(
+        1, "Evidence", "| INFO URL=db://kim:[redacted]@db", "| INFO SAID=I got [redacted]"
+    )
+    assert "hunter" not in told.text
+    source = json.dumps(make.config_map("db", SAID="private")).encode()
+    for form in ([], ["--json"]):
+        told = wait("-f", "-", *form, input=source).ends(0, "data.SAID: another value in the cluster")
+        assert "private" not in told.text and "I got" not in told.text
+
+
 def test_a_watch_that_is_behind_ends_nothing_and_an_outage_is_survived(workloads, namespace, wait, proxy):
     make.create(workloads, namespace, web())
     make.wait_rolled_out(workloads, namespace, "web")

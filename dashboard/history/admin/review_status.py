@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.core import signing
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
 
+from dashboard.history import policy
 from dashboard.history.models import Review, Revision, Subject
 from dashboard.history.storage import pack, unpack
 from dashboard.resources.aspects import Aspect
@@ -50,7 +51,10 @@ def with_review_status(subjects: QuerySet[Subject]) -> QuerySet[Subject]:
 
 
 def changes_since(reviewed: bytes | memoryview | None, subject: Subject) -> list[Change]:
-    return diff(unpack(reviewed).raw, desired_state(subject.resource.raw)) if reviewed else []
+    if not reviewed:
+        return []
+    earlier = policy.comparable(subject.kind, unpack(reviewed), subject.resource)
+    return diff(earlier.raw, desired_state(subject.resource.raw))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from dashboard.resources.causes.model import Verdict
 from dashboard.resources.changes import ABSENT, Change
 from dashboard.resources.findings import Severity
 from dashboard.resources.objects import DNS_LABEL, Json, Resource, shorten
+from dashboard.resources.sensitive import HIDDEN
 from dashboard.services.explaining import NotFound
 from dashboard.services.serializing import explanation_json
 from dashboard.services.waiting import following
@@ -218,7 +219,10 @@ def _differences(changes: list[Change]) -> Iterator[str]:
     if changes:
         yield from ("", "  It differs from the manifest:")
     for each in changes[:_DIFFERENCES]:
-        yield f"    {each.field}: {spelt(each.new)} in the cluster, {spelt(each.old)} in the manifest"
+        if each.old == HIDDEN:
+            yield f"    {each.field}: {'not set' if each.removed else 'another value'} in the cluster"
+        else:
+            yield f"    {each.field}: {spelt(each.new)} in the cluster, {spelt(each.old)} in the manifest"
     if len(changes) > _DIFFERENCES:
         yield f"    and in {len(changes) - _DIFFERENCES:,} more fields"
 

@@ -22,7 +22,7 @@ from dashboard.cluster.discovery import Discovery
 from dashboard.cluster.errors import ApiError, Unauthenticated, Unreachable
 from dashboard.cluster.mirror import Mirror
 from dashboard.cluster.reading import Reader
-from dashboard.resources import links
+from dashboard.resources import links, sensitive
 from dashboard.resources.causes.containers import containers
 from dashboard.resources.causes.model import Cause, Verdict
 from dashboard.resources.findings.finding import enumeration
@@ -256,16 +256,18 @@ class _Waiter:
         for ref, outcome in seen.outcomes.items():
             if (cause := outcome.explanation.cause) and (run := _failing_run(cause, seen)):
                 wanted.setdefault(run, ref)
-        return dict(zip(wanted.values(), await batches.each(self._log, wanted), strict=True))
+        known = sensitive.credentials(each.raw for each in seen.gatherer.resources.values() if wanted)
+        found = await batches.each(lambda run: self._log(run, known), wanted)
+        return dict(zip(wanted.values(), found, strict=True))
 
-    async def _log(self, run: logs.Run) -> Log:
+    async def _log(self, run: logs.Run, known: set[str]) -> Log:
         log = Log(links.POD.named(run.namespace, run.pod), run.container, [])
         try:
             async with asyncio.timeout(_LAST_READ_SECONDS):
                 # A restart may have come in between.
                 for previous in (run.previous, not run.previous):
                     if lines := await logs.tail(self._client, *run[:3], previous, LOG_LINES):
-                        return log._replace(lines=lines)
+                        return log._replace(lines=sensitive.conceal("\n".join(lines), known).split("\n"))
         except ApiError as error:
             return log._replace(error=error.message)
         except TimeoutError:

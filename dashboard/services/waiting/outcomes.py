@@ -9,7 +9,7 @@ from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reading import Reader
 from dashboard.history import policy
-from dashboard.resources import drift, findings, links
+from dashboard.resources import drift, edits, findings, links
 from dashboard.resources.causes.model import Cause, Summary, Verdict
 from dashboard.resources.changes import ABSENT, Change, diff
 from dashboard.resources.editable import desired_state
@@ -18,13 +18,13 @@ from dashboard.resources.findings.finding import enumeration
 from dashboard.resources.health import Health, State
 from dashboard.resources.links import GroupKind, Ref
 from dashboard.resources.objects import Resource
+from dashboard.resources.sensitive import HIDDEN
 from dashboard.services.documents import facts_of
 from dashboard.services.explaining import Explanation, not_read
 from dashboard.services.gathering import Gatherer
 from dashboard.services.waiting.targets import Targets
 
 SUPERSEDED = "superseded"
-_HIDDEN = "[redacted]"
 
 
 @dataclass(frozen=True)
@@ -150,13 +150,14 @@ class Assessor:
         )
         if not (changes := drift.differences(manifest, found, *rules)):
             return []
-        # A pipeline's log is read by more people than the cluster is.
         redacted = drift.differences(
             policy.redacted(kind.name, manifest), policy.redacted(kind.name, found), *rules
         )
         shown = {each.path: each for each in redacted}
         return [
-            shown.get(each.path) or Change(each.path, _HIDDEN, ABSENT if each.removed else _HIDDEN)
+            edits.for_public(
+                shown.get(each.path) or Change(each.path, HIDDEN, ABSENT if each.removed else HIDDEN)
+            )
             for each in changes
         ]
 

@@ -6,12 +6,12 @@ from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 
 from dashboard.config import diskspace
-from dashboard.history import audit, retention
-from dashboard.history.models import AuditEntry, Subject
+from dashboard.history import audit, blanking, retention
+from dashboard.history.models import AuditEntry, Review, Subject
 
 
 class Command(BaseCommand):
-    help = "Removes the history of an object, a namespace or a kind. The audit log and reviews stay."
+    help = "Removes the history of an object, namespace or kind, and its values from audit log and reviews."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -34,28 +34,34 @@ class Command(BaseCommand):
 
     def _purge(self, chosen: dict[str, str], yes: bool) -> str:
         subjects = Subject.objects.filter(**chosen)
-        if "name" in chosen and "namespace" not in chosen and subjects.exclude(namespace="").exists():
+        tables = subjects, blanking.entries(chosen), Review.objects.filter(**chosen)
+        namespaced = any(rows.exclude(namespace="").exists() for rows in tables)
+        if "name" in chosen and "namespace" not in chosen and namespaced:
             raise CommandError(f"{chosen['kind']} are namespaced: say which {chosen['name']} with -n.")
-        if not subjects.exists():
+        if not any(rows.exists() for rows in tables):
             kinds = ", ".join(Subject.objects.order_by("kind").values_list("kind", flat=True).distinct())
             raise CommandError(f"No history matches. The database holds these kinds: {kinds or 'none'}.")
+        what = "the history of {} object(s), and the values in {} audit entries and {} review(s)".format(
+            *(rows.count() for rows in tables)
+        )
         if not yes:
-            return f"This would remove the history of {subjects.count()} object(s). Add --yes to do it."
+            return f"This would remove {what}. Add --yes to do it."
         detail = " ".join(f"{field}={value}" for field, value in chosen.items())
-        count = subjects.count()
         try:
             audit.record(audit.COMMAND_LINE, "purge history", detail=detail)
             retention.purge(subjects)
+            blanking.blank(chosen)
         except DatabaseError as error:
             if connection.vendor != "postgresql" or not diskspace.is_full(error):
                 raise
-            self._purge_without_room(subjects, f"{detail} (on a full disk)")
-        return f"Removed the history of {count} object(s)."
+            self._purge_without_room(subjects, chosen, f"{detail} (on a full disk)")
+        return f"Removed {what}."
 
-    def _purge_without_room(self, subjects: QuerySet[Subject], detail: str) -> None:
+    def _purge_without_room(self, subjects: QuerySet[Subject], chosen: dict[str, str], detail: str) -> None:
         retention.delete_without_room(subjects)
         try:
             retention.finish_purge(subjects)
+            blanking.blank(chosen)
             audit.record(audit.COMMAND_LINE, "purge history", detail=detail)
         except DatabaseError as error:
             if not diskspace.is_full(error):
@@ -70,6 +76,6 @@ class Command(BaseCommand):
                 )
             )
             self.stderr.write(
-                "PostgreSQL has too little room to vacuum or to store the audit entry, which is only in this "
-                "output. Free a few megabytes on its disk, and run this again."
+                "PostgreSQL has too little room to vacuum, to blank values or to store the audit entry, "
+                "which is only in this output. Free a few megabytes on its disk, and run this again."
             )
