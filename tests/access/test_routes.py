@@ -39,8 +39,9 @@ _MODELS = "(history_subject|history_review|history_auditentry|greetings_greeting
 ROUTES = {
     PUBLIC: "login logout signin-link signin-token oidc oidc-callback admin/login/ admin:login",
     OWN: "overview frame activity my-access password system help crd schema jump import log-tail "
-    "changes release compare namespace resources api-(openapi|changes)",
-    READ: "export export-list list detail edit revision restore change change-steps api-(list|object|change)",
+    "changes release compare namespace resources api-openapi",
+    READ: "export export-list list detail edit revision restore change change-steps "
+    "api-(list|object|change|changes)",
     WRITE: "create delete delete-selected act restart scale undo",
     LOGS: "logs log-download",
     REVIEW: "admin:(index|app_list|jsi18n|logout|password_change|password_change_done) "
