@@ -133,7 +133,7 @@ def _mistyped(found: str, field: str, go_type: str, sent: Json, schema: Schema) 
         return proven[:_MAX_MISTYPED]
     # What remains is a number out of range, or in the metadata of a custom resource, which has no schema.
     places = [path for path, _, wanted in suspects if number or not wanted]
-    path = min(places, key=len, default=None) or locate(field, sent)
+    path = min(places or [locate(field, sent)], key=len)
     if number.lstrip("-").isdecimal():
         return [FieldError("This number is out of range.", path)]
     wanted = next(name for pattern, name in _GO_TYPES if re.match(pattern, go_type))

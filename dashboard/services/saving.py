@@ -9,7 +9,7 @@ from dashboard.resources import assigned, field_errors
 from dashboard.resources.changes import ABSENT, Change, diff
 from dashboard.resources.editable import editable, mergeable
 from dashboard.resources.field_errors import FieldError
-from dashboard.resources.merge import THEIRS, Conflict, merge
+from dashboard.resources.merge import THEIRS, Conflict, follow, merge
 from dashboard.resources.objects import DNS_LABEL, Json, Key, Resource, shorten, text
 from dashboard.resources.paths import describe, get, put, same
 from dashboard.services import writes
@@ -52,7 +52,7 @@ async def update(
     except writes.Abandoned:
         return revision.outcome
     except ApiError as error:
-        outcome = _refused(kind, draft, error, dry_run)
+        outcome = _refused(kind, draft, error, dry_run, revision.value)
         outcome.conflicts = revision.conflicts
         return outcome
     theirs, stored = editable(before.raw), editable(after.raw)
@@ -181,11 +181,18 @@ def _gone(kind: Kind, key: Key, replaced: bool) -> SaveResult:
     return SaveResult(notice, 409, offer="adopt" if replaced else "recreate")
 
 
-def _refused(kind: Kind, draft: Draft, error: ApiError, dry_run: bool) -> SaveResult:
+def _refused(
+    kind: Kind, draft: Draft, error: ApiError, dry_run: bool, merged: Json | None = None
+) -> SaveResult:
     if error.unanswered:
         doubt = "" if dry_run else ", so the change may not have arrived"
         draft.problems.append(FieldError(error.message))
         return SaveResult(f"The cluster did not answer{doubt}. Your draft is kept: try again.", 503)
-    draft.problems += field_errors.problems(error.message, error.causes, draft.wanted, kind.root_schema)
+    sent = merged or draft.wanted
+    # Items that someone else has added or removed meanwhile shift the indexes that the server names.
+    draft.problems += (
+        replace(problem, path=follow(problem.path, sent, draft.wanted, kind.root_schema))
+        for problem in field_errors.problems(error.message, error.causes, sent, kind.root_schema)
+    )
     status = error.status if error.status in (403, 409) else 422
     return SaveResult("The change was refused, and nothing was written. Your draft is kept.", status)

@@ -16,7 +16,7 @@ from tests.editor.pages import (
     press,
     says,
 )
-from tests.support import wait_for
+from tests.support import stays, wait_for
 from tests.support.kube import core_path
 from tests.support.pages import detail, go_live, next_document
 
@@ -511,3 +511,139 @@ def test_the_yaml_editor_knows_the_schema_and_keeps_what_is_typed(kube, namespac
 
     assert schema('["spec", "strategy", "type"]').json()["values"] == ["Recreate", "RollingUpdate"]
     assert {schema(path).status_code for path in ("x", "{}", "[[]]", "[" * 3000)} == {400}
+
+
+def open_deployment(kube, namespace, open_object):
+    kube.kubectl("create", "deployment", "a", "-n", namespace, "--image=old")
+    kube.kubectl("set", "env", "deployment/a", "-n", namespace, "A=1")
+    return open_object(f"/resources/deployments.apps/{namespace}/a/")
+
+
+def save_and_type_on(page, text):
+    """Types before the answer to Save arrives."""
+    held, old = [], page.locator("#editor").element_handle()
+    page.route("**/edit/", lambda route: held.append(route), times=1)
+    page.keyboard.press("Control+s")
+    page.keyboard.type(text)
+    wait_for(lambda: page.title() and held)[0].continue_()
+    old.wait_for_element_state("hidden")
+
+
+def test_a_key_is_offered_once_and_a_repeated_one_is_marked_and_refused(kube, namespace, open_object):
+    page = open_deployment(kube, namespace, open_object)
+    page.get_by_role("link", name="Edit").click()
+    press(page, "YAML")
+    code, text = page.locator("#editor-code").get_by_role("textbox"), page.locator("#editor-yaml")
+    start = "spec:\n  template:\n    spec:\n      containers:\n"
+    other = "      - name: b\n        envFrom: []\n"
+    env = "        env:\n        # mine\n\n        - name: envFrom\n"
+    for above, below in [("", env), (env, "")]:
+        code.fill(f"{start}{other}      - name: a\n{above}        \n{below}{other}")
+        page.keyboard.press("Control+Home")
+        for key in ["ArrowDown"] * (7 + above.count("\n")) + ["End"]:
+            page.keyboard.press(key)
+        page.keyboard.type("env")
+        expect(page.locator(".cm-completionLabel")).to_have_text(["envFrom"])
+    page.get_by_role("option", name="envFrom").click()
+    page.keyboard.press("Enter")
+    page.keyboard.type("- prefix: X")
+    expect(text).to_have_value(re.compile("\n        envFrom:\n          - prefix: X\n"))
+
+    code.fill(
+        f"{start}      - name: a\n        args:\n        - |\n          a: 1\n          a: 1\n{env}{env}"
+    )
+    expect(page.locator(".cm-lintRange-error")).to_have_text(["env"])
+    mark = kube.mark()
+    press(page, "Save")
+    says(page, "Line 14: “env” is on line 10 already")
+    assert kube.writes(since=mark, resource="deployments") == []
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_editor_stays_in_sight_when_its_view_changes(kube, namespace, open_object, width):
+    page = open_deployment(kube, namespace, open_object)
+    page.set_viewport_size({"width": width, "height": 720})
+    page.get_by_role("link", name="Edit").click()
+    for view, content in [("YAML", ".cm-line"), ("Form", ".editor-node"), ("YAML", ".cm-line")]:
+        press(page, view)
+        expect(page.locator(content).first).to_be_in_viewport()
+        stays(lambda: 0 < page.locator("#editor").bounding_box()["y"] < 360, 0.3)
+
+
+@pytest.mark.parametrize("view", ["Form", "YAML"])
+def test_what_is_typed_during_a_save_overwrites_nothing_unasked(kube, namespace, open_object, view):
+    kube.create_greeting(namespace, "a", "first")
+    page = open_object(detail(namespace, "a"))
+    press(page, view)
+    box = page.get_by_role("textbox", name="Message" if view == "Form" else "YAML")
+
+    def type_at_the_end(text):
+        box.focus()
+        page.keyboard.press("Control+End")
+        if view == "YAML":
+            page.keyboard.press("ArrowLeft")
+        page.keyboard.type(text)
+
+    type_at_the_end(" mine")
+    kube.kubectl("label", "-n", namespace, "greeting/a", "theirs=1")
+    save_and_type_on(page, " too")
+    page.keyboard.type("!")
+    press(page, "Save")
+    assert message(kube, namespace) == "first mine too!"
+    assert kube.greeting(namespace, "a")["metadata"]["labels"] == {"theirs": "1"}
+
+    type_at_the_end(" rejected")
+    kube.set_message(namespace, "a", "theirs")
+    press(page, "Save")
+    page.get_by_label("Take theirs").check()
+    type_at_the_end("")
+    save_and_type_on(page, " late")
+    press(page, "Save")
+    expect(page.get_by_role("group", name="spec.message")).to_contain_text("rejected late")
+    assert message(kube, namespace) == "theirs"
+
+    page.get_by_label("Take theirs").check()
+    kube.set_message(namespace, "a", "first mine too! rejected")  # What the draft now builds on.
+    press(page, "Save")
+    assert message(kube, namespace) == "first mine too! rejected"
+
+
+def test_undo_leaves_a_text_that_was_taken_from_the_cluster_whole(kube, namespace, open_object):
+    kube.create_greeting(namespace, "a", "one two three")
+    page = open_object(detail(namespace, "a"))
+    press(page, "YAML")
+    code, text = page.locator("#editor-code").get_by_role("textbox"), page.locator("#editor-yaml")
+    code.focus()
+    for key in ["Control+End", "ArrowLeft"] + ["Backspace"] * 5:
+        page.keyboard.press(key)
+    page.keyboard.type("mine")
+    kube.set_message(namespace, "a", "one two theirs")
+    press(page, "Save")
+    page.get_by_label("Take theirs").check()
+    press(page, "Save")
+    taken = text.input_value()
+    code.focus()
+    page.keyboard.type("x")
+    for _ in range(3):
+        page.keyboard.press("Control+z")
+        expect(text).to_have_value(taken)
+
+
+def test_a_file_gets_the_width_of_the_form_and_its_conflict_marks_the_difference(
+    kube, namespace, open_object
+):
+    content = "".join(
+        f"location /{number} {{ proxy_pass http://backend-{number}; }}\n" for number in range(60)
+    )
+    path = core_path(namespace, "configmaps", "a")
+    kube.create(core_path(namespace, "configmaps"), {"metadata": {"name": "a"}, "data": {"a.conf": content}})
+    page = open_object(f"/resources/configmaps/{namespace}/a/")
+    box = control(page, "data.a.conf")
+    box.fill(content.replace("backend-40", "mine-40"))
+    kube.patch(path, {"data": {"a.conf": content.replace("backend-40", "theirs-40")}})
+    press(page, "Save")
+    assert box.bounding_box()["width"] > 0.85 * page.locator("#editor").bounding_box()["width"]
+    expect(page.locator(".editor-conflict mark")).to_have_text(["theirs", "mine"])
+    page.get_by_label("Keep mine").check()
+    press(page, "Save")
+    assert "mine-40" in kube.get(path)["data"]["a.conf"]

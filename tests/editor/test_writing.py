@@ -1,6 +1,8 @@
 """Writes that meet races, refusals and outages, as plain form posts through the fault proxy."""
 
+import html
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -217,6 +219,20 @@ def test_a_complaint_points_at_the_value_that_it_is_about(namespace, session, ki
     )
     assert remarks.count("<li>") == 1, words(remarks)
     assert words(remarks).startswith(f"Line {line} :") and complaint in words(remarks), words(remarks)
+
+
+def test_a_complaint_keeps_its_line_when_someone_else_has_shifted_the_list(kube, namespace, session):
+    manifest = DEPLOYMENT.replace("default", namespace)
+    kube.apply(f"apiVersion: apps/v1\nkind: Deployment\n{manifest}")
+    url = f"/resources/deployments.apps/{namespace}/web/edit/"
+    page = session.get(url, params={"view": "yaml"})
+    typed = html.unescape(re.search(r'(?s)name="yaml".*?>\n(.*?)</textarea>', page.text)[1]).replace(
+        "image: b", 'image: ""'
+    )
+    shift = [{"op": "add", "path": "/spec/template/spec/containers/0", "value": {"name": "z", "image": "z"}}]
+    kube.kubectl("patch", "deployment/web", "-n", namespace, "--type=json", "-p", json.dumps(shift))
+    line = typed.count("\n", 0, typed.index('image: ""')) + 1
+    assert f">Line {line}<" in post(session, url, page, yaml=typed).text
 
 
 def test_a_value_that_the_server_stores_differently_is_shown(kube, namespace, session):
