@@ -1,8 +1,10 @@
 """The admin works under the strict CSP, on a phone, and without JavaScript."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from playwright.sync_api import expect
 
-from tests.admin.pages import AUDIT, GREETINGS, RESOURCES, REVIEWS, listed
+from tests.admin.pages import AUDIT, GREETINGS, RESOURCES, REVIEWS, listed, mark
 from tests.support import wait_for
 from tests.support.pages import detail
 
@@ -33,6 +35,14 @@ def test_reviewing_from_the_dashboard_and_back(kube, start_dashboard, open_page,
     expect(page.get_by_role("link", name=f"{namespace}/b")).to_be_visible()
     page.get_by_role("button", name="Mark as reviewed").click()
     expect(page.locator("#review")).to_contain_text("Reviewed by admin")
+
+    # A double click sends one form twice at once.
+    session = dashboard.session()
+    form = session.get(reviewed)
+    with ThreadPoolExecutor() as pool:
+        assert all(pool.map(lambda note: mark(session, form, note).ok, ["Twice"] * 4 + ["Another"]))
+    notes = dashboard.sql("SELECT note FROM history_review WHERE name = 'a' ORDER BY note")
+    assert notes == [("Another",), ("Reads well",), ("Twice",)]
 
     for path in ("/admin/", RESOURCES, reviewed, REVIEWS, AUDIT, "/admin/access/user/1/change/"):
         page.goto(path)

@@ -1,6 +1,7 @@
 """Recorded objects, present and deleted: the list, the page of one, and marking them as reviewed."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from operator import attrgetter
 from typing import Any, ClassVar
 
@@ -8,13 +9,16 @@ from django.conf import settings
 from django.contrib import admin, messages
 from django.core import signing
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from dashboard.access.authorizer import authorizer_of
+from dashboard.access.models import User
 from dashboard.history import timeline
 from dashboard.history.admin import cells, export, review_status
 from dashboard.history.admin.base import ReadOnlyAdmin, visibility
@@ -31,6 +35,7 @@ from dashboard.runtime.contexts import address_in
 NOTE_CHARACTERS = 4000
 MARKED_AT_ONCE = 50
 _PAGE = 20
+_REPEAT = timedelta(minutes=1)
 
 
 class ResourceAdmin(ReadOnlyAdmin):
@@ -174,8 +179,8 @@ class ResourceAdmin(ReadOnlyAdmin):
             problem = f"The note has {len(note):,} characters. Shorten it to {NOTE_CHARACTERS:,}."
             return self._form(request, list(subjects.values()), note, problem)
         person, note = request.user.get_username(), clean(note, NOTE_CHARACTERS)
-        Review.objects.bulk_create(
-            state.review(subjects[state.cluster, state.uid], person, note) for state in states
+        _store_once(
+            person, [state.review(subjects[state.cluster, state.uid], person, note) for state in states]
         )
         messages.success(request, "Marked as reviewed.")
         if behind := rows.filter(Q(review_status=review_status.CHANGED)).count():
@@ -223,6 +228,15 @@ class AllResourcesAdmin(ResourceAdmin):
         ]
         own = (each for each in admins if isinstance(each, ResourceAdmin) and each.only_kind == subject.kind)
         return HttpResponseRedirect(next(own, self).url("change", subject.pk))
+
+
+@transaction.atomic
+def _store_once(person: str, reviews: list[Review]) -> None:
+    """A double click sends a form twice, perhaps to two replicas. The lock on the account orders the two."""
+    list(User.objects.select_for_update().filter(username=person))
+    same = ("cluster_id", "uid", "version", "note")
+    recent = set(Review.objects.filter(person=person, time__gte=timezone.now() - _REPEAT).values_list(*same))
+    Review.objects.bulk_create(each for each in reviews if attrgetter(*same)(each) not in recent)
 
 
 def _looked_at(subject: Any) -> dict[str, Any]:
