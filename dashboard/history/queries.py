@@ -6,8 +6,9 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from dashboard.history.models import DELETION, Revision, Sighting, Subject
+from dashboard.history.models import DELETION, Edit, Revision, Sighting, Subject
 from dashboard.history.storage import NAME_CHARACTERS, clean, unpack
+from dashboard.resources.causes.model import Verdict
 from dashboard.resources.objects import Key, Resource
 
 
@@ -49,6 +50,17 @@ def states(subject: int, versions: list[int]) -> Iterator[tuple[datetime, Resour
     wanted = revisions.filter(version__in=[*start[:1], *versions]).order_by("version")
     for time, body in wanted.values_list("time", "body").iterator(chunk_size=4):
         yield time, unpack(body)
+
+
+def decided_states(cluster: str, uid: str, limit: int) -> list[tuple[Resource, bool]]:
+    """The states that an object's edits led to, newest first, each with whether it failed or took effect."""
+    subject = Q(subject__cluster__name=cluster, subject__uid=uid)
+    # An edit that is replaced while it has a cause was failing, though its time was not yet up.
+    abandoned = Q(verdict=Verdict.SUPERSEDED, cause__isnull=False)
+    edits = Edit.objects.filter(subject, Q(verdict__in=(Verdict.FAILED, Verdict.EFFECTIVE)) | abandoned)
+    verdicts = dict(edits.order_by("-version").values_list("version", "verdict")[:limit])
+    revisions = Revision.objects.filter(subject, version__in=verdicts).order_by("-version")
+    return [(each.resource, verdicts[each.version] != Verdict.EFFECTIVE) for each in revisions]
 
 
 def last_states(cluster: str, uid: str, limit: int) -> Iterator[tuple[datetime, Resource]]:

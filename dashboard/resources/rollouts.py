@@ -26,6 +26,7 @@ MAX_REPLICAS = 2**31 - 1
 
 _RESTARTED_AT = ("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt")
 _REVISION = "deployment.kubernetes.io/revision"
+_HASH = "controller-revision-hash"
 # An undo leaves these as they are, and takes a Deployment's other annotations from the ReplicaSet.
 _BOOKKEEPING = (
     LAST_APPLIED,
@@ -72,6 +73,20 @@ class TemplateRevision:
     def is_current(self, workload: Resource) -> bool:
         return same(self.template, _template(workload.raw))
 
+    def serves(self, pods: list[Resource]) -> bool:
+        """Whether a Pod of it is ready. A ReplicaSet counts its own, and other Pods name their revision."""
+        names = (self.source.name, self.source.labels.get(_HASH, self.source.name))
+        return bool(self.source.status.get("readyReplicas")) or any(
+            pod.labels.get(_HASH) in names and _is_ready(pod) for pod in pods
+        )
+
+
+class RevisionChoice(NamedTuple):
+    revision: TemplateRevision
+    current: bool
+    serves: bool
+    failed: bool
+
 
 def revisions_of(workload: Resource, candidates: list[Resource]) -> list[TemplateRevision]:
     """Those that the workload controls, newest first."""
@@ -83,9 +98,10 @@ def revisions_of(workload: Resource, candidates: list[Resource]) -> list[Templat
     return sorted((each for each in owned if each.number), key=lambda each: -each.number)
 
 
-def previous_revision(workload: Resource, revisions: list[TemplateRevision]) -> TemplateRevision | None:
-    """Not simply the second: a template that a pause holds back has no revision yet."""
-    return next((each for each in revisions if not each.is_current(workload)), None)
+def revision_to_return_to(choices: list[RevisionChoice]) -> TemplateRevision | None:
+    """The newest other one that still serves, or else the newest that is not known to have failed."""
+    sound = [each for each in choices if not each.current and (each.serves or not each.failed)]
+    return min(sound, key=lambda each: (each.failed, not each.serves)).revision if sound else None
 
 
 # The three operations answer the same questions. `basis` is a digest of all that a preview rests on, so
@@ -175,6 +191,10 @@ def offered(kind: str, workload: Resource) -> list[str]:
     return [each.name for each in (Restart, Scale, Undo) if kind in each.kinds and not workload.deleting]
 
 
+def same_template(one: Resource, other: Resource) -> bool:
+    return same(_template(one.raw), _template(other.raw))
+
+
 def replicas_of(workload: Resource) -> int:
     return integer(workload.spec.get("replicas")) or 0
 
@@ -230,6 +250,13 @@ def _manager(workload: Resource) -> list[Caveat]:
 def _template(raw: Json) -> Json:
     # Before Kubernetes 1.34, a template has a creationTimestamp of null.
     return mapping(put(dig(raw, "spec", "template"), ("metadata", "creationTimestamp"), ABSENT))
+
+
+def _is_ready(pod: Resource) -> bool:
+    conditions = mappings(pod.status.get("conditions"))
+    return not pod.deleting and any(
+        each.get("type") == "Ready" and each.get("status") == "True" for each in conditions
+    )
 
 
 def _annotations(resource: Resource) -> dict[str, str]:

@@ -6,17 +6,22 @@ from enum import Enum, auto
 
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
+from dashboard.config.threads import in_thread
+from dashboard.history import policy, queries
 from dashboard.resources import rollouts
 from dashboard.resources.changes import Change, diff
 from dashboard.resources.editable import editable
 from dashboard.resources.objects import Json, Key, Resource, dig, mapping, mappings, shorten
-from dashboard.resources.rollouts import Caveat, Operation, Scale, TemplateRevision, Undo
+from dashboard.resources.paths import put
+from dashboard.resources.rollouts import Caveat, Operation, RevisionChoice, Scale, TemplateRevision, Undo
 from dashboard.services import objects, writes
 from dashboard.services.caller import Caller
 from dashboard.services.errors import Refusal
 
 _REPLICA_SETS = Kind("apps", "v1", "replicasets", "ReplicaSet")
 _CONTROLLER_REVISIONS = Kind("apps", "v1", "controllerrevisions", "ControllerRevision")
+_PODS = Kind("", "v1", "pods", "Pod")
+_DECIDED_EDITS = 100
 _AUTOSCALERS = Kind("autoscaling", "v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler")
 
 
@@ -39,7 +44,7 @@ class Preview:
 
 @dataclass(frozen=True)
 class Revisions:
-    readable: list[TemplateRevision]
+    readable: list[RevisionChoice]
     chosen: TemplateRevision | None
     problem: Refusal | None
     """Why none is chosen."""
@@ -70,7 +75,7 @@ class Workload:
             refusal = str(error)
         caveats, unknown = operation.caveats(shown), False
         if isinstance(operation, Scale):
-            autoscalers = await self._autoscalers()
+            autoscalers = await self._visible(_AUTOSCALERS)
             unknown = autoscalers is None
             caveats = rollouts.autoscaler_caveats(shown, autoscalers or [], operation.replicas) + caveats
         return Preview(operation.basis(shown), changes, caveats, refusal, unknown)
@@ -97,18 +102,19 @@ class Workload:
         return Outcome.WRITTEN
 
     async def revisions(self, wanted: str = "", writing: bool = False) -> Revisions:
-        """Chooses by a revision's number or its object's name, and otherwise the previous one."""
+        """Chooses by a revision's number or its object's name, and otherwise the last sound one."""
         kind = _REPLICA_SETS if self.kind.kind == "Deployment" else _CONTROLLER_REVISIONS
         kept, key = await self._kept_revisions(kind), self.resource.key
         allowed = await asyncio.gather(
             *(self.caller.rights.allows("get", kind, *each.source.key, fresh=writing) for each in kept)
         )
-        readable = [each for each, may in zip(kept, allowed, strict=True) if may]
+        choices = await self._choices(kept, with_pods=kind is _CONTROLLER_REVISIONS)
+        readable = [each for each, may in zip(choices, allowed, strict=True) if may]
         if wanted:
             chosen = next((each for each in kept if wanted in (str(each.number), each.source.name)), None)
         else:
-            chosen = rollouts.previous_revision(self.resource, kept)
-        if chosen in readable:
+            chosen = rollouts.revision_to_return_to(choices)
+        if any(each.revision is chosen for each in readable):
             return Revisions(readable, chosen, None)
         # To someone who may not read them all, a missing revision looks like a forbidden one.
         if len(readable) < len(kept):
@@ -121,6 +127,8 @@ class Workload:
             problem = Refusal(
                 404, "No such revision", f"The cluster keeps no revision “{shorten(wanted, 80)}”."
             )
+        elif not all(each.current for each in choices):
+            problem = Refusal(200, "Every other revision failed", "Choose one to go back to it all the same.")
         else:
             message = (
                 "The cluster keeps no other template of it. Its revisionHistoryLimit says how many stay."
@@ -128,10 +136,36 @@ class Workload:
             problem = Refusal(200, "There is nothing to undo", message)
         return Revisions(readable, None, problem)
 
+    async def _choices(self, kept: list[TemplateRevision], with_pods: bool) -> list[RevisionChoice]:
+        workload = self.resource
+        pods = await self._visible(_PODS, labelSelector=self._selector) if with_pods else None
+        own = [pod for pod in pods or [] if any(owner.get("uid") == workload.uid for owner in pod.owners)]
+        decided = await in_thread(
+            queries.decided_states, self.caller.cluster.name, workload.uid, _DECIDED_EDITS
+        )
+
+        def failed(revision: TemplateRevision) -> bool:
+            state = Resource(put(workload.raw, ("spec", "template"), revision.template))
+            stored = policy.redacted(self.kind.name, state)
+            return next((bad for each, bad in decided if rollouts.same_template(each, stored)), False)
+
+        def serves(revision: TemplateRevision) -> bool:
+            if with_pods and pods is None:  # A StatefulSet names the last revision that all its Pods had.
+                status = workload.status
+                return status.get("currentRevision") == revision.source.name and bool(
+                    status.get("readyReplicas")
+                )
+            return revision.serves(own)
+
+        return [RevisionChoice(each, each.is_current(workload), serves(each), failed(each)) for each in kept]
+
+    @property
+    def _selector(self) -> str:
+        return ",".join(map("=".join, mapping(dig(self.resource.spec, "selector", "matchLabels")).items()))
+
     async def _kept_revisions(self, kind: Kind) -> list[TemplateRevision]:
-        labels = mapping(dig(self.resource.spec, "selector", "matchLabels"))
         try:
-            found = await self._list(kind, labelSelector=",".join(map("=".join, labels.items())))
+            found = await self._list(kind, labelSelector=self._selector)
         except ApiError as error:
             if error.status != 403:
                 raise
@@ -139,11 +173,12 @@ class Workload:
             raise Refusal(403, "The dashboard may not read revisions", message) from None
         return rollouts.revisions_of(self.resource, found)
 
-    async def _autoscalers(self) -> list[Resource] | None:
-        if not await self.caller.rights.allows("list", _AUTOSCALERS, self.resource.namespace):
+    async def _visible(self, kind: Kind, **params: str) -> list[Resource] | None:
+        """None if the person or the dashboard may not list them."""
+        if not await self.caller.rights.allows("list", kind, self.resource.namespace):
             return None
         try:
-            return await self._list(_AUTOSCALERS)
+            return await self._list(kind, **params)
         except ApiError:
             return None
 

@@ -61,8 +61,7 @@ async def undo(request: HttpRequest, kind: str, namespace: str, name: str) -> Ht
     wanted = (request.POST or request.GET).get("revision", "")
     revisions = await workload.revisions(wanted, writing=request.method == "POST")
     chosen, problem = revisions.chosen, revisions.problem
-    rows = [(each, each.is_current(workload.resource)) for each in revisions.readable]
-    context = {"revisions": rows, "chosen": chosen, "problem": problem}
+    context = {"revisions": revisions.readable, "chosen": chosen, "problem": problem}
     if chosen is None:
         return await _page(request, workload, Undo.name, context, problem.status if problem else 200)
     return await _answer(request, workload, Undo(chosen), f"rolled back to revision {chosen.number}", context)

@@ -288,9 +288,18 @@ def test_scaling_names_an_autoscaler_to_those_who_may_see_it_and_holds_for_the_n
     shop.kube.patch(path, {"spec": {"replicas": 2}})
     assert shop.ana.post(url + "scale/", form_of(preview)).status_code == 409
 
-    page = open_page(shop.dashboard, url)
-    page.get_by_role("link", name="Scale", exact=True).click()
-    page.get_by_label("Replicas").fill("3")
+    page = open_page(shop.dashboard, url + "scale/", expected_errors=["422"])
+    confirm = page.get_by_role("button", name="Scale to")
+    for bad in ("-1", "1.5", "e", ""):
+        expect(page.get_by_label("Replicas")).to_be_focused()
+        page.keyboard.type("4")
+        expect(confirm).to_have_text("Scale to 4")
+        page.get_by_label("Replicas").clear()
+        page.keyboard.type(bad)
+        expect(page.get_by_role("alert")).to_contain_text("no number of replicas")
+        expect(confirm).to_have_count(0)
+        page.keyboard.press("Control+a")
+    page.keyboard.type("3")
     expect(page.get_by_text("HorizontalPodAutoscaler rush-hour will undo this")).to_be_visible()
     page.get_by_role("button", name="Scale to 3").click()
     expect(page.get_by_text("was scaled to 3")).to_be_visible()
@@ -335,7 +344,7 @@ def test_undo_gives_what_kubectl_gives_and_a_second_click_does_not_undo_the_undo
         annotations = found["metadata"]["annotations"]
         return found["spec"], {key: annotations[key] for key in annotations if key.startswith("kubernetes")}
 
-    for wanted, revision in ((second, ""), (first, "1")):
+    for wanted, revision in ((second, 0), (first, 1)):
         command = [
             "rollout",
             "undo",
@@ -343,7 +352,7 @@ def test_undo_gives_what_kubectl_gives_and_a_second_click_does_not_undo_the_undo
             "-n",
             shop.namespace,
             "--to-revision",
-            revision or 0,
+            revision,
         ]
         before = shop.kube.get(path)
         shop.kube.kubectl(*command)
@@ -351,8 +360,8 @@ def test_undo_gives_what_kubectl_gives_and_a_second_click_does_not_undo_the_undo
         shop.kube.kubectl(*command[:-1], 0)
         assert outcome(observed(shop, path)) == outcome(before)
 
-        # kubectl has taken it there and back, which has made it revision 7.
-        form = form_of(shop.admin.get(url, params={"revision": revision and 7}))
+        # kubectl has taken it there and back, which has given it a new number.
+        form = form_of(shop.admin.get(url, params={"revision": 7 if revision else 4}))
         assert "rolled back to revision" in shop.admin.post(url, form).text
         undone = observed(shop, path)
         assert outcome(undone) == outcome(by_kubectl) and undone["spec"] == wanted["spec"]
@@ -360,6 +369,41 @@ def test_undo_gives_what_kubectl_gives_and_a_second_click_does_not_undo_the_undo
         assert shop.kube.get(path)["spec"] == wanted["spec"]
     assert audited(shop, name) == [("admin", "undo", "done")] * 2
     assert "hidden-" not in str(shop.dashboard.sql("SELECT diff, detail FROM history_auditentry"))
+
+
+@pytest.mark.parametrize("build", [make.deployment, make.daemon_set])
+def test_undo_chooses_what_serves_and_never_what_failed(shop, build):
+    manifest = build(name := "mended-" + build.__name__.replace("_", "-"), env=env(KEY="hidden"))
+    resource = manifest["kind"].lower() + "s"
+    url, path = shop.url(f"{resource}.apps", name) + "undo/", make.path(shop.namespace, resource, name)
+    if build is make.daemon_set:
+        manifest["spec"]["updateStrategy"] = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+    make.create(shop.kube, shop.namespace, manifest)
+    make.wait_rolled_out(shop.kube, shop.namespace, name, resource)
+
+    def offered():
+        """The tags of each revision, newest first, and the number of the chosen one."""
+        rows = re.findall(r'(?s)<a href="\?revision=(\d+)"(.*?)</a>', shop.admin.get(url).text)
+        tags = [" ".join(re.findall(r'class="tag[^>]*>(\w+)', row)) for _, row in rows]
+        return tags, next((int(number) for number, row in rows if "aria-current" in row), None)
+
+    def release(image, *expected):
+        shop.kube.kubectl("set", "image", f"{resource}/{name}", "-n", shop.namespace, f"*={image}")
+        observed(shop, path)
+        caused = "SELECT 1 FROM history_edit WHERE kind = ? AND what LIKE ? AND cause IS NOT NULL"
+        wait_for(lambda: image == make.IMAGE or shop.dashboard.sql(caused, f"{resource}.apps", f"%{image}"))
+
+        def holds():
+            assert offered() == expected
+            return True
+
+        wait_for(holds)
+
+    release("shop/Invalid:2", ["current", "serves"], 1)
+    release(make.IMAGE, ["current serves", "failed"], None)
+    release("shop/Invalid:4", ["current", "serves", "failed"], 3)
+    if build is make.deployment:  # A DaemonSet would stop the Pod that serves.
+        release("shop/Invalid:5", ["current", "failed", "serves", "failed"], 3)
 
 
 def test_undo_needs_the_right_to_read_the_revision(shop):
