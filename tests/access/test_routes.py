@@ -153,7 +153,11 @@ def test_every_route_shows_and_allows_only_what_kubernetes_does(kube, dashboard,
     hidden = () if who == "viewer" else SECRETS
     for name, route, live in routes():
         kind, path = class_of(name), address(route, world)
-        query = f"?namespace={world.secret}" if name in ("list", "api-list", "create", "export-list") else ""
+        query = (
+            f"?namespace={world.secret}"
+            if name in ("list", "api-list", "api-changes", "create", "export-list")
+            else ""
+        )
         allowed = (
             kind == PUBLIC
             or (who != "nobody" and kind in (OWN, REVIEW))
