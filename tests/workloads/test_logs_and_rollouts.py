@@ -197,17 +197,20 @@ def test_logs_need_the_persons_own_right_for_as_long_as_they_are_followed(shop):
 
 
 def test_the_crash_log_stays_when_the_socket_speaks_after_it_has_arrived(shop, open_page):
+    # A new socket starts with a snapshot, which takes the title away. Another run gets a card of its own.
+    after_a_snapshot = """() => new Promise((done) => {
+        const part = document.getElementById("cause-log"), run = part.firstElementChild;
+        if (!run?.textContent.trim()) return done(null);
+        part.title = "old";
+        const observer = new MutationObserver(() => done(run.isConnected && [run.textContent]));
+        observer.observe(part, {attributes: true});
+        document.dispatchEvent(new Event("live:reconnect"));
+    })"""
     page = open_page(shop.dashboard, shop.url("pods", "crasher"))
-    card = page.locator("#cause-log")
-    expect(card).to_contain_text("FATAL giving up")
+    expect(page.locator("#cause-log")).to_contain_text("FATAL giving up")
     expect(page.locator("#online")).to_be_visible()
-    # A new socket starts with a snapshot, which takes away this mark.
-    page.evaluate(
-        """document.getElementById("cause-log").title = "old";
-        document.dispatchEvent(new Event("live:reconnect"))"""
-    )
-    expect(card).not_to_have_attribute("title", "old")
-    expect(card).to_contain_text("FATAL giving up", timeout=1500)
+    [text] = wait_for(lambda: page.evaluate(after_a_snapshot))
+    assert "Full log" in text
 
 
 def test_a_pods_page_follows_its_containers_and_leads_to_a_log_that_follows(shop, open_page):
