@@ -208,15 +208,21 @@ def test_no_page_keeps_what_a_lost_right_showed(kube, namespace, start_dashboard
         "/jump/?q=classi": "classified",
         "/access/": namespace,
     }
-    context, pages = open_page(site, "/", session=session).context, {}
+    overview, pages = open_page(site, "/", session=session), {}
     for path, secret in shown.items():
-        page = pages[path] = context.new_page()
+        page = pages[path] = overview.context.new_page()
         page.goto(path)
         go_live(page)
         expect(page.locator("main")).to_contain_text(secret)
+    overview.bring_to_front()
+    overview.keyboard.press("Control+k")
+    overview.keyboard.type("classified")
+    expect(overview.locator("#jump-results")).to_contain_text("classified")
     kube.request("DELETE", binding)
     for path, secret in shown.items():
         expect(pages[path].locator("main")).not_to_contain_text(secret)
+    overview.evaluate("{ const now = Date.now; Date.now = () => now() + 15000 }")
+    expect(overview.locator("#jump-results")).to_contain_text("Nothing matches", timeout=10_000)
 
     grant(kube, "dashboard:parting", namespace, rule(EDIT))
     expect(pages["/access/"].locator("main")).to_contain_text(namespace)

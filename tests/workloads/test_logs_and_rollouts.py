@@ -22,6 +22,7 @@ from tests.support import wait_for
 from tests.support import workloads as make
 from tests.support.dashboard import Socket
 from tests.support.people import accounts, grant, rule
+from tests.support.timers import timers
 
 pytestmark = pytest.mark.slow
 
@@ -422,6 +423,41 @@ def test_undo_needs_the_right_to_read_the_revision(shop):
     grant(shop.kube, "dashboard:ana", shop.namespace, only_that)
     assert "rolled back to revision 1" in shop.ana.post(url, form).text
     assert audited(shop, "vault") == [("ana", "undo", "refused"), ("ana", "undo", "done")]
+
+
+def test_a_log_and_undo_are_cleared_when_only_their_own_right_goes(shop, start_dashboard, open_page):
+    kube, namespace = shop.kube, shop.namespace
+    make.create(kube, namespace, make.deployment("safe", replicas=0))
+    observed(shop, make.path(namespace, "deployments", "safe"))
+    change(shop, "deployments", "safe", 2)
+    kinds = {"DASHBOARD_KINDS": "pods,deployments.apps", "DASHBOARD_EDITABLE_KINDS": "deployments.apps"}
+    site = start_dashboard(
+        kube, role="web", env=kinds | timers(RECHECK_SECONDS=(0.2, 0.3), FRESH_SECONDS=0.5)
+    )
+    (session,) = accounts(site, "cy")
+    grant(
+        kube,
+        "dashboard:cy",
+        namespace,
+        rule(["get"], "pods", ""),
+        rule(["get", "patch"], "deployments", "apps"),
+    )
+    binding = grant(kube, "dashboard:cy", namespace, LOGS, rule(["get"], "replicasets", "apps"))
+    shown = {
+        shop.url("pods", "talker") + "logs/": "confidential",
+        shop.url("pods", "crasher"): "FATAL giving up",
+        shop.url("deployments.apps", "safe") + "undo/": make.IMAGE,
+    }
+    pages = {}
+    for path, secret in shown.items():
+        wait_for(lambda path=path: session.get(path).ok)
+        page = pages[secret] = open_page(site, path, session=session)
+        expect(page.locator("main")).to_contain_text(secret)
+        expect(page.locator("#online")).to_be_visible()
+    kube.request("DELETE", binding)
+    for secret, page in pages.items():
+        expect(page.locator("main")).not_to_contain_text(secret)
+    expect(pages["FATAL giving up"].locator("#cause-log")).to_contain_text("No log is shown")
 
 
 def test_a_follower_that_stops_reading_does_not_hold_up_a_stop(shop):
