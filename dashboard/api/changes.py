@@ -39,7 +39,7 @@ async def one(request: HttpRequest, caller: Caller, id_: int) -> schemas.ChangeD
     _require_recording(caller, await caller.visible())
     # Calling every diff known spares reading its snapshots.
     detail = await in_thread(change.detail, reader, id_, known=lambda line: True)
-    moves = [_about(move) | {"verdict": move.verdict} for move in detail.moves]
+    moves = [_about(caller, move) | {"verdict": move.verdict} for move in detail.moves]
     return schemas.ChangeDetail.model_validate(_summary(request, caller, detail.summary) | {"moves": moves})
 
 
@@ -87,21 +87,21 @@ def _summary(request: HttpRequest, caller: Caller, summary: ChangeSummary) -> di
         "cluster": caller.cluster.title,
         "time": format_time(summary.time),
         "verdict": summary.verdict,
-        "cause": cause_json(summary.lead.cause),
+        "cause": cause_json(summary.lead.cause, caller.cluster.kubectl),
         "cause_hidden": summary.lead.cause_is_hidden,
         "took": summary.took,
         "people": summary.people,
         "managers": summary.managers,
         "release": summary.release._asdict() if summary.release else None,
-        "objects": list(map(_object, summary.objects)),
-        "followed": list(map(_about, summary.followed)),
+        "objects": [_object(caller, each) for each in summary.objects],
+        "followed": [_about(caller, each) for each in summary.followed],
         "url": address(request, "api-change", summary.id),
         "html_url": address(request, "change", summary.id),
     }
 
 
-def _object(changed: ChangedObject) -> Json:
-    return _about(changed) | {
+def _object(caller: Caller, changed: ChangedObject) -> Json:
+    return _about(caller, changed) | {
         "action": changed.action,
         "what": changed.what,
         "found_later": changed.found,
@@ -112,10 +112,10 @@ def _object(changed: ChangedObject) -> Json:
     }
 
 
-def _about(each: ChangedObject | Consequence | change.Move) -> Json:
+def _about(caller: Caller, each: ChangedObject | Consequence | change.Move) -> Json:
     return {
         "kind": each.kind,
         **each.ref.key._asdict(),
         "time": format_time(each.time),
-        "cause": cause_json(each.cause),
+        "cause": cause_json(each.cause, caller.cluster.kubectl),
     }

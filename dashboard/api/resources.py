@@ -49,7 +49,10 @@ async def one(request: HttpRequest, caller: Caller, kind: str, key: Key) -> sche
     findings = warnings_first([*state.findings, *filter(None, [state.manager]), *state.about_kind])
     return schemas.ResourceDetail.model_validate(
         _judged(request, reader.sight, reader.watch, state.entry)
-        | {"findings": list(map(finding_json, findings)), "object": orjson.Fragment(state.entry.json)}
+        | {
+            "findings": [finding_json(each, caller.cluster.kubectl) for each in findings],
+            "object": orjson.Fragment(state.entry.json),
+        }
     )
 
 
@@ -66,7 +69,7 @@ def _judged(request: HttpRequest, sight: Sight, watch: Watch, entry: Entry) -> d
         "health": entry.health.state,
         "reason": sight.reason(entry) if hidden else entry.reason(sight.event_scope),
         "verdict": summary.verdict if summary else None,
-        "cause": cause_json(cause),
+        "cause": cause_json(cause, sight.cluster.kubectl),
         "cause_hidden": hidden,
         "url": address(request, "api-object", *route),
         "html_url": address(request, "detail", *route),

@@ -19,8 +19,10 @@ from dashboard.cluster.kubeconfig import Context, Headers, KubeconfigError
 from dashboard.cluster.tls import Tls, expiry_of
 from dashboard.cluster.transport import Route
 from dashboard.resources.objects import format_time, text
+from dashboard.resources.shell import Kubectl
 
 SERVICE_ACCOUNT_DIR = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+DEFAULT_KUBECONFIG = "~/.kube/config"
 REREAD_SECONDS = 60.0
 # A plugin may be waiting for a person to sign in.
 PLUGIN_SECONDS = 300.0
@@ -82,11 +84,11 @@ class Target:
     def find(
         cls, service_account: Path = SERVICE_ACCOUNT_DIR, context: str = "", kubeconfig: str = ""
     ) -> "Target":
-        """`kubeconfig`, else KUBECONFIG, else the pod's ServiceAccount, else ~/.kube/config."""
+        """`kubeconfig`, else KUBECONFIG, else ~/.kube/config, else the pod's ServiceAccount."""
         paths = kubeconfig or os.environ.get("KUBECONFIG")
-        if not paths and not context and os.environ.get("KUBERNETES_SERVICE_HOST"):
+        if not paths and not context and os.environ.get("KUBERNETES_SERVICE_HOST") and not _has_default():
             return cls.in_cluster(service_account)
-        return cls.from_kubeconfig(paths or "~/.kube/config", context)
+        return cls.from_kubeconfig(paths or DEFAULT_KUBECONFIG, context)
 
     @classmethod
     def in_cluster(cls, folder: Path) -> "Target":
@@ -112,6 +114,15 @@ class Target:
         except KubeconfigError as error:
             raise NoCredentials(f"Cannot use the kubeconfig {paths}: {error}.") from None
         return cls(found.server, found.name, found.namespace, paths)
+
+    @property
+    def kubectl(self) -> Kubectl:
+        """Contexts of different files often share a name. The flag takes only one file."""
+        if not self.kubeconfig:
+            return Kubectl()
+        file = Path(self.kubeconfig).expanduser().absolute()
+        implied = os.pathsep in self.kubeconfig or str(file) == os.path.expanduser(DEFAULT_KUBECONFIG)  # noqa: PTH111 (it never raises)
+        return Kubectl(self.context, "" if implied else str(file))
 
     async def load(self, anonymous: bool = False, refused: Credentials | None = None) -> Credentials:
         """Reads the credentials afresh, or for `anonymous` only the way to the server. Raises Unreachable.
@@ -182,6 +193,16 @@ class Target:
             basic = ("Authorization", f"Basic {base64.b64encode(context.login.encode()).decode()}")
             return replace(found, headers=[*headers, basic], renewal=f"Check the password of {user}.")
         return found
+
+
+def _has_default() -> bool:
+    """Whether ~/.kube/config chooses a cluster. One that is broken does, so that its error is told."""
+    try:
+        if found := os.path.isfile(os.path.expanduser(DEFAULT_KUBECONFIG)):  # noqa: PTH111, PTH113 (they never raise)
+            kubeconfig.read(DEFAULT_KUBECONFIG)
+    except KubeconfigError as error:
+        return not isinstance(error, kubeconfig.NoCurrentContext)
+    return found
 
 
 def _of_cluster(context: Context) -> Credentials:

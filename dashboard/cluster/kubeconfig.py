@@ -100,6 +100,10 @@ class Context:
             raise
 
 
+class NoCurrentContext(KubeconfigError):
+    pass
+
+
 def read(paths: str, name: str = "") -> Context:
     """The named context or else the current one. The first file that has an entry decides."""
     files = {
@@ -107,7 +111,7 @@ def read(paths: str, name: str = "") -> Context:
     }
     name = name or next(filter(None, (text(file.get("current-context")) for file in files.values())), "")
     if not name:
-        raise KubeconfigError("it has no current context. Run `kubectl config use-context NAME`")
+        raise NoCurrentContext("it has no current context. Run `kubectl config use-context NAME`")
     context = _find(files, "context", name)
     if context is None:
         raise KubeconfigError(f"it has no context {name}. Run `kubectl config get-contexts`")

@@ -23,7 +23,7 @@ def add_cluster_arguments(parser: ArgumentParser, several: bool = False) -> None
         "--kubeconfig",
         default="",
         metavar="FILE",
-        help="default: KUBECONFIG, else a pod's ServiceAccount, else ~/.kube/config",
+        help="default: KUBECONFIG, else ~/.kube/config, else a pod's ServiceAccount",
     )
 
 

@@ -10,6 +10,7 @@ from django.core.management import CommandError
 
 from dashboard.resources.causes.general import is_own
 from dashboard.resources.objects import format_time
+from dashboard.resources.shell import Kubectl
 from dashboard.services.explaining import Explanation
 
 BAD_INPUT = 2
@@ -27,7 +28,7 @@ def tolerate_any_text() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def lines(explanation: Explanation) -> Iterator[str]:
+def lines(explanation: Explanation, kubectl: Kubectl) -> Iterator[str]:
     resource, health = explanation.resource, explanation.health
     key = resource.key._replace(name=resource.name or "(no name)")
     yield f"{resource.kind or '(no kind)'} {key}: {health.state}"
@@ -42,7 +43,7 @@ def lines(explanation: Explanation) -> Iterator[str]:
         yield from _wrap("    Evidence   ", cause.evidence)
         yield from _wrap("    Next step  ", cause.next_step)
         if cause.command:
-            yield f"               {cause.command}"
+            yield f"               {kubectl.aim(cause.command)}"
     for finding in explanation.findings:
         since = f" (since {format_time(finding.time)})" if finding.time else ""
         yield ""
@@ -51,7 +52,7 @@ def lines(explanation: Explanation) -> Iterator[str]:
         yield from _wrap("    Cause      ", finding.cause)
         yield from _wrap("    Next step  ", finding.next_step)
         if finding.command:
-            yield f"               {finding.command}"
+            yield f"               {kubectl.aim(finding.command)}"
 
 
 def _wrap(label: str, sentence: str) -> list[str]:

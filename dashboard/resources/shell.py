@@ -2,6 +2,21 @@
 
 import shlex
 from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Kubectl(NamedTuple):
+    """What kubectl must be told to reach one cluster. Rules and history hold commands without it."""
+
+    context: str = ""
+    kubeconfig: str = ""
+
+    def aim(self, command: str) -> str:
+        """Pasted as it is, a command would act on whichever cluster is current in the terminal."""
+        if not command.startswith("kubectl "):
+            return command
+        flags = (f"--{flag}={value}" for flag, value in self._asdict().items() if value)
+        return join(["kubectl", *flags]) + command.removeprefix("kubectl")
 
 
 def join(words: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from dashboard.cluster.credentials import Target
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.watch import Presentation, Watch
 from dashboard.config import DEFAULT_EDITABLE_KINDS, Config
+from dashboard.resources.shell import Kubectl
 from dashboard.runtime.contexts import slug_of
 
 log = logging.getLogger(__name__)
@@ -58,6 +59,17 @@ class RunningCluster(Cluster):
     def origin_name(self) -> str:
         """What a copy calls the cluster that it came from."""
         return self.name
+
+    @property
+    def history_uid(self) -> str:
+        """What history knows it by under any name."""
+        return self.identity.uid
+
+    @property
+    def kubectl(self) -> Kubectl:
+        """A server's files mean nothing on the machines of the people whom it serves."""
+        found = self.target.kubectl
+        return found if self.config.personal else found._replace(kubeconfig="")
 
     def shows(self, kind: str) -> bool:
         return self.role is not Role.CONTROLLER and kind_patterns.chooses(self._kinds, kind)

@@ -6,6 +6,7 @@ from dashboard.resources.causes.model import Cause
 from dashboard.resources.findings import Finding
 from dashboard.resources.links import Ref
 from dashboard.resources.objects import Json, format_time
+from dashboard.resources.shell import Kubectl
 from dashboard.services.explaining import Explanation
 
 
@@ -13,7 +14,7 @@ def ref_json(ref: Ref) -> Json:
     return {"kind": ref.kind, "namespace": ref.namespace, "name": ref.name}
 
 
-def cause_json(cause: Cause | None) -> Json | None:
+def cause_json(cause: Cause | None, kubectl: Kubectl) -> Json | None:
     if cause is None:
         return None
     return {
@@ -22,15 +23,16 @@ def cause_json(cause: Cause | None) -> Json | None:
         "path": list(map(ref_json, cause.path)),
         "evidence": cause.evidence,
         "next_step": cause.next_step,
-        "command": cause.command,
+        "command": kubectl.aim(cause.command),
     }
 
 
-def finding_json(finding: Finding) -> Json:
-    return asdict(finding) | {"time": finding.time and format_time(finding.time)}
+def finding_json(finding: Finding, kubectl: Kubectl) -> Json:
+    time = finding.time and format_time(finding.time)
+    return asdict(finding) | {"time": time, "command": kubectl.aim(finding.command)}
 
 
-def explanation_json(explanation: Explanation) -> Json:
+def explanation_json(explanation: Explanation, kubectl: Kubectl) -> Json:
     resource = explanation.resource
     return {
         "kind": resource.kind,
@@ -39,8 +41,8 @@ def explanation_json(explanation: Explanation) -> Json:
         "health": explanation.health.state,
         "reason": explanation.health.reason,
         "verdict": explanation.verdict,
-        "cause": cause_json(explanation.cause),
-        "findings": list(map(finding_json, explanation.findings)),
+        "cause": cause_json(explanation.cause, kubectl),
+        "findings": [finding_json(each, kubectl) for each in explanation.findings],
         "rule": explanation.health.basis.rule,
         "fields": list(explanation.health.basis.fields),
     }

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
 
-from dashboard.resources import shell, textdiff
+from dashboard.resources import textdiff
 from dashboard.resources.changes import Change
 from dashboard.resources.columns import Cell, CountSince
 from dashboard.resources.health import State
@@ -138,10 +138,7 @@ def visible(text: str) -> str:
 
 @register.filter
 def in_context(command: str) -> str:
-    """Pasted as it is, a command would act on whichever cluster is current in the terminal."""
-    if (context := mounts.kubectl_context()) and command.startswith("kubectl "):
-        return shell.join(["kubectl", f"--context={context}"]) + command.removeprefix("kubectl")
-    return command
+    return mounts.kubectl().aim(command)
 
 
 @register.filter

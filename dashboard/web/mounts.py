@@ -14,14 +14,15 @@ from typing import Any
 from django.conf import settings
 from django.urls import get_urlconf, include, path, set_urlconf
 
+from dashboard.resources.shell import Kubectl
 from dashboard.runtime.cluster import RunningCluster
 from dashboard.runtime.contexts import address_in
 
 
 class Mount:
-    def __init__(self, slug: str, context: str) -> None:
+    def __init__(self, slug: str, kubectl: Kubectl) -> None:
         self._root = import_module(settings.ROOT_URLCONF)
-        self.context = context
+        self.kubectl = kubectl
         if slug:
             self.urlpatterns = [path(address_in(slug, "/").lstrip("/"), include(self._root.routes))]
 
@@ -31,19 +32,18 @@ class Mount:
 
 
 @cache
-def _mount(slug: str, context: str) -> Any:
-    return Mount(slug, context) if slug or context else settings.ROOT_URLCONF
+def _mount(slug: str, kubectl: Kubectl) -> Any:
+    return Mount(slug, kubectl) if slug or any(kubectl) else settings.ROOT_URLCONF
 
 
 def urlconf(cluster: RunningCluster, by_slug: bool) -> Any:
     """Only the first cluster has routes that are not `by_slug`."""
-    ambiguous = len(cluster.peers) > 1 and cluster.target.kubeconfig
-    return _mount(cluster.slug if by_slug else "", cluster.target.context if ambiguous else "")
+    return _mount(cluster.slug if by_slug else "", cluster.kubectl)
 
 
-def kubectl_context() -> str:
-    """What a command on the page at hand must name to reach its cluster. Empty with one cluster."""
-    return getattr(get_urlconf(), "context", "")
+def kubectl() -> Kubectl:
+    """What a command on the page at hand must name to reach its cluster."""
+    return getattr(get_urlconf(), "kubectl", Kubectl())
 
 
 @contextlib.contextmanager

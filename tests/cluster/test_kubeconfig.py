@@ -16,6 +16,7 @@ from dashboard.cluster.connection import Connection
 from dashboard.cluster.credentials import Target
 from dashboard.cluster.errors import NoCredentials, Unreachable
 from tests.support import wait_for
+from tests.support.clusters import merged_kubeconfig
 
 SECRET = "hunter2"
 RESTRICTED = {
@@ -144,3 +145,21 @@ def test_the_sign_in_page_tells_nothing_of_a_broken_kubeconfig(kube, start_dashb
     assert not any(word in answer.text for word in (SECRET, path.name, "client-id", kube.url))
     wait_for(lambda: "lacks the field client-id" in dashboard.log)
     assert SECRET not in dashboard.log + dashboard.session().get("/system/").text
+
+
+def test_in_a_pod_a_kubeconfig_that_chooses_a_cluster_comes_first(kube, tmp_path, monkeypatch):
+    for name in ("token", "ca.crt", "namespace"):
+        (tmp_path / name).write_text("text")
+    monkeypatch.delenv("KUBECONFIG")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", kube.url.rpartition(":")[2])
+    assert Target.find(tmp_path).context == "in-cluster"
+    (file := tmp_path / ".kube" / "config").parent.mkdir()
+    file.write_text("apiVersion: v1\nkind: Config\n")
+    assert Target.find(tmp_path).context == "in-cluster"
+    file.write_text("current-context: gone\n")
+    with pytest.raises(NoCredentials, match="no context gone"):
+        Target.find(tmp_path)
+    merged_kubeconfig(file, staging=kube)
+    assert Target.find(tmp_path).kubectl == ("staging", "")

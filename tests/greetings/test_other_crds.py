@@ -20,7 +20,7 @@ from tests.support.kube import API_VERSION, core_path, greeting_path
 from tests.support.pages import LIST, detail, words
 from tests.support.timers import QUICK_DISCOVERY
 
-UPGRADE = "kubectl apply -f greetings/crd.yaml"
+UPGRADE = "apply -f greetings/crd.yaml"
 
 
 @pytest.fixture(scope="module")

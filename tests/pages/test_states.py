@@ -69,7 +69,9 @@ def test_no_crd_no_rights_and_no_objects_are_three_messages(own_kube, start_dash
     )
     (page,) = go_live(open_page(dashboard, LIST))
     notice = page.locator("#notice")
-    expect(notice).to_contain_text(re.compile("CRD is not installed.*kubectl apply -f greetings/crd.yaml"))
+    expect(notice).to_contain_text(
+        re.compile("CRD is not installed.*kubectl --context=.* apply -f greetings/crd.yaml")
+    )
     expect(page.get_by_text("Export all")).to_be_hidden()
     assert dashboard.session().get(f"{LIST}crd.yaml").content == CRD.read_bytes()
 

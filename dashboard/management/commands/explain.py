@@ -12,6 +12,7 @@ from dashboard.management.options import add_cluster_arguments, target_of
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources.health import State
 from dashboard.resources.objects import Resource
+from dashboard.resources.shell import Kubectl
 from dashboard.services import explaining
 from dashboard.services.explaining import Explanation
 from dashboard.services.serializing import explanation_json
@@ -54,25 +55,30 @@ class Command(BaseCommand):
         if files and namespace:
             raise refusal("-n goes with KIND/NAME. The objects in a file name their own namespace.")
         if target:
-            explanations = [_fetch(options, target, namespace)]
+            explanation, kubectl = _fetch(options, target, namespace)
+            explanations = [explanation]
         else:
+            kubectl = Kubectl(options["context"], options["kubeconfig"])
             documents = [each for file in files or () for each in inputs.read(file)]
             explanations = explaining.of_manifests([Resource(each.value) for each in documents])
         reporting.tolerate_any_text()
         if as_json:
-            self.stdout.write(json.dumps([explanation_json(each) for each in explanations], indent=2))
+            self.stdout.write(
+                json.dumps([explanation_json(each, kubectl) for each in explanations], indent=2)
+            )
         else:
-            blocks = ("\n".join(map(printable, reporting.lines(each))) for each in explanations)
+            blocks = ("\n".join(map(printable, reporting.lines(each, kubectl))) for each in explanations)
             self.stdout.write("\n\n".join(blocks) or "The list holds no objects.")
         if any(each.health.state is not State.READY for each in explanations):
             sys.exit(NOT_READY)
 
 
-def _fetch(options: dict[str, Any], target: str, namespace: str) -> Explanation:
+def _fetch(options: dict[str, Any], target: str, namespace: str) -> tuple[Explanation, Kubectl]:
     kind, _, name = target.partition("/")
     if not kind or not name or "/" in name:
         raise refusal(f"{target} is not KIND/NAME. Write it like greeting/welcome, or give a file with -f.")
+    cluster = target_of(options)
     try:
-        return asyncio.run(explaining.of_cluster(target_of(options), kind, name, namespace))
+        return asyncio.run(explaining.of_cluster(cluster, kind, name, namespace)), cluster.kubectl
     except (explaining.NotFound, ApiError) as error:
         raise refusal(str(error)) from None

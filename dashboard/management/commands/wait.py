@@ -25,6 +25,7 @@ from dashboard.resources.changes import ABSENT, Change
 from dashboard.resources.findings import Severity
 from dashboard.resources.objects import DNS_LABEL, Json, Resource, shorten
 from dashboard.resources.sensitive import HIDDEN
+from dashboard.resources.shell import Kubectl
 from dashboard.services.explaining import NotFound
 from dashboard.services.serializing import explanation_json
 from dashboard.services.waiting import following
@@ -88,9 +89,15 @@ class Command(BaseCommand):
             waiting = following.wait(cluster, request, shown, timeout, timedelta(seconds=grace), match)
             result = asyncio.run(_ticking(waiting, shown))
             shown.finish(result.outcomes)
-            print(*map(printable, _report(result, shown.elapsed)), sep="\n", file=stream, flush=True)
+            print(
+                *map(printable, _report(result, shown.elapsed, cluster.kubectl)),
+                sep="\n",
+                file=stream,
+                flush=True,
+            )
             if as_json:
-                print(json.dumps(list(map(_as_json, result.outcomes.values())), indent=2), flush=True)
+                entries = [_as_json(each, cluster.kubectl) for each in result.outcomes.values()]
+                print(json.dumps(entries, indent=2), flush=True)
         except (NotFound, ApiError) as error:
             raise refusal(str(error)) from None
         except BrokenPipeError:
@@ -180,15 +187,15 @@ def _manifests(given: list[str]) -> tuple[Manifest, ...]:
     return tuple(found)
 
 
-def _as_json(outcome: Outcome) -> Json:
+def _as_json(outcome: Outcome, kubectl: Kubectl) -> Json:
     differences = [
         {"field": each.field, "manifest": each.old, "cluster": None if each.removed else each.new}
         for each in outcome.differences
     ]
-    return explanation_json(outcome.explanation) | {"differences": differences}
+    return explanation_json(outcome.explanation, kubectl) | {"differences": differences}
 
 
-def _report(result: Result, elapsed: str) -> Iterator[str]:
+def _report(result: Result, elapsed: str, kubectl: Kubectl) -> Iterator[str]:
     """In full, the objects that decided the end and those that come with a warning."""
     for ref, outcome in result.outcomes.items():
         decisive = outcome.verdict in EXIT_CODES and EXIT_CODES[outcome.verdict] == EXIT_CODES.get(
@@ -200,7 +207,7 @@ def _report(result: Result, elapsed: str) -> Iterator[str]:
         )
         if decisive or warned or outcome.differences or ref in result.logs:
             yield ""
-            yield from reporting.lines(outcome.explanation)
+            yield from reporting.lines(outcome.explanation, kubectl)
             yield from _differences(outcome.differences)
             yield from _log(result.logs[ref]) if ref in result.logs else ()
     yield ""
