@@ -121,6 +121,13 @@ def test_pages_sockets_and_redirects_stay_in_their_cluster(kube, world, both):
     assert '"cluster": "Prod/EU"' in dashboard.log
     review = session.get(f"{PROD}/admin/history/subject/find/?uid={uid}").url.replace(PROD, "")
     assert f'href="{page}"' in session.get(review).text, "the first cluster's admin leads to the other"
+    assert "Cluster Prod/EU" in words(
+        re.search(r'(?s)<header class="top">.*?</header>', session.get(review).text)[0]
+    )
+    subjects = "/admin/history/subject/"
+    assert "Cluster all" in words(session.get(subjects).text)
+    chosen = {"action": "review_selected", "_selected_action": review.split("/")[-3]}
+    assert "in Prod/EU" in words(session.post(subjects, chosen).text)
 
 
 def test_each_cluster_is_asked_for_rights(kube, world, both):

@@ -20,7 +20,8 @@ from dashboard.access.models import User
 from dashboard.access.rights import Rights
 from dashboard.history import audit
 from dashboard.history.admin import export
-from dashboard.history.admin.listing import Listing
+from dashboard.history.admin.listing import ByCluster, Listing
+from dashboard.history.models import Cluster
 from dashboard.history.storage import clean
 from dashboard.history.visibility import Visibility
 
@@ -36,6 +37,18 @@ def visibility(request: HttpRequest) -> Visibility:
     return found
 
 
+def _spans(request: HttpRequest) -> bool:
+    """A superuser's lists span all clusters in the database, also those that are no longer served."""
+    if "spans" not in vars(request):
+        seen = visibility(request)
+        vars(request)["spans"] = seen.superuser and Cluster.objects.exclude(name=seen.cluster).exists()
+    return bool(vars(request)["spans"])
+
+
+def _title(request: HttpRequest, name: str) -> str:
+    return next((each.title for each in authorizer_of(request).cluster.peers if each.name == name), name)
+
+
 class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     """A subclass narrows `get_queryset` by `visibility`. Counts, choices and exports all start there."""
 
@@ -48,9 +61,11 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     csv_columns: ClassVar[export.Columns]
 
     def get_list_display(self, request: HttpRequest) -> Any:
-        """A superuser's lists span the clusters."""
-        spans = request.user.is_superuser and len(authorizer_of(request).cluster.peers) > 1
-        return (*self.list_display, "in_cluster") if spans else self.list_display
+        return (*self.list_display, "in_cluster") if _spans(request) else self.list_display
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        chosen = _title(request, request.GET.get(ByCluster.parameter_name, ""))
+        return super().changelist_view(request, {"cluster_title": _spans(request) and (chosen or "all")})
 
     @admin.display(description="Cluster")
     def in_cluster(self, row: Any) -> str:
@@ -103,7 +118,9 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return f"{self.opts.app_label}_{self.opts.model_name}_{name}"
 
     def page(self, request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
-        context = self.admin_site.each_context(request) | {"opts": self.opts} | context
+        cluster = vars(request).get("cluster_title") or (_spans(request) and "all")
+        shared = {"opts": self.opts, "cluster_title": cluster}
+        context = self.admin_site.each_context(request) | shared | context
         return TemplateResponse(request, f"admin/review/{template}.html", context, status=status)
 
     def change_view(
@@ -113,6 +130,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             raise PermissionDenied
         if (row := self.get_object(request, object_id)) is None:
             raise Http404
+        vars(request)["cluster_title"] = _title(request, self.in_cluster(row))
         return self.detail(request, row)
 
     def detail(self, request: HttpRequest, row: Any) -> HttpResponse:
