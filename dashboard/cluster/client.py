@@ -12,6 +12,7 @@ from dashboard import __version__
 from dashboard.cluster import codec
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.errors import ApiError, Unreachable
+from dashboard.cluster.identity import Identity
 from dashboard.resources.objects import Json, integer, mapping
 
 JSON = "application/json"
@@ -42,6 +43,8 @@ class Client:
     ) -> None:
         self.connection = connection
         self.manager = manager
+        self.identity: Identity | None = None
+        """If set, watches through this client check that they still follow the same cluster."""
         self._guard = guard
         # Without a fieldManager parameter, the server takes the User-Agent up to its slash.
         self._user_agent = f"{manager}/{__version__}"

@@ -14,6 +14,7 @@ from dashboard.cluster.discovery import Discovery
 from dashboard.cluster.election import Election
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.eventwatch import EventWatch
+from dashboard.cluster.identity import Identity
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reflector import Phase
 from dashboard.cluster.signal import Signal
@@ -47,6 +48,8 @@ class Cluster:
         self.name = name or target.server
         self.namespaces = tuple(namespaces)
         self.client = Client(Connection(target, patient=False))
+        self.identity = self.client.identity = Identity(self.client, confined=bool(namespaces))
+        self.identity.learnt.connect(self._start_over)
         self.tasks = Supervisor()
         self.watches: dict[str, Watch] = {}
         self.elections: dict[str, Election] = {}
@@ -125,6 +128,12 @@ class Cluster:
         """Whether the time that passes without news is time in which nothing happened."""
         reflectors = (each for watch in self.watches.values() for each in watch.objects.reflectors.values())
         return not self.error and not any(each.has_slept for each in reflectors)
+
+    def _start_over(self) -> None:
+        """The objects of a cluster that was replaced were not deleted, so no list may report them gone."""
+        for watch in self.watches.values():
+            watch.objects.start_over()
+            watch.events.start_over()
 
     def _watch_changed(self, watch: Watch) -> None:
         phases = {reflector.state.phase for reflector in watch.objects.reflectors.values()}

@@ -68,6 +68,12 @@ class Informer(Generic[T]):
     def forget(self) -> None:
         """Empties the store once the kind is no longer served."""
         self.reflectors = {}
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Empties the store, and is loading again."""
+        for reflector in self.reflectors.values():
+            reflector.unlist()
         self._ahead.clear()
         for item in list(self.store):
             self.store.remove(item, Source.LOCAL)

@@ -43,6 +43,7 @@ GRACE_SECONDS = 5
 MAX_BACKOFF = 8.0
 MAX_RETRY_AFTER = 60.0
 POLL_SECONDS = 30.0
+_IDENTITY_SECONDS = 5.0
 # A process that has not run for this long was asleep. Only the wall clock counts a machine's sleep.
 ASLEEP_SECONDS = 10.0
 
@@ -118,6 +119,14 @@ class Reflector:
         self._watchable, self._refuses_watches = True, not may_watch
         self._quiet = False
         self._awake_at = math.inf
+        self._listed_in = self._first_uid = ""
+        """The uids of the cluster and of its first object, at the last list."""
+
+    def unlist(self) -> None:
+        """Its sink has dropped all that it was told."""
+        if self.state.listed:
+            self.state.listed, self.version = False, 0
+            self._enter(Phase.LOADING)
 
     @property
     def has_slept(self) -> bool:
@@ -173,13 +182,16 @@ class Reflector:
 
     @asynccontextmanager
     async def _while_awake(self) -> AsyncIterator[None]:
-        """Ends a watch that was open during a sleep: its connection is dead, or brings old news as new."""
+        """Ends a watch that was open during a sleep: its connection is dead, or brings old news as new.
+
+        It also ends one that is still open to a cluster that has been replaced.
+        """
         loop = asyncio.get_running_loop()
         timer: asyncio.TimerHandle
 
         def tick() -> None:
             nonlocal timer
-            if self.has_slept:
+            if self.has_slept or self._is_replaced:
                 limit.reschedule(loop.time())
             else:
                 self._awake_at, timer = time.time(), loop.call_later(1, tick)
@@ -189,13 +201,17 @@ class Reflector:
             async with asyncio.timeout(None) as limit:
                 yield
         except TimeoutError:
-            raise _Slept from None
+            raise _ListAgain if self._is_replaced else _Slept from None
         finally:
             timer.cancel()
             if not (slept := self.has_slept):
                 self._awake_at = math.inf
         if slept:
             raise _Slept
+
+    @property
+    def _is_replaced(self) -> bool:
+        return self._client.identity is not None and self._client.identity.uid != self._listed_in
 
     @property
     def _may_be_aggregated(self) -> bool:
@@ -208,7 +224,16 @@ class Reflector:
         A CRD's new columns would come only with the next change of an object.
         """
         page, version, _ = await self._page({}, 1)
+        if identity := self._client.identity:
+            await identity.confirm()
+            # Where the cluster does not tell its uid, only an object that is still there proves it the same.
+            first = self._first_uid_of(page)
+            if self._is_replaced or not (identity.readable or (first and first == self._first_uid)):
+                return False
         return not self._columns_changed(page) and version >= self.version
+
+    def _first_uid_of(self, page: Json) -> str:
+        return next((resource.uid for resource, _ in self._rows(page)), "")
 
     async def _page(self, params: dict[str, str], limit: int) -> tuple[Json, int, int]:
         """A page, its version and its length in bytes. One of a single object is read whatever its length."""
@@ -245,8 +270,12 @@ class Reflector:
 
     async def _list(self) -> None:
         keys: set[Key] = set()
-        newest, identified = self.version, False
         page, version, limit = await self._fitting_page("", min(_FIRST_PAGE_SIZE, PAGE_SIZE))
+        # Asked after the list, since an API server that has just started refuses everyone.
+        if identity := self._client.identity:
+            await identity.confirm()
+            self._listed_in, self._first_uid = identity.uid, self._first_uid_of(page)
+        newest, identified = self.version, False
         while True:
             if self._columns_changed(page) and keys:
                 raise _ListAgain
@@ -258,6 +287,8 @@ class Reflector:
                 if ahead:
                     await asyncio.sleep(0)  # its request goes out first
                 for count, (resource, cells) in enumerate(self._rows(page), 1):
+                    if self._is_replaced:
+                        raise _ListAgain
                     keys.add(resource.key)
                     if _is_identified(resource):
                         self._sink.put(resource, cells, Source.LIST)
@@ -270,6 +301,8 @@ class Reflector:
             finally:
                 if ahead:
                     ahead.cancel()
+        if self._is_replaced:
+            raise _ListAgain
         if keys and not identified:
             raise _Unidentified
         self._watchable = bool(version) and not self._refuses_watches
@@ -282,6 +315,10 @@ class Reflector:
 
     async def _watch(self) -> bool:
         """Whether the watch lasted the time that it asked for."""
+        if (identity := self._client.identity) and identity.readable:
+            await identity.confirm(_IDENTITY_SECONDS)  # an address can be switched without breaking a watch
+        if self._is_replaced:
+            raise _ListAgain
         seconds = random.randint(*WATCH_SECONDS)
         params = self._params | {
             "watch": "true",
@@ -330,7 +367,7 @@ class Reflector:
         action, body = event.get("type"), mapping(event.get("object"))
         if action == "ERROR":
             raise ApiError.from_status(body)
-        if self._columns_changed(body):
+        if self._is_replaced or self._columns_changed(body):
             raise _ListAgain
         if action == "BOOKMARK":
             self.version = max(self.version, Resource(body).version)

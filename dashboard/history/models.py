@@ -28,6 +28,7 @@ class Sighting(models.IntegerChoices):
 
 class Cluster(models.Model):
     name = models.CharField(max_length=512, unique=True)
+    identity = models.CharField(max_length=200, null=True, help_text="The uid of kube-system, if known.")
     demo = models.BooleanField(null=True, help_text="Set by `demo`, which opens no other database.")
     began = models.DateTimeField(
         null=True, help_text="What was created later is a change, even if it is only found."

@@ -79,7 +79,17 @@ class VerdictObservation:
     """The other objects on the cause's path, with their kinds. Their values are redacted from it too."""
 
 
-Observation = ObjectObservation | EventObservation | CompleteList | VerdictObservation
+@dataclass(frozen=True, slots=True)
+class Identified:
+    """What follows is of the cluster with this uid."""
+
+    uid: str
+    time: datetime
+    kind: str = "namespaces"
+
+
+Observation = ObjectObservation | EventObservation | CompleteList | VerdictObservation | Identified
+_ALONE = {CompleteList, Identified}
 
 
 class Buffer:
@@ -127,7 +137,7 @@ class Buffer:
             self.lost += 1
 
     def peek(self, count: int, size: int) -> list[Observation]:
-        """The oldest items, which stay until `drop`. A complete list is a batch by itself.
+        """The oldest items, which stay until `drop`. A list or an identity is a batch by itself.
 
         A listed state is checked against what is stored, so no earlier step of its object shares its batch.
         """
@@ -137,7 +147,7 @@ class Buffer:
         batch: list[Observation] = []
         uids: set[str] = set()
         for seen in self._queue:
-            if batch and (len(batch) == count or size <= 0 or CompleteList in (type(seen), type(batch[0]))):
+            if batch and (len(batch) == count or size <= 0 or _ALONE & {type(seen), type(batch[0])}):
                 break
             if isinstance(seen, ObjectObservation):
                 if seen.listed and seen.entry.uid in uids:
@@ -155,6 +165,8 @@ class Buffer:
 
 
 def _size(seen: Observation) -> int:
+    if isinstance(seen, Identified):
+        return _OVERHEAD_BYTES
     if isinstance(seen, CompleteList):
         return _OVERHEAD_BYTES + 60 * len(seen.uids)
     return _OVERHEAD_BYTES + (
@@ -163,6 +175,8 @@ def _size(seen: Observation) -> int:
 
 
 def _identity(seen: Observation) -> object:
+    if isinstance(seen, Identified):
+        return seen
     if isinstance(seen, CompleteList):
         return seen.kind, seen.namespace
     if isinstance(seen, VerdictObservation):

@@ -11,23 +11,25 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from functools import cached_property, partial
+from functools import partial
 from typing import TypeVar
 
 from django.db import Error, close_old_connections, connection
 
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.informer import Informer
+from dashboard.cluster.reflector import Phase
 from dashboard.cluster.signal import Signal
 from dashboard.cluster.store import Source, Update
 from dashboard.cluster.watch import Watch
 from dashboard.config import diskspace
-from dashboard.history import changes, pending, policy, restores, retention
+from dashboard.history import changes, clusters, pending, policy, restores, retention
 from dashboard.history.models import Sighting
 from dashboard.history.observations import (
     Buffer,
     CompleteList,
     EventObservation,
+    Identified,
     ObjectObservation,
     Observation,
     VerdictObservation,
@@ -81,12 +83,11 @@ class Recorder:
         self._stopwatch = Stopwatch()
         self._waiting, self._urgent = asyncio.Event(), asyncio.Event()
         self._thread = ThreadPoolExecutor(1, "history")
+        self._uid = ""
+        """The cluster that the head of the buffer is from."""
+        self._writers: dict[str, Writer] = {}
         cluster.watch_added.connect(self._follow)
-
-    @cached_property
-    def _writer(self) -> Writer:
-        """A cluster's name is final only by the time of `run`."""
-        return Writer(self._cluster.name)
+        cluster.identity.learnt.connect(lambda: self.add(Identified(cluster.history_uid, datetime.now(UTC))))
 
     async def run(self) -> None:
         sweep_at, pending_at, pending_since = 0.0, 0.0, None
@@ -149,11 +150,20 @@ class Recorder:
 
     async def _write_batch(self) -> None:
         batch = self.buffer.peek(BATCH_ITEMS, BATCH_BYTES)
+        if isinstance(first := batch[0], Identified):
+            in_use = {each.name for each in self._cluster.peers}
+            await self._in_thread(partial(clusters.claim, self._cluster.name, first.uid, first.time, in_use))
+            self._uid = first.uid
+            self.buffer.drop(1)
+            self.changes_recorded.send(set())
+            return
+        name = await self._in_thread(partial(clusters.filed_as, self._cluster.name, self._uid))
+        writer = self._writers.setdefault(name, Writer(name))
         if any(map(restores.needs_check, batch)) and (
-            disputed := await self._in_thread(partial(restores.disputed, self._cluster.name, batch))
+            disputed := await self._in_thread(partial(restores.disputed, name, batch))
         ):
             batch = await restores.settle(self._cluster, batch, disputed)
-        written = await self._in_thread(partial(self._writer.write, batch))
+        written = await self._in_thread(partial(writer.write, batch))
         size = self.buffer.drop(len(batch))
         self._limit.note_written(size)
         if written:
@@ -165,7 +175,7 @@ class Recorder:
                 if isinstance(seen, ObjectObservation | VerdictObservation)
             }
             self.changes_recorded.send(named or written)
-        moves, self._writer.moves = self._writer.moves, []
+        moves, writer.moves = writer.moves, []
         for move in moves:
             self.verdict_moved.send(move)
 
@@ -262,7 +272,7 @@ def _sighting(
     if source is not Source.WATCH or reflector is None:
         return Sighting.FOUND
     resumed = reflector.state.error_time is not None and now - reflector.state.since < _REPLAY
-    return Sighting.LATE if resumed else Sighting.LIVE
+    return Sighting.LATE if resumed or reflector.state.phase is Phase.STALE else Sighting.LIVE
 
 
 def _own_time(event: Event, now: datetime) -> datetime:

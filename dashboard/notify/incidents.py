@@ -54,6 +54,16 @@ def record(stored: Stored, **signal: Any) -> None:
                 Incident.objects.filter(pk=incident.pk).update(version=DELETION)
 
 
+def follow_renamed(old: str, new: str, **signal: Any) -> None:
+    """What waits to be told, or to recover, stays with its cluster."""
+    for receiver in Receiver.objects.filter(cluster=old):
+        if successor := Receiver.objects.filter(cluster=new, key=receiver.key).first():
+            receiver.incidents.update(receiver=successor)
+            receiver.delete()
+        else:
+            Receiver.objects.filter(pk=receiver.pk).update(cluster=new)
+
+
 def _wants(receiver: Receiver, edit: Edit, subject: Subject, verdict: str, late: bool) -> bool:
     if receiver.since is None or verdict not in receiver.verdicts:
         return False

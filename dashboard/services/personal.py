@@ -42,6 +42,11 @@ class PersonalCluster(ServedCluster):
     def origin_name(self) -> str:
         return self.target.server
 
+    @property
+    def history_uid(self) -> str:
+        """Each user has a history of their own, since rights differ."""
+        return f"{self.identity.uid} {hashlib.sha256(repr(self.own.user).encode()).hexdigest()[:12]}"
+
     def shows(self, kind: str) -> bool:
         return kind not in _NEVER_SHOWN
 
