@@ -112,6 +112,13 @@ def test_ingress_nginx_takes_bodies_as_large_as_the_dashboard_does(everything, s
     assert annotations(render(ingress=EVERYTHING["ingress"] | {"annotations": own})) == own
 
 
+def test_a_proxys_groups_count_only_if_their_header_is_named():
+    for named, header in (({}, ""), ({"groupsHeader": "X-Groups"}, "x-groups")):
+        env = environment(render(signin={"proxy": {"addresses": ["10.244.1.0/28"], **named}}))
+        settings = config.load({name: value for name, value in env.items() if "AUTH_PROX" in name})
+        assert settings.auth_proxy.groups_header == header
+
+
 def test_values_become_settings_that_the_dashboard_accepts(everything, tmp_path):
     env = environment(everything)
     mounted = env["DASHBOARD_OIDC_CA_FILE"]
