@@ -4,12 +4,15 @@ import json
 import os
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from benchmarks.report import Goal, Report
 from benchmarks.rig import Options
-from dashboard.resources.health import assess
-from dashboard.resources.judging import judge
+from dashboard.judge.engine import Engine
+from dashboard.judge.memory import MemorySource
+from dashboard.judge.rules import assess
 from dashboard.resources.objects import Json, Resource
 
 _FIGURE = "CPU time for an object, µs"
@@ -22,7 +25,7 @@ _GREETING: Json = {
 }
 _WORK: dict[str, Callable[[Resource], object]] = {
     "health": assess,
-    "whole judgement": judge,
+    "whole judgement": Engine(MemorySource(False, {}), partial(datetime.now, UTC)).explain,
     "json.dumps": lambda resource: json.dumps(resource.raw),
 }
 

@@ -33,13 +33,6 @@ def main() -> None:
         sys.exit(128 + signal.SIGINT)
 
 
-def invocation() -> str:
-    """How this process was started, for a hint that can be pasted."""
-    from dashboard.config.invocation import invocation
-
-    return invocation()
-
-
 def _run(on_loaded: Callable[[], object]) -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import BaseCommand, ManagementUtility
@@ -62,6 +55,7 @@ def _run(on_loaded: Callable[[], object]) -> None:
 
 def _advice(error: Exception) -> str:
     from dashboard.config import diskspace
+    from dashboard.config.invocation import invocation
 
     cause = diskspace.describe(error)
     if diskspace.is_full(error):

@@ -8,6 +8,8 @@ from pathlib import Path
 from django.apps import apps
 
 from dashboard.cluster.controller import Controller
+from dashboard.cluster.kinds import Kind
+from dashboard.judge.findings.kinds import KindFacts
 from dashboard.resources.health import Health
 from dashboard.resources.objects import Resource
 
@@ -56,3 +58,8 @@ def installed() -> tuple[Extension, ...]:
 
 def of_kind(name: str) -> Extension | None:
     return next((extension for extension in installed() if extension.kind == name), None)
+
+
+def facts_of(kind: Kind) -> KindFacts:
+    extension = of_kind(kind.name)
+    return KindFacts.of(kind, extension.install_command if extension else "")

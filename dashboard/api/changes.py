@@ -10,13 +10,13 @@ from dashboard.api.addresses import address
 from dashboard.api.currency import require_current, require_fresh, require_watched
 from dashboard.config.threads import in_thread
 from dashboard.history import policy
+from dashboard.judge.serializing import cause_json
 from dashboard.resources.objects import Json, format_time, shorten
 from dashboard.services import change
 from dashboard.services.caller import Caller, Visible
 from dashboard.services.changequery import ChangeQuery
 from dashboard.services.changes import ChangedObject, ChangeSummary, Consequence, open_changes
 from dashboard.services.errors import Refusal
-from dashboard.services.serializing import cause_json
 
 
 async def listed(

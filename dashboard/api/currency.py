@@ -1,7 +1,7 @@
 """Refuses what would be a partial or stale answer. A page shows a banner, but a script cannot see one."""
 
 from dashboard.access.rights import Scope
-from dashboard.cluster.watch import Watch
+from dashboard.cluster.kindcache import KindCache
 from dashboard.resources.objects import format_time, shorten
 from dashboard.services import notices
 from dashboard.services.caller import Caller, Visible, unwatched
@@ -14,7 +14,7 @@ def require_watched(caller: Caller, namespace: str) -> None:
         raise Refusal(404, "No such namespace", unwatched(shorten(namespace, 70)))
 
 
-def require_current(caller: Caller, watch: Watch, scope: Scope) -> None:
+def require_current(caller: Caller, watch: KindCache, scope: Scope) -> None:
     caller.cluster.served_watch(watch.name)
     if notice := notices.unavailable(caller.cluster, watch, scope):
         raise Refusal(503, notice.title, notice.message)

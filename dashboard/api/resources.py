@@ -9,15 +9,15 @@ from dashboard.api import schemas
 from dashboard.api.addresses import CLUSTER_SCOPE, address
 from dashboard.api.currency import require_current, require_watched
 from dashboard.cluster.entry import Entry
-from dashboard.cluster.watch import Watch
-from dashboard.resources.judging import warnings_first
+from dashboard.cluster.kindcache import KindCache
+from dashboard.judge.model import warnings_first
+from dashboard.judge.serializing import cause_json, finding_json
 from dashboard.resources.objects import Key
 from dashboard.services.caller import Caller
 from dashboard.services.errors import Refusal
 from dashboard.services.lists import ListQuery, open_list
+from dashboard.services.livescope import LiveScope
 from dashboard.services.objects import open_object
-from dashboard.services.serializing import cause_json, finding_json
-from dashboard.services.sight import Sight
 
 
 async def listed(
@@ -30,7 +30,9 @@ async def listed(
     entries, after = reader.read_after(parameters.after)
     following = vars(query) | {"page": None, "after": after}
     return schemas.ResourceList(
-        items=[schemas.Resource(**_judged(request, reader.sight, reader.watch, entry)) for entry in entries],
+        items=[
+            schemas.Resource(**_judged(request, reader.live_scope, reader.watch, entry)) for entry in entries
+        ],
         next=address(request, "api-list", kind, query=following) if after else None,
     )
 
@@ -48,7 +50,7 @@ async def one(request: HttpRequest, caller: Caller, kind: str, key: Key) -> sche
         raise Refusal(404, f"There is no {described.kind} {key}", f"It may have been deleted. {hint}")
     findings = warnings_first([*state.findings, *filter(None, [state.manager]), *state.about_kind])
     return schemas.ResourceDetail.model_validate(
-        _judged(request, reader.sight, reader.watch, state.entry)
+        _judged(request, reader.live_scope, reader.watch, state.entry)
         | {
             "findings": [finding_json(each, caller.cluster.kubectl) for each in findings],
             "object": orjson.Fragment(state.entry.json),
@@ -56,20 +58,20 @@ async def one(request: HttpRequest, caller: Caller, kind: str, key: Key) -> sche
     )
 
 
-def _judged(request: HttpRequest, sight: Sight, watch: Watch, entry: Entry) -> dict[str, Any]:
-    summary = sight.cluster.judgements.of(entry)
-    cause = sight.cause(summary)
-    hidden = cause is None and summary is not None and summary.cause is not None
+def _judged(request: HttpRequest, live_scope: LiveScope, watch: KindCache, entry: Entry) -> dict[str, Any]:
+    judgement = live_scope.cluster.judgements.of(entry)
+    cause = live_scope.cause(judgement)
+    hidden = cause is None and judgement is not None and judgement.cause is not None
     route = watch.name, entry.key.namespace or CLUSTER_SCOPE, entry.key.name
     return {
-        "cluster": sight.cluster.title,
+        "cluster": live_scope.cluster.title,
         "kind": watch.presumed_kind.kind,
         "namespace": entry.key.namespace,
         "name": entry.key.name,
         "health": entry.health.state,
-        "reason": sight.reason(entry) if hidden else entry.reason(sight.event_scope),
-        "verdict": summary.verdict if summary else None,
-        "cause": cause_json(cause, sight.cluster.kubectl),
+        "reason": live_scope.reason(entry) if hidden else entry.reason(live_scope.event_scope),
+        "verdict": judgement.verdict if judgement else None,
+        "cause": cause_json(cause, live_scope.cluster.kubectl),
         "cause_hidden": hidden,
         "url": address(request, "api-object", *route),
         "html_url": address(request, "detail", *route),

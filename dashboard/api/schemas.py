@@ -5,8 +5,7 @@ from typing import Annotated, Any
 from ninja import Schema
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from dashboard.resources.causes.model import Verdict
-from dashboard.resources.findings import Severity
+from dashboard.judge.model import Severity, Verdict
 from dashboard.resources.health import State
 from dashboard.services.lists import TEXT_LIMIT
 

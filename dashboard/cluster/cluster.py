@@ -15,11 +15,11 @@ from dashboard.cluster.election import Election
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.eventwatch import EventWatch
 from dashboard.cluster.identity import Identity
+from dashboard.cluster.kindcache import ExtraColumns, KindCache
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reflector import Phase
 from dashboard.cluster.signal import Signal
 from dashboard.cluster.tasks import Supervisor
-from dashboard.cluster.watch import Presentation, Watch
 from dashboard.resources.objects import text
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ _DISCOVER_PAUSE = 0.5
 class Cluster:
     """Create it, ask it for watches, then `start` it, all on one event loop.
 
-    `present` says how a kind is shown to people. `wanted` picks further kinds as they are discovered.
+    `present` gives the extra columns of a kind that pages show. `wanted` picks further kinds to watch.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class Cluster:
         name: str = "",
         namespaces: Sequence[str] = (),
         lease_namespace: str = "",
-        present: Callable[[str], Presentation | None] = lambda _: None,
+        present: Callable[[str], ExtraColumns | None] = lambda _: None,
         wanted: Callable[[Kind], bool] = lambda _: False,
     ) -> None:
         self.target = target
@@ -51,7 +51,7 @@ class Cluster:
         self.identity = self.client.identity = Identity(self.client, confined=bool(namespaces))
         self.identity.learnt.connect(self._start_over)
         self.tasks = Supervisor()
-        self.watches: dict[str, Watch] = {}
+        self.watches: dict[str, KindCache] = {}
         self.elections: dict[str, Election] = {}
         self.served: dict[str, Kind] = {}
         self.discovered = False
@@ -60,7 +60,7 @@ class Cluster:
         self.lost_since: datetime | None = None
         self.changed: Signal[[]] = Signal()
         """Reachability, a kind, the state of a watch or the holder of a Lease changed."""
-        self.watch_added: Signal[[Watch]] = Signal()
+        self.watch_added: Signal[[KindCache]] = Signal()
         self._lease_namespace = lease_namespace or target.namespace
         self._present = present
         self._wanted = wanted
@@ -69,10 +69,10 @@ class Cluster:
         self._look_again = asyncio.Event()
         self._loaded = False
 
-    def watch(self, name: str) -> Watch:
+    def watch(self, name: str) -> KindCache:
         """The watch on a `plural.group`, shared by everything in this process."""
         if name not in self.watches:
-            watch = self.watches[name] = Watch(
+            watch = self.watches[name] = KindCache(
                 self.client, name, self.namespaces, self._present(name), self._event_watch
             )
             watch.objects.changed.connect(lambda: self._watch_changed(watch))
@@ -135,7 +135,7 @@ class Cluster:
             watch.objects.start_over()
             watch.events.start_over()
 
-    def _watch_changed(self, watch: Watch) -> None:
+    def _watch_changed(self, watch: KindCache) -> None:
         phases = {reflector.state.phase for reflector in watch.objects.reflectors.values()}
         if (Phase.STALE in phases) != bool(self.error):
             self.rediscover()
@@ -188,11 +188,11 @@ class Cluster:
                 advice = f"did you mean {meant}?" if meant else "install its CRD"
                 log.warning("The cluster does not serve %s: %s", watch.name, advice)
 
-    async def _to_follow(self, watches: list[Watch]) -> list[Watch]:
+    async def _to_follow(self, watches: list[KindCache]) -> list[KindCache]:
         """Those that may run if their kind is served. Raises ApiError."""
         return watches
 
-    async def _is_gone(self, watch: Watch) -> bool:
+    async def _is_gone(self, watch: KindCache) -> bool:
         """A server that has just started may leave a kind out of discovery although it serves it."""
         assert watch.kind is not None
         try:

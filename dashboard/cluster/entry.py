@@ -8,13 +8,13 @@ from sys import intern
 import orjson
 import zstandard
 
-from dashboard.resources import links
+from dashboard.resources import refs
 from dashboard.resources.columns import Cell
 from dashboard.resources.health import Health, State
 from dashboard.resources.objects import Key, Resource, shared, shared_labels, text
 from dashboard.resources.vocabulary import POD_VOCABULARY
 
-_NOT_ASSESSED = Health(State.UNKNOWN, "Health is not assessed in this process.")
+NOT_ASSESSED = Health(State.UNKNOWN, "Health is not assessed in this process.")
 _DICTIONARY = zstandard.ZstdCompressionDict(POD_VOCABULARY)
 _DICTIONARY.precompute_compress(level=1)
 
@@ -24,7 +24,7 @@ def _pack(json: bytes) -> bytes:
     return bytes(memoryview(packed))  # without the spare capacity, which is as large as the input
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@dataclass(frozen=True, slots=True)
 class Entry:
     """Packed, a Pod takes about a fortieth of the memory that it takes as dicts."""
 
@@ -46,35 +46,12 @@ class Entry:
     images: str
     """Those of a Pod, or of a workload's Pods: case-folded, with spaces between them."""
 
-    def __init__(
-        self,
-        key: Key,
-        uid: str,
-        version: int,
-        generation: int | None,
-        created: datetime | None,
-        labels: Mapping[str, str],
-        owners: tuple[tuple[str, str], ...],
-        health: Health,
-        cells: tuple[Cell, ...],
-        words: str,
-        json: bytes = b"",
-        warning: str = "",
-        images: str = "",
-        packed: bytes = b"",
-    ) -> None:
-        """`packed` counts only without `json`, so that `dataclasses.replace` can set either."""
-        packed = _pack(json) if json else packed
-        summary = key, uid, version, generation, created, labels, owners, health, cells, words
-        for name, value in zip(self.__slots__, (*summary, packed, warning, images), strict=True):
-            object.__setattr__(self, name, value)
-
     @classmethod
     def of(
         cls,
         resource: Resource,
         cells: tuple[Cell, ...] = (),
-        health: Health = _NOT_ASSESSED,
+        health: Health = NOT_ASSESSED,
         words: str = "",
         warning: str = "",
     ) -> "Entry":
@@ -91,9 +68,9 @@ class Entry:
             health=health,
             cells=cells,
             words=words,
-            json=orjson.dumps(resource.raw),
+            packed=_pack(orjson.dumps(resource.raw)),
             warning=warning,
-            images=intern(" ".join(links.images(resource)).casefold()),
+            images=intern(" ".join(refs.images(resource)).casefold()),
         )
 
     def reason(self, event_namespaces: Container[str] | None) -> str:

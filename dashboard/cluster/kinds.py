@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import quote
 
-from dashboard.resources.links import GroupKind
 from dashboard.resources.objects import Json, dig, mapping
+from dashboard.resources.refs import GroupKind
 from dashboard.resources.schema import Schema
 
 

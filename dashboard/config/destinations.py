@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from dashboard.config import parsers
-from dashboard.resources.causes.model import Verdict
+from dashboard.judge.model import Verdict
 
 ALARMS = (Verdict.FAILED, Verdict.HELD)
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from difflib import get_close_matches
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
@@ -15,7 +16,9 @@ from django.core.exceptions import ImproperlyConfigured
 
 from dashboard.cluster.credentials import SERVICE_ACCOUNT_DIR
 from dashboard.config import database, destinations, parsers
-from dashboard.resources.health import Override, Rules, parse_overrides
+from dashboard.judge.context import Settings
+from dashboard.judge.health.overrides import parse_overrides
+from dashboard.judge.health.rulefiles import Rules
 from dashboard.resources.redaction import Pattern
 
 T = TypeVar("T")
@@ -66,11 +69,8 @@ class Config:
     namespaces: tuple[str, ...]
     lease_namespace: str
     service_account_dir: Path
-    health: dict[str, Override]
-    health_rules: Rules
+    judging: Settings
     """By group and kind."""
-    lag_seconds: int
-    grace_seconds: int
     database: dict[str, Any] = field(repr=False)
     history_days: int
     history_revisions: int
@@ -165,10 +165,14 @@ def load(environ: Mapping[str, str]) -> Config:
         namespaces=read("DASHBOARD_NAMESPACES", parsers.namespaces, ()),
         lease_namespace=read("DASHBOARD_LEASE_NAMESPACE", parsers.namespace, ""),
         service_account_dir=read("DASHBOARD_SERVICE_ACCOUNT_DIR", Path, SERVICE_ACCOUNT_DIR),
-        health=read("DASHBOARD_HEALTH", parse_overrides, {}),
-        health_rules=read("DASHBOARD_HEALTH_RULES", parsers.health_rules, Rules()),
-        lag_seconds=read("DASHBOARD_LAG_SECONDS", parsers.count, 30),
-        grace_seconds=read("DASHBOARD_GRACE_SECONDS", parsers.seconds, 30),
+        judging=Settings(
+            grace=timedelta(seconds=read("DASHBOARD_GRACE_SECONDS", parsers.seconds, 30)),
+            lag=timedelta(seconds=read("DASHBOARD_LAG_SECONDS", parsers.count, 30)),
+            rules=Rules(
+                read("DASHBOARD_HEALTH", parse_overrides, Rules())
+                | read("DASHBOARD_HEALTH_RULES", parsers.health_rules, Rules())
+            ),
+        ),
         database=read("DATABASE_URL", database.postgresql, database.sqlite(data_dir(environ))),
         history_days=read("DASHBOARD_HISTORY_DAYS", parsers.count, 30),
         history_revisions=read("DASHBOARD_HISTORY_REVISIONS", parsers.count, 200),

@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from dashboard.cluster import kind_patterns
+from dashboard.judge.health.rulefiles import Rules, parse_rules
 from dashboard.resources import manifests
-from dashboard.resources.health import Rules, parse_rules
 from dashboard.resources.objects import DNS_LABEL
 from dashboard.resources.redaction import Pattern
 from dashboard.resources.sensitive import CREDENTIALS

@@ -14,10 +14,11 @@ from django.db.models import Exists, F, OuterRef, Q
 from dashboard.history import timeline, verdicts
 from dashboard.history.models import DELETION, AuditEntry, Change, Cluster, Edit, Revision, Sighting, Subject
 from dashboard.history.storage import clean, unpack
+from dashboard.judge import lifecycle
+from dashboard.judge.model import Verdict
 from dashboard.resources import edits
-from dashboard.resources.causes.model import Verdict
 from dashboard.resources.objects import Resource
-from dashboard.resources.releases import release_of
+from dashboard.resources.provenance import release_of
 
 TOGETHER = timedelta(seconds=10)
 _AUDITED_WITHIN = timedelta(minutes=2)
@@ -56,7 +57,7 @@ def record(cluster: Cluster, steps: Iterable[Step], judged: bool = True) -> None
         for other in others if judged else ():
             if other.closed is None and other.version < edit.version:
                 other.closed = step.time
-                other.verdict = Verdict.SUPERSEDED if other.verdict == Verdict.WAITING else other.verdict
+                other.verdict = other.verdict and lifecycle.supersede(Verdict(other.verdict))
                 other.cause = verdicts.lasting(other.cause)
                 closed += [other] if other.pk else []
         others.append(edit)

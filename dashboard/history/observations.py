@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 
 from dashboard.cluster.entry import Entry
 from dashboard.history.models import Sighting
-from dashboard.resources.causes.model import Cause, Verdict
+from dashboard.judge.model import Diagnosis, Verdict
 from dashboard.resources.events import Event
-from dashboard.resources.links import Ref
 from dashboard.resources.objects import Key
+from dashboard.resources.refs import Ref
 
 _OVERHEAD_BYTES = 600
 _MAX_LATEST = 200_000
@@ -70,7 +70,7 @@ class VerdictObservation:
     time: datetime
     late: bool
     verdict: Verdict
-    cause: Cause | None = None
+    cause: Diagnosis | None = None
     sources: tuple[Ref, ...] = ()
     """Those of the cause's sources that need a right to be read."""
     uses: tuple[tuple[str, Key], ...] = ()

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from dashboard.history.models import DELETION, Edit, Revision, Sighting, Subject
 from dashboard.history.storage import NAME_CHARACTERS, clean, unpack
-from dashboard.resources.causes.model import Verdict
+from dashboard.judge.model import Verdict
 from dashboard.resources.objects import Key, Resource
 
 

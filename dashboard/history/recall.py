@@ -4,7 +4,8 @@ from datetime import datetime
 
 from dashboard.history import queries
 from dashboard.history.models import Subject
-from dashboard.resources.findings import MEMORY, Write, writes_of
+from dashboard.judge.findings.patterns import MEMORY
+from dashboard.judge.findings.writes import Write, writes_of
 from dashboard.resources.objects import Key
 
 MAX_STATES = 5000

@@ -18,10 +18,10 @@ from django.db import Error, close_old_connections, connection
 
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.informer import Informer
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.reflector import Phase
 from dashboard.cluster.signal import Signal
 from dashboard.cluster.store import Source, Update
-from dashboard.cluster.watch import Watch
 from dashboard.config import diskspace
 from dashboard.history import changes, clusters, pending, policy, restores, retention
 from dashboard.history.models import Sighting
@@ -198,7 +198,7 @@ class Recorder:
             self.problem = problem
             self.problem_changed.send()
 
-    def _follow(self, watch: Watch) -> None:
+    def _follow(self, watch: KindCache) -> None:
         if not (self._cluster.shows(watch.name) and policy.is_recorded(watch.name)):
             return
         watch.store.updated.connect(partial(self._object_updated, watch))
@@ -211,7 +211,7 @@ class Recorder:
         if not owned or len(self.buffer) >= BATCH_ITEMS:
             self._urgent.set()
 
-    def _object_updated(self, watch: Watch, update: Update[Entry]) -> None:
+    def _object_updated(self, watch: KindCache, update: Update[Entry]) -> None:
         entry, now = update.item, datetime.now(UTC)
         sighting = _sighting(watch.objects, entry.key.namespace, update.source, now)
         laps: tuple[float | None, float | None] = None, None
@@ -235,7 +235,7 @@ class Recorder:
             for event in watch.events_of(entry.uid):  # they came before their object did
                 self.add(EventObservation(watch.name, event, _own_time(event, now)), bool(entry.owners))
 
-    def _restored_after(self, watch: Watch, update: Update[Entry]) -> datetime | None:
+    def _restored_after(self, watch: KindCache, update: Update[Entry]) -> datetime | None:
         """A list is never older than what its own process saw before it, unless the cluster went back."""
         old, new = update.old, update.new
         if update.source is Source.LIST and old and new and new.version < old.version:
@@ -244,7 +244,7 @@ class Recorder:
             )
         return None
 
-    def _event_updated(self, watch: Watch, update: Update[Event]) -> None:
+    def _event_updated(self, watch: KindCache, update: Update[Event]) -> None:
         if (event := update.new) is not None:
             now = datetime.now(UTC)
             live = _sighting(watch.events, event.key.namespace, update.source, now) is Sighting.LIVE
@@ -252,7 +252,7 @@ class Recorder:
             seen = EventObservation(watch.name, event, now if live else _own_time(event, now))
             self.add(seen, bool((entry := watch.store.get(event.subject)) and entry.owners))
 
-    def _listed(self, watch: Watch, namespace: str, version: int) -> None:
+    def _listed(self, watch: KindCache, namespace: str, version: int) -> None:
         entries = watch.store.within(namespace) if namespace else watch.store
         now = self._listed_at[watch.name, namespace] = datetime.now(UTC)
         self.add(CompleteList(watch.name, namespace, frozenset(entry.uid for entry in entries), version, now))

@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 
 from dashboard.cluster.entry import Entry
+from dashboard.judge import generations
 from dashboard.resources.health import State
 from dashboard.resources.objects import Resource
 
@@ -43,8 +44,4 @@ class Stopwatch:
 
 
 def _observes(resource: Resource) -> bool:
-    claims = [
-        resource.observed_generation,
-        *(condition.observed_generation for condition in resource.conditions),
-    ]
-    return resource.generation is not None and resource.generation in claims
+    return resource.generation is not None and generations.observed(resource) == resource.generation

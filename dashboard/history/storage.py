@@ -5,8 +5,8 @@ import zlib
 
 import orjson
 
-from dashboard.resources.links import POD
 from dashboard.resources.objects import Json, Resource, shorten
+from dashboard.resources.refs import POD
 from dashboard.resources.vocabulary import POD_VOCABULARY
 
 MAX_INTEGER = 2**63 - 1

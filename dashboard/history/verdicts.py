@@ -17,18 +17,15 @@ from dashboard.history import policy
 from dashboard.history.models import DELETION, Cluster, Edit, Failure, Sighting, Subject, Transition
 from dashboard.history.observations import VerdictObservation
 from dashboard.history.storage import clean
-from dashboard.resources.causes.model import Verdict
+from dashboard.judge import lifecycle
+from dashboard.judge.lifecycle import PASSING, ChangeState, Observation
+from dashboard.judge.model import Verdict
 from dashboard.resources.objects import Json, Resource
 from dashboard.resources.paths import get, walk
 from dashboard.resources.redaction import is_mark
 from dashboard.resources.sensitive import credentials
 
-ANSWERABLE = timedelta(minutes=30)
-"""For this long after it took effect, a failure still counts against a change."""
 _FOLLOWS_WITHIN = timedelta(minutes=15)
-# Watches of two kinds are not in step, so a verdict that is taken back this soon never held.
-_SKEW = timedelta(seconds=5)
-PASSING = (Verdict.EFFECTIVE, Verdict.UNVERIFIED)
 # Of an edit that keeps moving, the first and the latest transitions are kept.
 _FIRST_KEPT, _LATEST_KEPT = 10, 40
 _SECRET_CHARACTERS = 4
@@ -88,7 +85,7 @@ def store(
         edit = next((each for each in edits[subject.pk] if each.version <= version), None)
         if edit is None or not edit.verdict or (edit.closed and edit.closed < seen.time):
             continue
-        if edit.verdict in PASSING and any(each.time > edit.time + _SKEW for each in followed):
+        if edit.verdict in PASSING and any(each.time > edit.time + lifecycle.SKEW for each in followed):
             continue  # a later change is to blame
         if move := _move(edit, seen.verdict, seen.time, seen.late, _stored(seen)):
             moves.append(move)
@@ -139,37 +136,28 @@ def _saved(moves: list[Move]) -> list[Move]:
 
 
 def _move(edit: Edit, verdict: Verdict, time: datetime, late: bool, cause: Json | None) -> Move | None:
-    if edit.decided and time < edit.decided:
-        return None
-    number: int = vars(edit)["moved"]
-    cause = lasting(cause) if edit.closed else cause
-    if verdict == edit.verdict:
-        if cause != edit.cause:
-            edit.cause = cause
-            edit.save(update_fields=["cause"])
-        return None
-    age = time - (edit.decided or time)
-    if verdict is Verdict.WAITING:
-        if edit.verdict in PASSING and age < _SKEW and number == 1 and edit.transitions.all().delete()[0]:
-            edit.verdict, edit.cause, edit.decided, edit.took, vars(edit)["moved"] = (
-                verdict,
-                cause,
-                None,
-                None,
-                0,
-            )
-            edit.save(update_fields=["verdict", "cause", "decided", "took"])
-        return None
-    # A CronJob is verified by its first run, however much later that is.
-    awaits_run = edit.verdict == Verdict.UNVERIFIED and edit.kind == "cronjobs.batch"
-    if edit.verdict in PASSING and not awaits_run and (age > ANSWERABLE or verdict is Verdict.UNVERIFIED):
-        return None
-    if verdict is Verdict.EFFECTIVE and edit.took is None and not late and edit.sighting == Sighting.LIVE:
-        edit.took = max(0, (time - edit.time).total_seconds())
-    edit.verdict, edit.cause, edit.decided, vars(edit)["moved"] = verdict, cause, time, number + 1
-    return Move(
-        edit, Transition(edit=edit, number=number, time=time, late=late, verdict=verdict, cause=cause)
+    before = ChangeState(Verdict(edit.verdict), edit.cause, edit.decided, vars(edit)["moved"])
+    seen = Observation(verdict, lasting(cause) if edit.closed else cause, time)
+    after = lifecycle.advance(before, seen, awaits_run=edit.kind == "cronjobs.batch")
+    edit.verdict, edit.cause, edit.decided, vars(edit)["moved"] = (
+        after.verdict,
+        after.cause,
+        after.decided,
+        after.moves,
     )
+    if after.moves > before.moves:
+        if verdict is Verdict.EFFECTIVE and edit.took is None and not late and edit.sighting == Sighting.LIVE:
+            edit.took = max(0, (time - edit.time).total_seconds())
+        moved = Transition(
+            edit=edit, number=before.moves, time=time, late=late, verdict=verdict, cause=after.cause
+        )
+        return Move(edit, moved)
+    if after.moves < before.moves:
+        edit.transitions.all().delete()
+        edit.took = None
+    if (after.moves, after.cause) != (before.moves, before.cause):
+        edit.save(update_fields=["verdict", "cause", "decided", "took"])
+    return None
 
 
 def _followed(subject: Subject, seen: VerdictObservation) -> tuple[list[Edit], list[Edit]]:

@@ -23,8 +23,8 @@ from dashboard.history.observations import (
     VerdictObservation,
 )
 from dashboard.history.storage import NAME_CHARACTERS, clamp, clean, pack
+from dashboard.judge.rules import assess
 from dashboard.resources.aspects import Aspect, touched
-from dashboard.resources.judging import judge
 from dashboard.resources.objects import Key, Resource, text
 from dashboard.resources.redaction import has_marks
 
@@ -284,7 +284,7 @@ class _Revisions:
     def _assess(self, subject: Subject, step: ObjectObservation) -> None:
         health = step.entry.health.state, clean(step.entry.health.reason, 500)
         if health != (subject.health, subject.reason) and has_marks(subject.resource.status):
-            health = health[0], clean(judge(subject.resource).health.reason, 500)  # a reason quotes status
+            health = health[0], clean(assess(subject.resource).reason, 500)  # a reason quotes status
         if health != (subject.health, subject.reason):
             subject.health, subject.reason = health
             self._changed[subject.uid] = subject

@@ -14,9 +14,9 @@ from weakref import WeakValueDictionary
 from dashboard.access.rights import Scope
 from dashboard.cluster.cluster import Cluster
 from dashboard.cluster.entry import Entry
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.signal import Signal
 from dashboard.cluster.store import Update
-from dashboard.cluster.watch import Watch
 from dashboard.indexes.ordering import ORDERS, Order, Ordered, key_of
 from dashboard.resources.health import State
 from dashboard.resources.selectors import Selector
@@ -95,7 +95,7 @@ class Selection:
 class ListIndex:
     """A search lives while a feed holds its selection, or while it is among the latest asked for."""
 
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: KindCache) -> None:
         self.counts = HealthCounts()
         self._watch = watch
         self._orders: dict[Order, Ordered] = {}
@@ -145,13 +145,13 @@ class ListIndex:
             search.health_counts.change(old, new)
 
 
-class ListIndexes(dict[Watch, ListIndex]):
+class ListIndexes(dict[KindCache, ListIndex]):
     def __init__(self, cluster: Cluster) -> None:
         self.failures_changed: Signal[[]] = Signal()
         self._listed: asyncio.Queue[ListIndex] = asyncio.Queue()
         cluster.watch_added.connect(self._add)
 
-    def _add(self, watch: Watch) -> None:
+    def _add(self, watch: KindCache) -> None:
         index = self[watch] = ListIndex(watch)
         watch.objects.listed.connect(lambda namespace, version: self._listed.put_nowait(index))
         watch.store.updated.connect(self._notice_failure)

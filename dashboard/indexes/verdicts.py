@@ -12,9 +12,9 @@ from dashboard.history import policy
 from dashboard.history.observations import VerdictObservation
 from dashboard.history.recorder import Recorder
 from dashboard.indexes.judgements import JudgementIndex
-from dashboard.resources.causes.model import Cause, Verdict
-from dashboard.resources.links import EVENT, Ref
+from dashboard.judge.model import Diagnosis, Verdict
 from dashboard.resources.objects import Key
+from dashboard.resources.refs import EVENT, Ref
 
 # Watches of two kinds are not in step: a Greeting is Ready a moment before its ConfigMap is seen to change.
 STAND_SECONDS = 0.3
@@ -29,7 +29,7 @@ class VerdictFollower:
         self._index = index
         self._recorder = recorder
         self._states: dict[Ref, Hashable] = {}
-        self._causes: dict[Ref, Cause | None] = {}
+        self._causes: dict[Ref, Diagnosis | None] = {}
         self._standing: dict[Ref, tuple[float, VerdictObservation]] = {}
         """Oldest first."""
         self._gap_until = 0.0
@@ -62,34 +62,45 @@ class VerdictFollower:
 
     def _judged(self, ref: Ref) -> None:
         index = self._index
-        entry, node, watch = index.entry(ref), index.nodes.get(ref), index.watches.get(ref.type)
+        entry, node, watch = (
+            index.source.entry(ref),
+            index.graph.nodes.get(ref),
+            index.source.caches.get(ref.type),
+        )
         if entry is None or node is None or watch is None:
             self._states.pop(ref, None)
             self._causes.pop(ref, None)
             if waiting := self._standing.pop(ref, None):
                 self._recorder.add(waiting[1])
             return
-        summary, cause = node.summary, node.summary.cause
-        if not policy.is_recorded(watch.name) or summary.traits.controller:
+        judgement, cause = node.judgement, node.judgement.cause
+        if not policy.is_recorded(watch.name) or judgement.facts.controller:
             return
         spec = entry.uid, entry.version if entry.generation is None else entry.generation
-        state = spec, summary.verdict, cause and cause.code
+        state = spec, judgement.verdict, cause and cause.code
         before = self._states.get(ref)
         if before == state and self._causes[ref] == cause and ref not in self._standing:
             return
         self._states[ref], self._causes[ref] = state, cause
         late = not index.complete or self._was_cut_off or time.monotonic() < self._gap_until
-        seen = VerdictObservation(watch.name, entry, datetime.now(UTC), late, summary.verdict, cause)
+        seen = VerdictObservation(watch.name, entry, datetime.now(UTC), late, judgement.verdict, cause)
         if cause:
             sources = tuple(
-                each for each in cause.sources if each.type == EVENT or each.type in index.watches
+                each for each in cause.sources if each.type == EVENT or each.type in index.source.caches
             )
             seen = replace(
-                seen, sources=sources, uses=self._uses(ref) if summary.verdict is Verdict.FAILED else ()
+                seen, sources=sources, uses=self._uses(ref) if judgement.verdict is Verdict.FAILED else ()
             )
-            entries = ((each, index.entry(each)) for each in cause.path[1:] if each.type in index.watches)
+            entries = (
+                (each, index.source.entry(each))
+                for each in cause.path[1:]
+                if each.type in index.source.caches
+            )
             seen = replace(
-                seen, quoted=tuple((index.watches[each.type].name, found) for each, found in entries if found)
+                seen,
+                quoted=tuple(
+                    (index.source.caches[each.type].name, found) for each, found in entries if found
+                ),
             )
         since, standing = self._standing.get(ref, (0.0, None))
         if standing and before == state:
@@ -104,6 +115,10 @@ class VerdictFollower:
     def _uses(self, ref: Ref) -> tuple[tuple[str, Key], ...]:
         """With their owners, as a change to a Greeting is one to its ConfigMap."""
         index = self._index
-        used = list(index.nodes[ref].uses[:_USES])
-        used += [owner.ref for each in used for owner in index.ancestors(each)]
-        return tuple((index.watches[each.type].name, each.key) for each in used if each.type in index.watches)
+        used = list(index.graph.nodes[ref].targets)[:_USES]
+        used += [owner.ref for each in used for owner in index.graph.ancestors(each)]
+        return tuple(
+            (index.source.caches[each.type].name, each.key)
+            for each in used
+            if each.type in index.source.caches
+        )

@@ -6,9 +6,11 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from dashboard import config
+from dashboard import config, extensions
 from dashboard.cluster.credentials import Target
 from dashboard.cluster.errors import NoCredentials
+from dashboard.history import policy
+from dashboard.standalone.setup import Bundled, Setup
 
 NO_CLUSTER = 2
 
@@ -33,3 +35,11 @@ def target_of(options: Mapping[str, Any], returncode: int = NO_CLUSTER) -> Targe
         return Target.find(config.current().service_account_dir, options["context"], options["kubeconfig"])
     except NoCredentials as error:
         raise CommandError(str(error), returncode=returncode) from None
+
+
+def standalone_setup() -> Setup:
+    bundled = {
+        each.kind: Bundled(each.crd, each.install_command, each.controller.name, each.owns)
+        for each in extensions.installed()
+    }
+    return Setup(config.current().judging, config.current().lease_namespace, bundled, policy.redacted)

@@ -5,12 +5,12 @@ import time
 from collections import Counter
 from typing import TextIO
 
+from dashboard.judge.model import Verdict
 from dashboard.management.reporting import printable
-from dashboard.resources.causes.model import Verdict
-from dashboard.resources.findings.finding import enumeration
-from dashboard.resources.links import Ref
 from dashboard.resources.objects import shorten
-from dashboard.services.waiting.outcomes import SUPERSEDED, Outcome
+from dashboard.resources.refs import Ref
+from dashboard.resources.wording import enumeration
+from dashboard.standalone.outcomes import SUPERSEDED, Outcome
 
 _COLOURS = {Verdict.FAILED: 31, Verdict.HELD: 33, Verdict.WAITING: 34, Verdict.EFFECTIVE: 32}
 _COUNTED = {
@@ -28,14 +28,14 @@ def tally(outcomes: dict[Ref, Outcome]) -> str:
 
 
 def _row(ref: Ref, outcome: Outcome) -> str:
-    explanation = outcome.explanation
-    said = explanation.cause.summary if explanation.cause else explanation.health.reason
-    if outcome.verdict is Verdict.WAITING and not explanation.cause and explanation.health.state == "Ready":
+    judgement = outcome.judgement
+    said = judgement.cause.summary if judgement.cause else judgement.health.reason
+    if outcome.verdict is Verdict.WAITING and not judgement.cause and judgement.health.state == "Ready":
         said = "It is ready. Waiting for its Pods to be in place and stay up."
     if outcome.differences:
         fields = enumeration(each.field for each in outcome.differences)
         said = f"{said if outcome.arrived else ''} It differs from the manifest in {fields}.".lstrip()
-    if any(each.code == SUPERSEDED for each in explanation.findings):
+    if any(each.code == SUPERSEDED for each in judgement.findings):
         said = f"Changed again. {said}"
     return printable(f"{outcome.verdict.label:<12}  {ref.kind} {ref.key}: {said}")
 

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 
 from django.core.management import CommandError
 
-from dashboard.resources.causes.general import is_own
+from dashboard.judge.model import Judgement
 from dashboard.resources.objects import format_time
 from dashboard.resources.shell import Kubectl
-from dashboard.services.explaining import Explanation
 
 BAD_INPUT = 2
 _WIDTH = 100
@@ -28,15 +27,14 @@ def tolerate_any_text() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def lines(explanation: Explanation, kubectl: Kubectl) -> Iterator[str]:
-    resource, health = explanation.resource, explanation.health
-    key = resource.key._replace(name=resource.name or "(no name)")
-    yield f"{resource.kind or '(no kind)'} {key}: {health.state}"
+def lines(judgement: Judgement, kubectl: Kubectl) -> Iterator[str]:
+    ref, health = judgement.ref, judgement.health
+    yield f"{ref.kind or '(no kind)'} {ref.key._replace(name=ref.name or '(no name)')}: {health.state}"
     yield from _wrap("  ", health.reason)
     fields = f", from {', '.join(health.basis.fields)}" if health.basis.fields else ""
     yield from _wrap("  Decided by: ", health.basis.rule + fields)
-    yield f"  Last change: {explanation.verdict.label}"
-    if (cause := explanation.cause) and not is_own(cause):
+    yield f"  Last change: {judgement.verdict.label}"
+    if (cause := judgement.cause) and not cause.is_own:
         yield ""
         yield from _wrap("  ", cause.summary)
         yield from _wrap("    Where      ", " > ".join(map(str, cause.path[1:])))
@@ -44,12 +42,12 @@ def lines(explanation: Explanation, kubectl: Kubectl) -> Iterator[str]:
         yield from _wrap("    Next step  ", cause.next_step)
         if cause.command:
             yield f"               {kubectl.aim(cause.command)}"
-    for finding in explanation.findings:
-        since = f" (since {format_time(finding.time)})" if finding.time else ""
+    for finding in judgement.findings:
+        since = f" (since {format_time(finding.since)})" if finding.since else ""
         yield ""
-        yield f"  {finding.severity.capitalize()}: {finding.title}{since}"
+        yield f"  {finding.severity.capitalize()}: {finding.summary}{since}"
         yield from _wrap("    Evidence   ", finding.evidence)
-        yield from _wrap("    Cause      ", finding.cause)
+        yield from _wrap("    Cause      ", finding.explanation)
         yield from _wrap("    Next step  ", finding.next_step)
         if finding.command:
             yield f"               {kubectl.aim(finding.command)}"

@@ -11,9 +11,10 @@ from typing import Any
 from django.utils import timezone
 
 from dashboard.history.models import DELETION, Edit, Sighting, Subject
-from dashboard.history.verdicts import PASSING, Stored
+from dashboard.history.verdicts import Stored
+from dashboard.judge.lifecycle import PASSING
+from dashboard.judge.model import Verdict
 from dashboard.notify.models import Incident, Receiver
-from dashboard.resources.causes.model import Verdict
 
 
 def record(stored: Stored, **signal: Any) -> None:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from dashboard.history import timeline
 from dashboard.history.models import Edit, Failure, Revision, Subject
+from dashboard.judge.model import Verdict
 from dashboard.notify.models import Delivery, Incident, Receiver
 from dashboard.notify.outbox import News
 from dashboard.resources import edits, sensitive
-from dashboard.resources.causes.model import Verdict
-from dashboard.resources.causes.wording import counted
-from dashboard.resources.links import Ref
 from dashboard.resources.objects import Json, shorten
+from dashboard.resources.refs import Ref
+from dashboard.resources.wording import counted
 
 _TYPES = {"failed": "failure", "held": "warning", "recovered": "success"}
 _OBJECTS = 3

@@ -17,8 +17,8 @@ from django.utils.crypto import salted_hmac
 from dashboard.cluster import backoff
 from dashboard.config.destinations import Destination
 from dashboard.history.models import Edit
+from dashboard.judge.model import Verdict
 from dashboard.notify.models import Delivery, Incident, Receiver
-from dashboard.resources.causes.model import Verdict
 
 QUIET_SECONDS = 5.0
 """News waits until no more has come for this long, so that what belongs together goes together."""

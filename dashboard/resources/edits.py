@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from dashboard.resources import links
+from dashboard.resources import refs
 from dashboard.resources.changes import ABSENT, Change, FieldPath, Item, diff
 from dashboard.resources.editable import desired_state
 from dashboard.resources.objects import Resource, integer, shorten, text
@@ -21,7 +21,7 @@ _BOOKKEEPING = {
     ("events.k8s.io", "Event"),
     ("coordination.k8s.io", "Lease"),
 }
-_IN_EVERY_NAMESPACE = {(links.CONFIG_MAP, "kube-root-ca.crt"), (links.SERVICE_ACCOUNT, "default")}
+_IN_EVERY_NAMESPACE = {(refs.CONFIG_MAP, "kube-root-ca.crt"), (refs.SERVICE_ACCOUNT, "default")}
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _VAGUE = ("value", "name", "key", "path", "port", "cpu", "memory", "storage", "type", "enabled")
 _PUBLIC = {
@@ -49,14 +49,14 @@ def describe(before: Resource | None, after: Resource | None, seen: datetime) ->
     """None for a controller's step. `after` is None for a deletion."""
     resource = after or before
     assert resource is not None
-    ref = links.Ref.of(resource)
-    if links.controller(resource) or ref.type in _BOOKKEEPING:
+    ref = refs.Ref.of(resource)
+    if refs.controller(resource) or ref.type in _BOOKKEEPING:
         return None
     if before is None or after is None:
         makers = {
             text(entry.get("manager")) for entry in resource.managed_fields if not entry.get("subresource")
         }
-        expires = ref.type == links.JOB and integer(resource.spec.get("ttlSecondsAfterFinished")) is not None
+        expires = ref.type == refs.JOB and integer(resource.spec.get("ttlSecondsAfterFinished")) is not None
         if (ref.type, ref.name) in _IN_EVERY_NAMESPACE or (after is None and expires):
             return None
         if after is None:

@@ -8,7 +8,6 @@ from typing import ClassVar, NamedTuple
 
 from dashboard.resources.changes import ABSENT
 from dashboard.resources.editable import LAST_APPLIED
-from dashboard.resources.findings import managed_elsewhere
 from dashboard.resources.objects import (
     Json,
     Resource,
@@ -21,6 +20,7 @@ from dashboard.resources.objects import (
     text,
 )
 from dashboard.resources.paths import put, same
+from dashboard.resources.provenance import manager_of
 
 MAX_REPLICAS = 2**31 - 1
 
@@ -243,8 +243,12 @@ def _template_caveats(workload: Resource) -> list[Caveat]:
 
 
 def _manager(workload: Resource) -> list[Caveat]:
-    finding = managed_elsewhere(workload)
-    return [Caveat(finding.code, finding.title, f"{finding.cause} {finding.next_step}")] if finding else []
+    manager = manager_of(workload)
+    return (
+        [Caveat("managed-elsewhere", manager.title, f"{manager.effect} {manager.next_step}")]
+        if manager
+        else []
+    )
 
 
 def _template(raw: Json) -> Json:

@@ -3,7 +3,7 @@
 from itertools import islice
 from typing import Any
 
-from dashboard.resources import links, paths, scalars
+from dashboard.resources import paths, refs, scalars
 from dashboard.resources.editable import desired_state
 from dashboard.resources.objects import Json, Resource, mapping, mappings, shorten, text
 from dashboard.resources.schema import Schema
@@ -28,13 +28,13 @@ def item_name(schema: Schema, item: Any) -> str:
 
 
 def images(resource: Resource) -> list[str]:
-    containers = mappings(mapping(links.template(resource).get("spec")).get("containers"))
+    containers = mappings(mapping(refs.template(resource).get("spec")).get("containers"))
     return list(dict.fromkeys(filter(None, (text(each.get("image")) for each in containers))))
 
 
 def summarise(resource: Resource) -> tuple[list[tuple[str, str]], int]:
     """Labels with their texts, containers first, and how many more there are."""
-    pod = mapping(links.template(resource).get("spec"))
+    pod = mapping(refs.template(resource).get("spec"))
     lines = [
         (f"{label} {text(each.get('name'))}", _container(each))
         for field, label in (("initContainers", "Init container"), ("containers", "Container"))

@@ -9,8 +9,8 @@ from dashboard.cluster import kind_patterns
 from dashboard.cluster.cluster import Cluster
 from dashboard.cluster.controller import Controller
 from dashboard.cluster.credentials import Target
+from dashboard.cluster.kindcache import ExtraColumns, KindCache
 from dashboard.cluster.kinds import Kind
-from dashboard.cluster.watch import Presentation, Watch
 from dashboard.config import DEFAULT_EDITABLE_KINDS, Config
 from dashboard.resources.shell import Kubectl
 from dashboard.runtime.contexts import slug_of
@@ -33,7 +33,7 @@ class RunningCluster(Cluster):
             config.cluster,
             config.namespaces,
             config.lease_namespace,
-            present=self._presentation,
+            present=self._extra_columns,
             wanted=lambda kind: self.shows(kind.name),
         )
         self.config = config
@@ -87,7 +87,7 @@ class RunningCluster(Cluster):
     def covers(self, namespace: str) -> bool:
         return not namespace or not self.namespaces or namespace in self.namespaces
 
-    def shown(self) -> list[Watch]:
+    def shown(self) -> list[KindCache]:
         """The watches that have pages: those asked for by name in their order, then the rest by name."""
         named = [self.watches[name] for name in self._kinds if name in self.watches]
         rest = [watch for name, watch in sorted(self.watches.items()) if not self.expects(name)]
@@ -113,13 +113,8 @@ class RunningCluster(Cluster):
             if not kind_patterns.is_wildcard(name):
                 self.watch(name)
 
-    def _presentation(self, kind: str) -> Presentation | None:
+    def _extra_columns(self, kind: str) -> ExtraColumns | None:
         if not self.shows(kind):
             return None
         extension = extensions.of_kind(kind)
-        return Presentation(
-            self.config.health.get(kind),
-            extension.columns if extension else {},
-            extension.install_command if extension else "",
-            self.config.health_rules,
-        )
+        return extension.columns if extension else {}

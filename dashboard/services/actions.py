@@ -1,6 +1,7 @@
 """An installed app's buttons, each of which sets annotations."""
 
 from dashboard import extensions
+from dashboard.judge.rules import assess
 from dashboard.resources.objects import Json, Key, Resource
 from dashboard.services import writes
 from dashboard.services.caller import Caller
@@ -14,7 +15,8 @@ async def act(caller: Caller, kind: str, key: Key, chosen: str, uid: str = "") -
     def annotated(resource: Resource | None) -> Json:
         if resource is None or uid not in ("", resource.uid):
             raise writes.Abandoned(f"{key} was deleted or replaced meanwhile.")
-        offered = extension.actions(resource, watch.assess(resource)) if extension else []
+        declared = caller.cluster.config.judging.rules.find(resource.group, resource.kind, kind)
+        offered = extension.actions(resource, assess(resource, declared)) if extension else []
         action = next((action for action in offered if action.name == chosen), None)
         if action is None:
             raise writes.Abandoned(f"That no longer applies to {key}.")

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.kinds import Kind
 from dashboard.indexes.lists import Filter
-from dashboard.resources import links
-from dashboard.resources.causes.model import Summary, Verdict
+from dashboard.judge.model import Judgement, Verdict
+from dashboard.resources import refs
 from dashboard.resources.health import State
-from dashboard.resources.links import Ref
-from dashboard.services.sight import Sight
+from dashboard.resources.refs import Ref
+from dashboard.services.livescope import LiveScope
 
 STATES = (State.FAILED, State.TERMINATING, State.PROGRESSING, State.SUSPENDED)
 # Past this many objects in one state, the rest are only counted.
@@ -26,26 +26,28 @@ class Attention(NamedTuple):
     """Objects that only suffer from the same cause."""
 
 
-def needing_attention(sight: Sight, limit: int, namespace: str = "") -> tuple[list[Attention], int]:
+def needing_attention(live_scope: LiveScope, limit: int, namespace: str = "") -> tuple[list[Attention], int]:
     """The gravest first, and how many more there are."""
-    index = sight.cluster.judgements
-    found, unexamined = _candidates(sight, namespace)
-    causes = {ref: cause for ref, summary in found.items() if (cause := sight.cause(summary))}
+    index = live_scope.cluster.judgements
+    found, unexamined = _candidates(live_scope, namespace)
+    causes = {ref: cause for ref, judgement in found.items() if (cause := live_scope.cause(judgement))}
     # A Service, a route or a ConfigMap that suffers from a workload's Pods is told beside that workload.
     followers = {
         ref: workload
         for ref, cause in causes.items()
-        if (workload := next((each for each in cause.path[1:] if each.type in links.TEMPLATES), None))
+        if (workload := next((each for each in cause.path[1:] if each.type in refs.TEMPLATES), None))
         and workload in found
-        and all(each.ref != ref for each in index.ancestors(workload))
+        and all(each.ref != ref for each in index.graph.ancestors(workload))
     }
     covered = {each for ref, cause in causes.items() if ref not in followers for each in cause.path[1:]}
 
     def above(ref: Ref) -> list[Ref]:
-        owners = [each.ref for each in index.ancestors(ref) if each.ref in found]
+        owners = [each.ref for each in index.graph.ancestors(ref) if each.ref in found]
         # Of owners that own each other, one must stay.
         return [
-            each for each in owners if each < ref or all(other.ref != ref for other in index.ancestors(each))
+            each
+            for each in owners
+            if each < ref or all(other.ref != ref for other in index.graph.ancestors(each))
         ]
 
     affects: dict[Ref, list[str]] = {}
@@ -56,41 +58,43 @@ def needing_attention(sight: Sight, limit: int, namespace: str = "") -> tuple[li
         for ref in found
         if ref not in followers
         and not above(ref)
-        and (ref not in covered or ref in affects or _is_cyclic(sight, ref))
+        and (ref not in covered or ref in affects or _is_cyclic(live_scope, ref))
     ]
     rows = [
         Attention(
-            index.watches[ref.type].presumed_kind,
+            index.source.caches[ref.type].presumed_kind,
             entry,
-            sight.reason(entry),
+            live_scope.reason(entry),
             found[ref].verdict is Verdict.HELD,
             sorted(affects.get(ref, [])),
         )
         for ref in tops[:limit]
-        if (entry := index.entry(ref))
+        if (entry := index.source.entry(ref))
     ]
     return rows, len(tops) - len(rows) + unexamined
 
 
-def _is_cyclic(sight: Sight, ref: Ref) -> bool:
-    index = sight.cluster.judgements
-    return any(other.ref == ref for each in index.ancestors(ref) for other in index.ancestors(each.ref))
+def _is_cyclic(live_scope: LiveScope, ref: Ref) -> bool:
+    index = live_scope.cluster.judgements
+    return any(
+        other.ref == ref for each in index.graph.ancestors(ref) for other in index.graph.ancestors(each.ref)
+    )
 
 
-def _candidates(sight: Sight, namespace: str) -> tuple[dict[Ref, Summary], int]:
-    cluster, index = sight.cluster, sight.cluster.judgements
-    by_state: dict[State, list[Summary | None]] = {state: [] for state in STATES}
+def _candidates(live_scope: LiveScope, namespace: str) -> tuple[dict[Ref, Judgement], int]:
+    cluster, index = live_scope.cluster, live_scope.cluster.judgements
+    by_state: dict[State, list[Judgement | None]] = {state: [] for state in STATES}
     unexamined = 0
-    for watch, scope in sight.within(namespace):
+    for watch, scope in live_scope.within(namespace):
         selection = cluster.lists[watch].select(Filter(scope))
         for state, count in selection.counts().items():
             if count and state in by_state:
                 by_state[state] += map(index.of, islice(selection.entries(state), min(count, _EXAMINED)))
                 unexamined += max(0, count - _EXAMINED)
     held = [
-        index.summary(ref)
+        index.graph.judgement(ref)
         for ref in sorted(index.held)
-        if namespace in ("", ref.namespace) and sight.sees(ref)
+        if namespace in ("", ref.namespace) and live_scope.sees(ref)
     ]
     ordered = chain(by_state.pop(State.FAILED), held, *by_state.values())
     return {each.ref: each for each in ordered if each}, unexamined

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from dashboard.access.models import User
 from dashboard.access.rights import Rights, Scope
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.kinds import Kind
-from dashboard.cluster.watch import Watch
 from dashboard.history.audit import Actor
 from dashboard.services.cluster import ServedCluster
 from dashboard.services.errors import Refusal
 
-Visible = tuple[tuple[Watch, Scope], ...]
+Visible = tuple[tuple[KindCache, Scope], ...]
 
 
 class Caller:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from dashboard.history import timeline, verdicts
+from dashboard.history import timeline
 from dashboard.history.models import Change, Edit, EventRecord, Failure, Revision, Subject, Transition
 from dashboard.history.timeline import TimelineEntry
-from dashboard.resources.causes.model import Cause, Verdict
+from dashboard.judge.lifecycle import ANSWERABLE
+from dashboard.judge.model import Diagnosis, Verdict
 from dashboard.services.changes import ChangeReader, ChangeSummary, ref_of
 from dashboard.services.errors import Refusal
-from dashboard.services.refs import ObjectRef
+from dashboard.services.objectref import ObjectRef
 
 DIFFS = 50
 STEPS = 60
@@ -31,7 +32,7 @@ class Move(NamedTuple):
     kind: str
     ref: ObjectRef
     verdict: Verdict
-    cause: Cause | None
+    cause: Diagnosis | None
 
 
 class ChangeDetail(NamedTuple):
@@ -53,7 +54,7 @@ def detail(reader: ChangeReader, id_: int, known: Known = lambda line: False) ->
             reader.kind_of(subject),
             ref_of(subject),
             Verdict(each.verdict),
-            reader.sight.stored_cause(each.cause),
+            reader.live_scope.stored_cause(each.cause),
         )
         for each in Transition.objects.filter(edit__change=id_).order_by("time", "number")[:_MOVES]
         if (subject := subjects.get(each.edit_id))
@@ -122,4 +123,4 @@ def _edits(reader: ChangeReader, id_: int) -> list[Edit]:
 
 def _end(edit: Edit) -> datetime:
     passed = edit.decided if edit.verdict in (Verdict.EFFECTIVE, Verdict.UNVERIFIED) else None
-    return min(filter(None, (edit.closed, passed and passed + _AFTERMATH, edit.time + verdicts.ANSWERABLE)))
+    return min(filter(None, (edit.closed, passed and passed + _AFTERMATH, edit.time + ANSWERABLE)))

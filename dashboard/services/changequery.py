@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from dashboard.history.models import AuditEntry
 from dashboard.history.storage import clean
-from dashboard.resources.causes.model import Verdict
+from dashboard.judge.model import Verdict
 from dashboard.resources.objects import parse_time, shorten
 from dashboard.services.errors import Refusal
 

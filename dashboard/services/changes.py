@@ -11,13 +11,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from dashboard.history import timeline
 from dashboard.history.models import Change, Edit, Failure, Revision, Sighting, Subject, Transition
 from dashboard.history.visibility import Visibility
-from dashboard.resources.causes.model import Cause, Verdict
-from dashboard.resources.releases import Release
+from dashboard.judge.model import Diagnosis, Verdict
+from dashboard.resources.provenance import Release
 from dashboard.services.caller import Caller
 from dashboard.services.changequery import ChangeQuery, cursor, older_than
 from dashboard.services.cluster import ServedCluster
-from dashboard.services.refs import ObjectRef
-from dashboard.services.sight import Sight, sight_of
+from dashboard.services.livescope import LiveScope, live_scope_of
+from dashboard.services.objectref import ObjectRef
 
 PAGE_SIZE = 40
 BARS = 60
@@ -40,7 +40,7 @@ class ChangedObject:
     what: str
     verdict: Verdict | None
     took: float | None
-    cause: Cause | None
+    cause: Diagnosis | None
     cause_is_hidden: bool
     earlier: tuple[Verdict, ...]
     """The verdicts that it had before."""
@@ -52,7 +52,7 @@ class Consequence(NamedTuple):
     kind: str
     ref: ObjectRef
     time: datetime
-    cause: Cause | None
+    cause: Diagnosis | None
 
 
 @dataclass(frozen=True)
@@ -115,13 +115,13 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class ChangeReader:
-    sight: Sight
+    live_scope: LiveScope
     visibility: Visibility
     query: ChangeQuery
 
     @property
     def clusters(self) -> list[ServedCluster]:
-        return [self.sight.cluster]
+        return [self.live_scope.cluster]
 
     def read(self, limit: int = PAGE_SIZE) -> ChangePage:
         """Newest first."""
@@ -225,7 +225,7 @@ class ChangeReader:
                     tuple(objects),
                     tuple(followed[id_]),
                     any(line.awaits_person for line in own),
-                    self.sight.cluster,
+                    self.live_scope.cluster,
                 )
             )
         return found
@@ -245,13 +245,13 @@ class ChangeReader:
         }
 
     def kind_of(self, subject: Subject) -> str:
-        return self.sight.cluster.watches[subject.kind].presumed_kind.kind
+        return self.live_scope.cluster.watches[subject.kind].presumed_kind.kind
 
     def _is_visible(self) -> Q:
         return Q(Exists(Subject.objects.filter(self.visibility.shown(), pk=OuterRef("subject"))))
 
     def _object(self, edit: Edit, verdicts: list[Verdict]) -> ChangedObject:
-        cause = self.sight.stored_cause(edit.cause)
+        cause = self.live_scope.stored_cause(edit.cause)
         return ChangedObject(
             edit.pk,
             self.kind_of(edit.subject),
@@ -277,7 +277,7 @@ class ChangeReader:
         for failure in failures.defer("subject__body").order_by("time")[:_CANDIDATES]:
             if (id_ := change_of.get(failure.edit_id)) and (id_, failure.subject_id) not in own:
                 own.add((id_, failure.subject_id))
-                cause = self.sight.stored_cause(failure.cause)
+                cause = self.live_scope.stored_cause(failure.cause)
                 found[id_].append(
                     Consequence(self.kind_of(failure.subject), ref_of(failure.subject), failure.time, cause)
                 )
@@ -302,4 +302,4 @@ def _gravity(changed: ChangedObject) -> tuple[int, bool]:
 
 
 async def open_changes(caller: Caller, query: ChangeQuery) -> ChangeReader:
-    return ChangeReader(await sight_of(caller), await Visibility.of(caller.rights), query)
+    return ChangeReader(await live_scope_of(caller), await Visibility.of(caller.rights), query)

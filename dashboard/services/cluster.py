@@ -5,8 +5,8 @@ from dashboard.access.models import User
 from dashboard.access.tokens import Tokens
 from dashboard.cluster import kind_patterns
 from dashboard.cluster.credentials import Target
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.kinds import Kind
-from dashboard.cluster.watch import Watch
 from dashboard.config import Config
 from dashboard.history.recorder import Recorder
 from dashboard.indexes.judgements import JudgementIndex
@@ -59,7 +59,7 @@ class ServedCluster(RunningCluster):
             (each.authorizer.tokens for each in self.peers if user and each.name == user.issuer), None
         )
 
-    def shown_watch(self, kind: str) -> Watch:
+    def shown_watch(self, kind: str) -> KindCache:
         """The watch behind a kind's pages, whether or not the cluster serves the kind."""
         if self.shows(kind) and kind in self.watches:
             return self.watches[kind]
@@ -69,7 +69,7 @@ class ServedCluster(RunningCluster):
         advice = f"Did you mean {meant}?" if meant else "DASHBOARD_KINDS chooses the kinds."
         raise Refusal(404, "No such kind", f"This dashboard does not watch {kind[:320]}. {advice}")
 
-    def served_watch(self, kind: str) -> Watch:
+    def served_watch(self, kind: str) -> KindCache:
         """Like `shown_watch`, for a kind that must be there."""
         watch = self.shown_watch(kind)
         if watch.kind is None and self.error:

@@ -15,25 +15,25 @@ from typing import Any, NamedTuple
 
 from dashboard.access.rights import Scope
 from dashboard.cluster.entry import Entry
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reflector import Phase
-from dashboard.cluster.watch import Watch
 from dashboard.resources import comparing
 from dashboard.resources.changes import Change, diff
-from dashboard.resources.findings.finding import enumeration
 from dashboard.resources.objects import DNS_LABEL, Json, Key, shorten
+from dashboard.resources.wording import enumeration
 from dashboard.services import notices, spanning
 from dashboard.services.caller import Caller, unwatched
 from dashboard.services.cluster import ServedCluster
 from dashboard.services.errors import Refusal
 from dashboard.services.freshness import states_of
-from dashboard.services.sight import Sight, sight_of
+from dashboard.services.livescope import LiveScope, live_scope_of
 from dashboard.services.spanning import Reply
 
 ROWS = 200
 _TURN = 50
 
-Digests = dict[tuple[Watch, str, int], bytes]
+Digests = dict[tuple[KindCache, str, int], bytes]
 """By uid and version, so that a second look reads only the objects that have changed."""
 
 
@@ -63,15 +63,15 @@ class ComparisonQuery:
 @dataclass(frozen=True)
 class Side:
     namespace: str
-    sight: Sight
-    scopes: tuple[tuple[Watch, Scope], ...]
+    live_scope: LiveScope
+    scopes: tuple[tuple[KindCache, Scope], ...]
     """Every kind that is shown, with where the person may list it."""
     rights: frozenset[tuple[str, str, Scope]]
     """For each editable kind and each verb of a copy, where the person may use it."""
 
     @property
     def cluster(self) -> ServedCluster:
-        return self.sight.cluster
+        return self.live_scope.cluster
 
     def allows(self, verb: str, kind: Kind, namespace: str) -> bool:
         return any(
@@ -125,7 +125,7 @@ class ComparisonReader:
         known, pairs = dict(digests), list[Pair]()
         digests.clear()
 
-        def digest(watch: Watch, entry: Entry) -> bytes:
+        def digest(watch: KindCache, entry: Entry) -> bytes:
             key = watch, entry.uid, entry.version
             digests[key] = known.get(key) or comparing.digest(chosen(watch.presumed_kind, entry))
             return digests[key]
@@ -205,10 +205,10 @@ class ComparisonReader:
                     own[key] = entry
         return kind, ours, theirs
 
-    def _entries(self, side: Side, watch: Watch, scope: Scope) -> list[Entry]:
+    def _entries(self, side: Side, watch: KindCache, scope: Scope) -> list[Entry]:
         return [entry for entry in self._matches(side, watch, scope) if not _follows(watch, entry)]
 
-    def _matches(self, side: Side, watch: Watch, scope: Scope) -> Iterator[Entry]:
+    def _matches(self, side: Side, watch: KindCache, scope: Scope) -> Iterator[Entry]:
         for namespace in [side.namespace] if side.namespace else watch.store.namespaces():
             if scope is None or namespace in scope:
                 yield from (
@@ -216,7 +216,7 @@ class ComparisonReader:
                 )
 
 
-def _follows(watch: Watch, entry: Entry) -> bool:
+def _follows(watch: KindCache, entry: Entry) -> bool:
     """Whether nobody chose it: it follows from its owner, or from the cluster."""
     return bool(entry.owners) or comparing.is_clusters_own(watch.name, entry.key)
 
@@ -231,7 +231,7 @@ def _changes(pair: Pair) -> list[Change]:
     return []
 
 
-def _incomplete(cluster: ServedCluster, watch: Watch, scope: Scope) -> str:
+def _incomplete(cluster: ServedCluster, watch: KindCache, scope: Scope) -> str:
     if notice := notices.unavailable(cluster, watch, scope):
         return f"{notice.title}."
     return next((state.error for state in states_of(watch, scope) if state.phase is Phase.STALE), "")
@@ -282,7 +282,7 @@ def _require_comparable(query: ComparisonQuery, cluster: ServedCluster) -> None:
 
 
 async def _side(namespace: str, only: str, caller: Caller) -> Side:
-    async def where(verb: str, watch: Watch) -> Scope:
+    async def where(verb: str, watch: KindCache) -> Scope:
         if not namespace:
             return await caller.rights.scope(watch.presumed_kind, verb)
         allowed = await caller.rights.allows(verb, watch.presumed_kind, namespace)
@@ -300,7 +300,7 @@ async def _side(namespace: str, only: str, caller: Caller) -> Side:
     scopes = dict(zip(asked, await asyncio.gather(*starmap(where, asked)), strict=True))
     return Side(
         namespace,
-        await sight_of(caller),
+        await live_scope_of(caller),
         tuple((watch, scopes["list", watch]) for watch in watches),
         frozenset((watch.name, verb, scope) for (verb, watch), scope in scopes.items() if verb != "list"),
     )

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.logs import PODS
-from dashboard.cluster.watch import Watch
-from dashboard.resources.containers import Container, containers_of
+from dashboard.judge.containers import Container, containers_of
 from dashboard.resources.objects import Key
 from dashboard.services import logs
 from dashboard.services.caller import Caller
@@ -12,17 +12,17 @@ from dashboard.services.caller import Caller
 
 @dataclass(frozen=True)
 class ContainersReader:
-    watch: Watch
+    watch: KindCache
     key: Key
     no_logs: str
     """Why the person may not read their logs."""
 
     def read(self) -> list[Container]:
         entry = self.watch.store.get(self.key)
-        return containers_of(entry.load()) if entry else []
+        return containers_of(entry.load(), ephemeral=True) if entry else []
 
 
-async def open_containers(caller: Caller, watch: Watch, key: Key) -> ContainersReader | None:
+async def open_containers(caller: Caller, watch: KindCache, key: Key) -> ContainersReader | None:
     """None for any kind but Pods."""
     if watch.name != PODS.name:
         return None

@@ -12,7 +12,7 @@ from dashboard.resources.objects import DNS_LABEL
 from dashboard.services.caller import Caller, unwatched
 from dashboard.services.errors import Refusal
 from dashboard.services.lists import ListQuery
-from dashboard.services.sight import Sight, sight_of
+from dashboard.services.livescope import LiveScope, live_scope_of
 
 ROWS_PER_KIND = 10
 
@@ -26,20 +26,21 @@ class KindContents(NamedTuple):
 
 @dataclass(frozen=True)
 class ContentsReader:
-    sight: Sight
+    live_scope: LiveScope
     namespace: str
     state: State | None
 
     def read(self) -> list[KindContents]:
         """Leaves out the kinds that have none."""
         found = []
-        for watch, scope in self.sight.within(self.namespace):
-            index = self.sight.cluster.lists[watch]
+        for watch, scope in self.live_scope.within(self.namespace):
+            index = self.live_scope.cluster.lists[watch]
             counts = index.counts.within(scope)
             if total := counts[self.state] if self.state else counts.total():
                 entries = index.select(Filter(scope), "health").entries(self.state)
                 rows = [
-                    (each, self.sight.reason(each)) for each in islice(entries, min(total, ROWS_PER_KIND))
+                    (each, self.live_scope.reason(each))
+                    for each in islice(entries, min(total, ROWS_PER_KIND))
                 ]
                 found.append(KindContents(watch.presumed_kind, total, rows))
         return found
@@ -54,4 +55,4 @@ async def open_contents(caller: Caller, query: ListQuery) -> ContentsReader:
         raise Refusal(404, "No such namespace", unwatched(query.namespace))
     if query.health and query.state is None:
         raise Refusal(400, "This filter cannot be used", f"Health is one of {', '.join(State)}.")
-    return ContentsReader(await sight_of(caller), query.namespace, query.state)
+    return ContentsReader(await live_scope_of(caller), query.namespace, query.state)

@@ -2,15 +2,16 @@
 
 from typing import NamedTuple
 
+from dashboard.cluster import batches
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
 from dashboard.history import policy
 from dashboard.resources.editable import editable
-from dashboard.resources.findings.finding import enumeration
 from dashboard.resources.objects import Resource
 from dashboard.resources.redaction import gaps
-from dashboard.services import batches, writes
+from dashboard.resources.wording import enumeration
+from dashboard.services import writes
 from dashboard.services.caller import Caller
 
 _OVERTAKEN = {404: "It is gone already.", 409: "A new object has taken its name, and stays."}

@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Collection
 from typing import NamedTuple
 
 from dashboard.cluster.entry import Entry
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reflector import Phase
-from dashboard.cluster.watch import Watch
 from dashboard.config.threads import in_thread
 from dashboard.history import audit
 from dashboard.history.audit import Result
@@ -47,14 +47,14 @@ async def document_of(caller: Caller, kind: str, key: Key) -> str:
     return _document(caller, described, resource)
 
 
-async def of_query(caller: Caller, watch: Watch, query: ListQuery, which: str) -> Export | None:
+async def of_query(caller: Caller, watch: KindCache, query: ListQuery, which: str) -> Export | None:
     """None if nothing matches. `which` names the list in the audit log."""
     async with _refusal_audited(caller, watch.presumed_kind, Key(query.namespace, "")):
         entries = await lists.matching(caller, watch, query)
     return await _export(caller, watch, entries, which)
 
 
-async def of_selection(caller: Caller, watch: Watch, uids: Collection[str]) -> Export | None:
+async def of_selection(caller: Caller, watch: KindCache, uids: Collection[str]) -> Export | None:
     """None if all of them are gone."""
     async with _refusal_audited(caller, watch.presumed_kind, Key("", "")):
         entries, gone = await lists.selected(caller, watch, uids)
@@ -63,7 +63,7 @@ async def of_selection(caller: Caller, watch: Watch, uids: Collection[str]) -> E
 
 
 async def _export(
-    caller: Caller, watch: Watch, entries: list[Entry], which: str, note: str = ""
+    caller: Caller, watch: KindCache, entries: list[Entry], which: str, note: str = ""
 ) -> Export | None:
     if not entries:
         return None

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from dashboard.access.rights import Scope
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.reflector import Phase, WatchState
-from dashboard.cluster.watch import Watch
 from dashboard.services.caller import Caller, Visible
 from dashboard.services.cluster import ServedCluster
 
@@ -48,7 +48,7 @@ async def open_freshness(caller: Caller, kind: str | None) -> FreshnessReader:
     return FreshnessReader(caller.cluster, await caller.visible(), kind)
 
 
-def states_of(watch: Watch, scope: Scope) -> list[WatchState]:
+def states_of(watch: KindCache, scope: Scope) -> list[WatchState]:
     """The states of the watches that feed what the person sees of a kind."""
     reflectors = watch.objects.reflectors.items()
     return [

@@ -7,7 +7,7 @@ one, with the spec, labels and annotations, that the plan was made from.
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from dashboard.cluster import kind_patterns
+from dashboard.cluster import batches, kind_patterns
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import NAMESPACES, Kind
 from dashboard.history import policy
@@ -15,14 +15,14 @@ from dashboard.history.storage import clean
 from dashboard.resources import copies, field_errors
 from dashboard.resources.changes import ABSENT, Change, diff
 from dashboard.resources.editable import desired_state, edit_digest
-from dashboard.resources.findings.finding import enumeration
 from dashboard.resources.manifests import Document
 from dashboard.resources.objects import DNS_LABEL, Json, Key, Resource, shorten
 from dashboard.resources.paths import get, put
 from dashboard.resources.redaction import gaps
-from dashboard.services import batches, writes
+from dashboard.resources.wording import enumeration
+from dashboard.services import writes
 from dashboard.services.caller import Caller, unwatched
-from dashboard.services.refs import ObjectRef
+from dashboard.services.objectref import ObjectRef
 
 _FIELD_ERRORS = 10
 _METADATA = ("name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences")

@@ -11,22 +11,21 @@ from django.core import signing
 
 from dashboard.access.rights import Scope
 from dashboard.cluster.entry import Entry
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.kinds import Kind
-from dashboard.cluster.watch import Watch
-from dashboard.indexes.findings import FindingSummary
 from dashboard.indexes.lists import Filter, Selection
 from dashboard.indexes.ordering import ORDERS, Order, key_of
+from dashboard.judge.model import Diagnosis
 from dashboard.resources import selectors
 from dashboard.resources.columns import sort_names
-from dashboard.resources.findings import Finding
 from dashboard.resources.health import State
 from dashboard.resources.objects import integer, shorten
 from dashboard.services import notices
 from dashboard.services.caller import Caller, unwatched
 from dashboard.services.cluster import ServedCluster
 from dashboard.services.errors import Refusal
+from dashboard.services.livescope import LiveScope, live_scope_of
 from dashboard.services.notices import Notice
-from dashboard.services.sight import Sight, sight_of
 
 PAGE_SIZE = 50
 TEXT_LIMIT = 200
@@ -79,7 +78,7 @@ class ListQuery:
 class Row(NamedTuple):
     entry: Entry
     reason: str
-    findings: tuple[FindingSummary, ...]
+    findings: tuple[Diagnosis, ...]
     held: bool
 
 
@@ -92,7 +91,7 @@ class Window:
     total: int
     counts: Counter[State | None]
     namespaces: list[str]
-    about_kind: list[Finding]
+    about_kind: list[Diagnosis]
     notice: Notice | None
     """Why the list is not complete, or is empty."""
     selection: Selection
@@ -106,9 +105,9 @@ class Window:
 @dataclass(frozen=True)
 class ListReader:
     cluster: ServedCluster
-    watch: Watch
+    watch: KindCache
     scope: Scope
-    sight: Sight
+    live_scope: LiveScope
     query: ListQuery
     can_create: bool
 
@@ -128,8 +127,8 @@ class ListReader:
         rows = [
             Row(
                 entry,
-                self.sight.reason(entry),
-                findings.summaries(entry.key),
+                self.live_scope.reason(entry),
+                findings.of(entry.key),
                 watch.presumed_kind.type.named(*entry.key) in held,
             )
             for entry in islice(entries, (page - 1) * PAGE_SIZE, min(page * PAGE_SIZE, total))
@@ -137,7 +136,16 @@ class ListReader:
         notice = notices.unavailable(self.cluster, watch, filter_.namespaces or self.scope) or problem
         notice = notice or (None if total else self._emptiness())
         namespaces = index.namespaces(self.scope)
-        return Window(rows, page, total, counts, namespaces, findings.of_kind(), notice, selection)
+        return Window(
+            rows,
+            page,
+            total,
+            counts,
+            namespaces,
+            self.cluster.judgements.about_kind(watch),
+            notice,
+            selection,
+        )
 
     def read_after(self, cursor: str) -> tuple[list[Entry], str]:
         """A page, and the cursor of the next or "". That is a sort key, which no deletion moves."""
@@ -195,10 +203,10 @@ async def open_list(caller: Caller, kind: str, query: ListQuery) -> ListReader:
     if cluster.is_editable(kind):
         creatable = await caller.rights.scope(watch.presumed_kind, "create")
     can_create = creatable is None or (query.namespace in creatable if query.namespace else bool(creatable))
-    return ListReader(cluster, watch, scope, await sight_of(caller), query, can_create)
+    return ListReader(cluster, watch, scope, await live_scope_of(caller), query, can_create)
 
 
-async def matching(caller: Caller, watch: Watch, query: ListQuery) -> list[Entry]:
+async def matching(caller: Caller, watch: KindCache, query: ListQuery) -> list[Entry]:
     """All that the filter admits and the person may list, as of now."""
     query = query.of_kind(watch.presumed_kind)
     scope = await caller.list_scope(watch.presumed_kind, query.namespace)
@@ -215,7 +223,7 @@ def _usable(query: ListQuery, scope: Scope) -> Filter:
         raise Refusal(400, "This filter cannot be used", str(error)) from None
 
 
-async def selected(caller: Caller, watch: Watch, uids: Collection[str]) -> tuple[list[Entry], int]:
+async def selected(caller: Caller, watch: KindCache, uids: Collection[str]) -> tuple[list[Entry], int]:
     """Those objects, and how many more are gone. One that the person may not list counts as gone."""
     wanted = set(uids)
     if len(wanted) > MAX_SELECTED:

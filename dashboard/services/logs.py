@@ -14,7 +14,7 @@ from dashboard.cluster import logs
 from dashboard.cluster.client import TooLarge
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.logs import PODS, Excerpt, Run
-from dashboard.resources.containers import Container, containers_of, default_container
+from dashboard.judge.containers import Container, containers_of, default_container
 from dashboard.resources.logtext import search_pattern
 from dashboard.resources.objects import Key, shorten
 from dashboard.services import objects
@@ -123,7 +123,7 @@ async def open_log(caller: Caller, pod: Key, container: str = "", previous: bool
     caller.cluster.shown_watch(PODS.name)
     await require(caller, pod)
     resource = await objects.fetch(caller, PODS, pod, gone="A Pod's logs are deleted with it.")
-    containers = containers_of(resource)
+    containers = containers_of(resource, ephemeral=True)
     by_name = {each.name: each for each in containers}
     if (chosen := by_name.get(container) if container else default_container(resource)) is None:
         message = f"Pod {pod} has no container “{shorten(container, 63)}”. It has {', '.join(by_name)}."

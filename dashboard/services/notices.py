@@ -6,8 +6,8 @@ from dashboard import extensions
 from dashboard.access.rights import Scope
 from dashboard.cluster import kind_patterns
 from dashboard.cluster.cluster import Cluster
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.reflector import Phase
-from dashboard.cluster.watch import Watch
 from dashboard.services.caller import Visible
 from dashboard.services.freshness import states_of
 
@@ -23,7 +23,7 @@ class Notice:
     """The kind whose CRD the dashboard offers for download."""
 
 
-def unavailable(cluster: Cluster, watch: Watch, scope: Scope) -> Notice | None:
+def unavailable(cluster: Cluster, watch: KindCache, scope: Scope) -> Notice | None:
     """None if the store holds all that the person may see."""
     title = watch.presumed_kind.title
     if watch.kind is None and not cluster.discovered:

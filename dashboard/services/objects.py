@@ -8,24 +8,22 @@ from django.db import Error as DatabaseError
 from dashboard import extensions
 from dashboard.cluster.entry import Entry
 from dashboard.cluster.errors import ApiError
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.kinds import EVENTS, Kind
 from dashboard.cluster.reflector import Phase
-from dashboard.cluster.watch import Watch
 from dashboard.config.threads import in_thread
 from dashboard.extensions import Action
-from dashboard.resources.causes.general import is_own
-from dashboard.resources.causes.model import Cause, Summary, Verdict
+from dashboard.judge.findings import MANAGED_ELSEWHERE
+from dashboard.judge.model import Diagnosis, Judgement, Verdict
 from dashboard.resources.events import Event
-from dashboard.resources.findings import Finding, managed_elsewhere
-from dashboard.resources.judging import warnings_first
-from dashboard.resources.links import EVENT
 from dashboard.resources.objects import Key, Resource, text
+from dashboard.resources.refs import EVENT
 from dashboard.services import notices
 from dashboard.services.caller import Caller, missing_verb
 from dashboard.services.cluster import ServedCluster
 from dashboard.services.errors import Refusal
+from dashboard.services.livescope import LiveScope, live_scope_of
 from dashboard.services.notices import Notice
-from dashboard.services.sight import Sight, sight_of
 from dashboard.services.timelines import Incarnations, TimelineQuery, TimelineReader
 
 EVENT_ROWS = 20
@@ -37,13 +35,13 @@ class ObjectState:
     resource: Resource
     verdict: Verdict | None
     reason: str
-    cause: Cause | None
+    cause: Diagnosis | None
     """Only one that the person may read, and that tells more than `reason`."""
     unwatched: list[str]
     """The kinds that would tell more."""
-    findings: list[Finding]
-    about_kind: list[Finding]
-    manager: Finding | None
+    findings: list[Diagnosis]
+    about_kind: list[Diagnosis]
+    manager: Diagnosis | None
     actions: list[Action]
     events: list[Event]
     more_events: int
@@ -54,9 +52,9 @@ class ObjectReader:
     """Follows a name, whichever object has it."""
 
     cluster: ServedCluster
-    watch: Watch
+    watch: KindCache
     incarnations: Incarnations
-    sight: Sight
+    live_scope: LiveScope
     may_see_events: bool
     may_patch: bool
     may_create: bool
@@ -72,27 +70,27 @@ class ObjectReader:
             return None
         resource, extension = entry.load(), extensions.of_kind(self.watch.name)
         uid = entry.uid if self.may_see_events else ""
-        summary, index = self.cluster.judgements.of(entry), self.cluster.judgements.findings[self.watch]
-        cause = self.sight.cause(summary)
+        judgement = self.cluster.judgements.explain(resource)
+        cause, findings = self.live_scope.cause(judgement), self.live_scope.findings(judgement)
         return ObjectState(
             entry,
             resource,
-            summary.verdict if summary else None,
-            self.sight.reason(entry),
-            None if cause is None or is_own(cause) else cause,
-            self._unwatched(summary) if summary else [],
-            warnings_first(index.of_object(resource, entry.health.state) + self.sight.notes(summary)),
-            index.of_kind(),
-            managed_elsewhere(resource),
+            judgement.verdict,
+            self.live_scope.reason(entry),
+            None if cause is None or cause.is_own else cause,
+            self._unwatched(judgement),
+            [each for each in findings if each.code != MANAGED_ELSEWHERE],
+            self.cluster.judgements.about_kind(self.watch),
+            next((each for each in findings if each.code == MANAGED_ELSEWHERE), None),
             extension.actions(resource, entry.health) if extension and self.may_patch else [],
             self.watch.events_of(uid, EVENT_ROWS),
             self.watch.count_events(uid) - EVENT_ROWS,
         )
 
-    def _unwatched(self, summary: Summary) -> list[str]:
-        if summary.verdict is Verdict.EFFECTIVE:
+    def _unwatched(self, judgement: Judgement) -> list[str]:
+        if judgement.verdict is Verdict.EFFECTIVE:
             return []
-        kinds = (kind for kind in self.cluster.served.values() if kind.type in summary.unseen)
+        kinds = (kind for kind in self.cluster.served.values() if kind.type in judgement.unseen)
         return sorted(kind.name for kind in kinds if kind.type != EVENT and self.cluster.lacks(kind.name))
 
     def timeline(self, query: TimelineQuery) -> TimelineReader:
@@ -144,7 +142,7 @@ async def open_object(caller: Caller, kind: str, key: Key) -> ObjectReader:
         caller.cluster,
         watch,
         await Incarnations.of(caller, watch, key),
-        await sight_of(caller),
+        await live_scope_of(caller),
         may_see_events=await caller.rights.allows("list", EVENTS, key.namespace or "default"),
         may_patch=not await caller.obstacle("patch", described, *key),
         may_create=not await caller.obstacle("create", described, key.namespace),

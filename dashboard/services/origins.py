@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from dashboard.cluster.entry import Entry
-from dashboard.cluster.watch import Watch
+from dashboard.cluster.kindcache import KindCache
 from dashboard.resources.copies import Origin
 from dashboard.resources.objects import Key, Resource
 from dashboard.services import notices, spanning
@@ -30,7 +30,7 @@ class Standing(StrEnum):
 class OriginReader:
     cluster: ServedCluster
     key: Key
-    watch: Watch | None
+    watch: KindCache | None
     may_read: bool | None
     """None if its cluster did not say."""
 
@@ -61,7 +61,7 @@ class OriginReader:
         return Standing.COPY_EDITED if still else Standing.MOVED_ON
 
 
-async def open_origin(caller: Caller, watch: Watch, copy: Entry) -> OriginReader | None:
+async def open_origin(caller: Caller, watch: KindCache, copy: Entry) -> OriginReader | None:
     """None unless it is a copy from one of the person's clusters."""
     origin = Origin.noted_on(copy.load())
     cluster = next((each for each in caller.clusters if origin and each.origin_name == origin.cluster), None)

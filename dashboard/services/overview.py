@@ -7,16 +7,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dashboard.cluster.kinds import Kind
-from dashboard.indexes.findings import FindingSummary
-from dashboard.resources.findings import Finding, Severity
+from dashboard.judge.model import Diagnosis, Severity
 from dashboard.resources.health import State
 from dashboard.resources.objects import Key
 from dashboard.services import notices
 from dashboard.services.attention import Attention, needing_attention
 from dashboard.services.caller import Caller, Visible
 from dashboard.services.cluster import ServedCluster
+from dashboard.services.livescope import LiveScope, live_scope_of
 from dashboard.services.notices import Notice
-from dashboard.services.sight import Sight, sight_of
 
 ATTENTION_ROWS = 20
 FINDING_ROWS = 20
@@ -25,7 +24,7 @@ FINDING_ROWS = 20
 class KindCounts(NamedTuple):
     kind: Kind
     counts: Counter[State | None]
-    findings: list[Finding]
+    findings: list[Diagnosis]
 
 
 class NamespaceCounts(NamedTuple):
@@ -38,7 +37,7 @@ class WithFindings(NamedTuple):
     kind: Kind
     key: Key | None
     """None for the kind as a whole."""
-    findings: Sequence[Finding | FindingSummary]
+    findings: Sequence[Diagnosis | Diagnosis]
 
 
 @dataclass(frozen=True)
@@ -59,16 +58,16 @@ class Overview:
 
 @dataclass(frozen=True)
 class OverviewReader:
-    sight: Sight
+    live_scope: LiveScope
     namespace: str
 
     @property
     def cluster(self) -> ServedCluster:
-        return self.sight.cluster
+        return self.live_scope.cluster
 
     @cached_property
     def visible(self) -> Visible:
-        return self.sight.within(self.namespace)
+        return self.live_scope.within(self.namespace)
 
     def read(self) -> Overview:
         cluster = self.cluster
@@ -76,7 +75,7 @@ class OverviewReader:
             KindCounts(
                 watch.presumed_kind,
                 cluster.lists[watch].counts.within(scope),
-                cluster.judgements.findings[watch].of_kind(),
+                cluster.judgements.about_kind(watch),
             )
             for watch, scope in self.visible
         ]
@@ -85,7 +84,7 @@ class OverviewReader:
             kinds,
             self._namespaces(),
             notices.of_all(cluster, self.visible),
-            *needing_attention(self.sight, ATTENTION_ROWS, self.namespace),
+            *needing_attention(self.live_scope, ATTENTION_ROWS, self.namespace),
             *self._findings(kinds),
         )
 
@@ -103,7 +102,7 @@ class OverviewReader:
             for watch, scope in self.visible:
                 index = self.cluster.judgements.findings[watch]
                 for key in index.with_findings(severity, scope, max(0, FINDING_ROWS - len(rows))):
-                    rows.append(WithFindings(watch.presumed_kind, key, index.summaries(key)))
+                    rows.append(WithFindings(watch.presumed_kind, key, index.of(key)))
         return rows, total - len(rows)
 
     def _namespaces(self) -> list[NamespaceCounts]:
@@ -120,4 +119,4 @@ class OverviewReader:
 
 
 async def open_overview(caller: Caller, namespace: str = "") -> OverviewReader:
-    return OverviewReader(await sight_of(caller), namespace)
+    return OverviewReader(await live_scope_of(caller), namespace)

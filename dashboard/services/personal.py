@@ -14,8 +14,8 @@ from dashboard import extensions
 from dashboard.access.own import OwnAccess
 from dashboard.cluster import kind_patterns
 from dashboard.cluster.credentials import Target
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.kinds import EVENTS, Kind
-from dashboard.cluster.watch import Watch
 from dashboard.config import Config
 from dashboard.runtime.cluster import Role
 from dashboard.services.cluster import ServedCluster
@@ -62,7 +62,7 @@ class PersonalCluster(ServedCluster):
             return f"{kind.title} are read-only here. To change them, start open with --edit."
         return f"{kind.title} are never changed from here. Use kubectl."
 
-    def shown(self) -> list[Watch]:
+    def shown(self) -> list[KindCache]:
         first = [self.watches[name] for name in self._kinds if name in self.watches]
         rest = [watch for name, watch in sorted(self.watches.items()) if name not in self._kinds]
         return [watch for watch in first + rest if watch.kind or self.expects(watch.name)]
@@ -91,7 +91,7 @@ class PersonalCluster(ServedCluster):
         if kind in self.served and (watch := self.watches.get(kind)) and not self.error:
             await self._until(lambda: bool(watch.kind) or self.lacks(kind), _NEED_SECONDS)
 
-    def shown_watch(self, kind: str) -> Watch:
+    def shown_watch(self, kind: str) -> KindCache:
         if not self.shows(kind) and kind != kind_patterns.SECRETS:
             raise Refusal(404, "No such kind", "Events are shown with their objects, and under Activity.")
         if self.shows(kind) and kind not in self.watches:
@@ -104,12 +104,12 @@ class PersonalCluster(ServedCluster):
             self.watch(kind)
         return super().shown_watch(kind)
 
-    def served_watch(self, kind: str) -> Watch:
+    def served_watch(self, kind: str) -> KindCache:
         if self.lacks(kind):
             raise Refusal(403, "Not allowed", f"You lack the verb “list” on {kind}.")
         return super().served_watch(kind)
 
-    async def _to_follow(self, watches: list[Watch]) -> list[Watch]:
+    async def _to_follow(self, watches: list[KindCache]) -> list[KindCache]:
         if not self._identified:
             await self._identify()
         own, due = self.own, time.monotonic() >= self._review_at

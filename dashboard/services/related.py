@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dashboard.cluster.watch import Watch
+from dashboard.cluster.kindcache import KindCache
 from dashboard.resources.copies import Origin
 from dashboard.resources.objects import Json, Key, text
 from dashboard.services.caller import Caller, Visible
 from dashboard.services.cluster import ServedCluster
+from dashboard.services.objectref import ObjectRef
 from dashboard.services.origins import OriginReader, Standing, open_origin
-from dashboard.services.refs import ObjectRef
 
 OWNERS = 30
 LABELS = 50
@@ -34,7 +34,7 @@ class Related(NamedTuple):
 @dataclass(frozen=True)
 class RelatedReader:
     cluster: ServedCluster
-    watch: Watch
+    watch: KindCache
     key: Key
     visible: Visible
     origin: OriginReader | None
@@ -54,7 +54,7 @@ class RelatedReader:
             [self._owner(reference) for reference in resource.owners[:OWNERS]],
         )
 
-    def _sees(self, watch: Watch, key: Key) -> bool:
+    def _sees(self, watch: KindCache, key: Key) -> bool:
         return any(
             each is watch and (scope is None or key.namespace in scope) for each, scope in self.visible
         )
@@ -73,7 +73,7 @@ class RelatedReader:
         return Relative(kind, name, None)
 
 
-async def open_related(caller: Caller, watch: Watch, key: Key) -> RelatedReader:
+async def open_related(caller: Caller, watch: KindCache, key: Key) -> RelatedReader:
     await caller.require("get", watch.presumed_kind, *key)
     entry = watch.store.get(key)
     origin = await open_origin(caller, watch, entry) if entry else None

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dashboard.indexes.ordering import STATES
-from dashboard.resources.causes.model import Verdict
+from dashboard.judge.model import Verdict
 from dashboard.resources.health import State
-from dashboard.services.refs import ObjectRef
-from dashboard.services.sight import Sight
+from dashboard.services.livescope import LiveScope
+from dashboard.services.objectref import ObjectRef
 
 
 class Member(NamedTuple):
@@ -20,27 +20,31 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class ReleaseReader:
-    sight: Sight
+    live_scope: LiveScope
     namespace: str
     """That of the release, or of its objects."""
     name: str
 
     def read(self) -> tuple[list[str], list[Member]]:
         """The tools that mark them, and the objects, the worst off first."""
-        index, tools, members = self.sight.cluster.judgements, set(), []
+        index, tools, members = self.live_scope.cluster.judgements, set(), []
         for ref, release in index.releases.items():
             if release.name != self.name or self.namespace not in (release.namespace, ref.namespace):
                 continue
-            link, entry, summary = self.sight.link(ref), index.entry(ref), index.summary(ref)
-            if link and entry and summary:
+            link, entry, judgement = (
+                self.live_scope.link(ref),
+                index.source.entry(ref),
+                index.graph.judgement(ref),
+            )
+            if link and entry and judgement:
                 tools.add(release.tool)
                 members.append(
                     Member(
                         ref.kind,
                         link,
                         entry.health.state,
-                        summary.verdict,
-                        self.sight.reason(entry) if summary.verdict is not Verdict.UNVERIFIED else "",
+                        judgement.verdict,
+                        self.live_scope.reason(entry) if judgement.verdict is not Verdict.UNVERIFIED else "",
                     )
                 )
         passing = (Verdict.EFFECTIVE, Verdict.UNVERIFIED)

@@ -5,23 +5,23 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from dashboard.cluster.watch import Watch
+from dashboard.cluster.kindcache import KindCache
 from dashboard.indexes.ordering import STATES
-from dashboard.resources import links
-from dashboard.resources.causes.jobs import newest_first
-from dashboard.resources.causes.model import Summary
-from dashboard.resources.graph import Members, Node
+from dashboard.judge.graph import Members, Node
+from dashboard.judge.kinds.jobs import newest_first
+from dashboard.judge.model import Judgement
+from dashboard.resources import refs
 from dashboard.resources.health import State
-from dashboard.resources.links import Ref
 from dashboard.resources.objects import Key
-from dashboard.services.refs import ObjectRef
-from dashboard.services.sight import Sight
+from dashboard.resources.refs import Ref
+from dashboard.services.livescope import LiveScope
+from dashboard.services.objectref import ObjectRef
 
 CHILDREN = 5
 ROWS = 30
 NEIGHBOURS = 12
 # Every Pod gets these.
-_IMPLICIT = {(links.CONFIG_MAP, "kube-root-ca.crt"), (links.SERVICE_ACCOUNT, "default")}
+_IMPLICIT = {(refs.CONFIG_MAP, "kube-root-ca.crt"), (refs.SERVICE_ACCOUNT, "default")}
 
 
 class Tie(NamedTuple):
@@ -46,51 +46,54 @@ class Ties(NamedTuple):
 
 @dataclass(frozen=True)
 class TiesReader:
-    sight: Sight
-    watch: Watch
+    live_scope: LiveScope
+    watch: KindCache
     key: Key
 
     def read(self) -> Ties:
-        index, entry = self.sight.cluster.judgements, self.watch.store.get(self.key)
-        if entry is None or (node := index.by_uid.get(entry.uid)) is None:
+        index, entry = self.live_scope.cluster.judgements, self.watch.store.get(self.key)
+        if entry is None or (node := index.graph.by_uid.get(entry.uid)) is None:
             return Ties([], [])
-        ref, tree = node.summary.ref, list(islice(self._branches(node.summary, 0, {node.summary.ref}), ROWS))
+        ref, tree = (
+            node.judgement.ref,
+            list(islice(self._branches(node.judgement, 0, {node.judgement.ref}), ROWS)),
+        )
         # Whoever reads a Greeting's ConfigMap reads the Greeting.
-        made = [each.tie.ref for each in tree if each.tie and each.tie.ref.type == links.CONFIG_MAP]
-        optional = {use.target for use in links.uses(entry.load()) if use.optional}
+        made = [each.tie.ref for each in tree if each.tie and each.tie.ref.type == refs.CONFIG_MAP]
+        optional = {use.target for use in node.uses} - {use.target for use in node.uses if not use.optional}
         relations = {
             "Uses": [
                 tie
-                for each in node.uses
+                for each in node.targets
                 if (each.type, each.name) not in _IMPLICIT
                 for tie in self._used(each, each in optional)
             ],
-            "Selects": self._topmost(index.by_selector, [ref]),
+            "Selects": self._topmost(index.graph.by_selector, [ref]),
             "Selected by": [self._tie(each) for ref in node.selected_by if (each := self._seen(ref))],
-            "Used by": self._topmost(index.by_use, [ref, *made]),
+            "Used by": self._topmost(index.graph.by_use, [ref, *made]),
         }
         return Ties(
             tree,
             [(name, ties[:NEIGHBOURS], len(ties) - NEIGHBOURS) for name, ties in relations.items() if ties],
         )
 
-    def _branches(self, owner: Summary, depth: int, seen: set[Ref]) -> Iterator[Branch]:
+    def _branches(self, owner: Judgement, depth: int, seen: set[Ref]) -> Iterator[Branch]:
         children, total = [], 0
-        for nodes in self.sight.cluster.judgements.by_owner.get(owner.uid, {}).values():
-            if self.sight.sees(next(iter(nodes)).summary.ref):
-                children += [node.summary for node in islice(nodes, CHILDREN)]
+        for nodes in self.live_scope.cluster.judgements.graph.by_owner.get(owner.uid, {}).values():
+            if self.live_scope.sees(next(iter(nodes)).judgement.ref):
+                children += [node.judgement for node in islice(nodes, CHILDREN)]
                 total += len(nodes)
-        revisions = [each for each in children if each.ref.type == links.REPLICA_SET and each.traits.revision]
+        revisions = [each for each in children if each.ref.type == refs.REPLICA_SET and each.facts.revision]
         newest = max(
-            revisions, key=lambda each: (len(each.traits.revision), each.traits.revision), default=None
+            revisions, key=lambda each: (len(each.facts.revision), each.facts.revision), default=None
         )
         idle = [
             each
             for each in revisions
-            if each is not newest and not each.traits.active and each.health.state is State.READY
+            if each is not newest and not each.facts.active and each.health.state is State.READY
         ]
         shown = newest_first([each for each in children if each not in idle and each.ref not in seen])
-        if owner.ref.type != links.CRON_JOB:
+        if owner.ref.type != refs.CRON_JOB:
             shown.sort(key=lambda each: (each is not newest, STATES.index(each.health.state)))
         for child in shown[:CHILDREN]:
             seen.add(child.ref)
@@ -99,9 +102,9 @@ class TiesReader:
                 if child in revisions and len(revisions) - len(idle) > 1
                 else ""
             )
-            cause = self.sight.cause(child)
+            cause = self.live_scope.cause(child)
             text = (cause.predicate or cause.summary) if cause and len(cause.path) == 1 else ""
-            counts = child.health.reason if child.ref.type in links.LONG_RUNNING else ""
+            counts = child.health.reason if child.ref.type in refs.LONG_RUNNING else ""
             yield Branch(depth, self._tie(child)._replace(note=note), text or counts)
             yield from self._branches(child, depth + 1, seen)
         if (more := total - len(idle) - len(shown[:CHILDREN])) > 0 and len(shown) >= CHILDREN:
@@ -110,11 +113,11 @@ class TiesReader:
             yield Branch(depth, None, f"{len(idle)} earlier ReplicaSet{'s' * (len(idle) > 1)} with no Pods")
 
     def _used(self, ref: Ref, optional: bool) -> list[Tie]:
-        index = self.sight.cluster.judgements
-        if summary := self._seen(ref):
-            owners = (each for each in index.ancestors(ref) if self.sight.sees(each.ref))
-            return [self._tie(each) for each in (*islice(owners, ref.type == links.CONFIG_MAP), summary)]
-        missing = self.sight.sees(ref) and index.knows(ref.type, ref.namespace)
+        index = self.live_scope.cluster.judgements
+        if judgement := self._seen(ref):
+            owners = (each for each in index.graph.ancestors(ref) if self.live_scope.sees(each.ref))
+            return [self._tie(each) for each in (*islice(owners, ref.type == refs.CONFIG_MAP), judgement)]
+        missing = self.live_scope.sees(ref) and index.source.knows(ref.type, ref.namespace)
         return [Tie(ref, None, note=("absent, optional" if optional else "missing") if missing else "")]
 
     def _topmost(self, members: Members, targets: Iterable[Ref]) -> list[Tie]:
@@ -124,22 +127,24 @@ class TiesReader:
             for target in targets
             for group in members.get(target, {}).values()
             for node in islice(group, NEIGHBOURS + 1)
-            if self.sight.sees(node.summary.ref)
+            if self.live_scope.sees(node.judgement.ref)
         )
         tops = {
-            node.summary.ref: node.summary
+            node.judgement.ref: node.judgement
             for node in nodes
             if not (
-                (owner := node.summary.traits.controller)
-                and owner.type in links.TEMPLATES
+                (owner := node.judgement.facts.controller)
+                and owner.type in refs.TEMPLATES
                 and self._seen(owner)
             )
         }
         return [self._tie(tops[ref]) for ref in sorted(tops)]
 
-    def _seen(self, ref: Ref) -> Summary | None:
-        return self.sight.cluster.judgements.summary(ref) if self.sight.sees(ref) else None
+    def _seen(self, ref: Ref) -> Judgement | None:
+        return self.live_scope.cluster.judgements.graph.judgement(ref) if self.live_scope.sees(ref) else None
 
-    def _tie(self, summary: Summary) -> Tie:
-        state = summary.health.state
-        return Tie(summary.ref, self.sight.link(summary.ref), None if state is State.UNKNOWN else state)
+    def _tie(self, judgement: Judgement) -> Tie:
+        state = judgement.health.state
+        return Tie(
+            judgement.ref, self.live_scope.link(judgement.ref), None if state is State.UNKNOWN else state
+        )

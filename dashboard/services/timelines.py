@@ -8,8 +8,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from dashboard.cluster.entry import Entry
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.kinds import Kind
-from dashboard.cluster.watch import Watch
 from dashboard.config.threads import in_thread
 from dashboard.history import chart, policy, queries, timeline
 from dashboard.history.models import DELETION, Subject
@@ -36,7 +36,7 @@ class Incarnations:
     grant: Grant
 
     @classmethod
-    async def of(cls, caller: Caller, watch: Watch, key: Key) -> "Incarnations":
+    async def of(cls, caller: Caller, watch: KindCache, key: Key) -> "Incarnations":
         """For someone who may get that name. With that right everywhere, earlier namespaces count too."""
         grant = Grant(watch.name)
         if key.namespace and not await caller.rights.allows("get", watch.presumed_kind, "", key.name):
@@ -81,7 +81,7 @@ class Timeline:
 @dataclass(frozen=True)
 class TimelineReader:
     cluster: ServedCluster
-    watch: Watch
+    watch: KindCache
     incarnations: Incarnations
     query: TimelineQuery
     may_see_events: bool
@@ -174,7 +174,7 @@ async def earlier_state(caller: Caller, kind: str, key: Key, uid: str, version: 
 
 
 async def to_restore(
-    caller: Caller, watch: Watch, key: Key, uid: str, version: int | None
+    caller: Caller, watch: KindCache, key: Key, uid: str, version: int | None
 ) -> tuple[Json, Resource | None]:
     """An earlier object, with the redacted values that today's still has, and today's object."""
     _, stored = await _find_revision(caller, watch, key, uid, version)
@@ -183,7 +183,7 @@ async def to_restore(
 
 
 async def _find_revision(
-    caller: Caller, watch: Watch, key: Key, uid: str, version: int | None
+    caller: Caller, watch: KindCache, key: Key, uid: str, version: int | None
 ) -> tuple[TimelineEntry, Resource]:
     """Without a version, the last one."""
     await caller.require("get", watch.presumed_kind, *key)

@@ -7,7 +7,7 @@ from django.db import Error as DatabaseError
 
 from dashboard.config.threads import in_thread
 from dashboard.history.timeline import TimelineEntry
-from dashboard.resources.causes.model import Verdict
+from dashboard.judge.model import Verdict
 from dashboard.services import change
 from dashboard.services.changes import ChangeReader, release_of
 from dashboard.services.ties import TiesReader
@@ -22,7 +22,7 @@ class TiesFeed(Feed):
         self.key = self._reader = reader
 
     def subjects(self) -> Iterable[Hashable]:
-        cluster, key = self._reader.sight.cluster, self._reader.key
+        cluster, key = self._reader.live_scope.cluster, self._reader.key
         return (
             cluster,
             (self._reader.watch, key),
@@ -51,16 +51,16 @@ class LastChangeFeed(Feed):
 
     async def render(self) -> Parts:
         entry = self._reader.watch.store.get(self._reader.incarnations.key)
-        summary = self._reader.cluster.judgements.of(entry) if entry else None
+        judgement = self._reader.cluster.judgements.of(entry) if entry else None
         self.refresh_in = None
         if (
-            summary is None
-            or summary.traits.controller
-            or not (self._always or summary.verdict in (Verdict.FAILED, Verdict.HELD))
+            judgement is None
+            or judgement.facts.controller
+            or not (self._always or judgement.verdict in (Verdict.FAILED, Verdict.HELD))
         ):
             return {"last-change": self._nothing}
         with contextlib.suppress(DatabaseError):
-            await in_thread(self._read, summary.uid, summary.verdict is Verdict.FAILED)
+            await in_thread(self._read, judgement.uid, judgement.verdict is Verdict.FAILED)
         return {"last-change": self._shown[1]}
 
     def _read(self, uid: str, failed: bool) -> None:

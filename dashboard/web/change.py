@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_GET
 
 from dashboard.config.threads import in_thread
-from dashboard.resources.causes.model import Verdict
+from dashboard.judge.model import Verdict
 from dashboard.resources.objects import Key, integer
 from dashboard.services import change
 from dashboard.services.caller import Caller
@@ -40,7 +40,7 @@ async def steps(request: HttpRequest, id: int) -> HttpResponse:
     def read() -> str:
         change.require(reader, id)
         lines, more = change.steps(reader, id)
-        rows = LineRenderer(reader.sight.cluster, name_objects=True, brief=True).render(lines)
+        rows = LineRenderer(reader.live_scope.cluster, name_objects=True, brief=True).render(lines)
         return render_partial("change_steps", {"rows": rows, "count": len(lines), "more": more})
 
     return HttpResponse(await in_thread(read))
@@ -71,13 +71,13 @@ class ChangeFeed(Feed):
         self.key = reader, id_
         self._reader = reader
         self._id = id_
-        self._diffs = LineRenderer(reader.sight.cluster, name_objects=True)
-        self._steps = LineRenderer(reader.sight.cluster, name_objects=True, brief=True)
+        self._diffs = LineRenderer(reader.live_scope.cluster, name_objects=True)
+        self._steps = LineRenderer(reader.live_scope.cluster, name_objects=True, brief=True)
         self._namespaces: set[str] | None = None
         self._parts: Parts = {}
 
     def subjects(self) -> Iterable[Hashable]:
-        return (CHANGES, self._reader.sight.cluster), (HISTORY, self._reader.sight.cluster)
+        return (CHANGES, self._reader.live_scope.cluster), (HISTORY, self._reader.live_scope.cluster)
 
     def shows_history_of(self, kind: str, key: Key) -> bool:
         return self._namespaces is None or key.namespace in self._namespaces

@@ -9,7 +9,7 @@ from django.db import Error as DatabaseError
 from django.http import QueryDict
 
 from dashboard.config.threads import in_thread
-from dashboard.resources.causes.model import Verdict
+from dashboard.judge.model import Verdict
 from dashboard.resources.objects import format_time
 from dashboard.services.allchanges import AllChangesReader, open_all_changes
 from dashboard.services.caller import Caller

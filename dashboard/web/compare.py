@@ -121,6 +121,6 @@ def _cell(pair: Pair, entry: Entry | None, side: Side, other: Side) -> dict[str,
         "other": _name(other, side),
         "url": url,
         "state": entry.health.shown,
-        "reason": side.sight.reason(entry),
+        "reason": side.live_scope.reason(entry),
         "copy": pair.may_copy(entry, side, other) and copy_token(side.cluster, pair.kind.name, entry.key),
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 
-from dashboard.cluster.watch import Watch
+from dashboard.cluster.kindcache import KindCache
 from dashboard.resources.objects import Key
 from dashboard.services.caller import Caller
 from dashboard.services.containers import ContainersReader, open_containers
@@ -10,7 +10,7 @@ from dashboard.web import links
 from dashboard.web.live.feed import OBJECT_MERGE_SECONDS, Feed, Parts
 
 
-async def feeds(caller: Caller, watch: Watch, key: Key) -> list[Feed]:
+async def feeds(caller: Caller, watch: KindCache, key: Key) -> list[Feed]:
     reader = await open_containers(caller, watch, key)
     return [ContainersFeed(reader)] if reader else []
 

@@ -43,8 +43,8 @@ class ContentsFeed(Feed):
         self.key = self._reader = reader
 
     def subjects(self) -> Iterable[Hashable]:
-        sight = self._reader.sight
-        return sight.cluster, *(watch for watch, _ in sight.within(self._reader.namespace))
+        live_scope = self._reader.live_scope
+        return live_scope.cluster, *(watch for watch, _ in live_scope.within(self._reader.namespace))
 
     async def render(self) -> Parts:
         kinds, state = list(map(self._kind, self._reader.read())), self._reader.state

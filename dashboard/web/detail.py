@@ -7,9 +7,9 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, QueryDict
 
 from dashboard.cluster.kinds import Kind
+from dashboard.judge.kinds import CAUSES
+from dashboard.judge.model import Run
 from dashboard.resources import summaries
-from dashboard.resources.causes import RULES
-from dashboard.resources.causes.model import Run
 from dashboard.resources.editable import edit_digest
 from dashboard.resources.health import Health
 from dashboard.resources.manifests import dump
@@ -60,7 +60,7 @@ async def _open(
 
     # A small spec keeps its editor in the first row.
     large = present is not None and summaries.exceeds(present.load(), LARGE_SPEC_VALUES)
-    context["answer_first"] = answer_first = large or described.type in RULES or _has_large_schema(described)
+    context["answer_first"] = answer_first = large or described.type in CAUSES or _has_large_schema(described)
 
     async def complete(page: Page) -> None:
         entry, form = await reader.catch_up(), editor
@@ -86,7 +86,7 @@ async def _open(
     ]
     feeds += await containers.feeds(caller, reader.watch, key)
     feeds += (
-        TiesFeed(TiesReader(reader.sight, reader.watch, key)),
+        TiesFeed(TiesReader(reader.live_scope, reader.watch, key)),
         LastChangeFeed(
             reader.timeline(TimelineQuery()), await open_changes(caller, ChangeQuery()), answer_first
         ),
@@ -167,7 +167,7 @@ class DetailFeed(Feed):
                 where=[
                     (ref, link)
                     for ref in (cause.path[1:] if cause else ())
-                    if (link := reader.sight.link(ref))
+                    if (link := reader.live_scope.link(ref))
                 ],
                 unwatched=state and state.unwatched,
                 personal=reader.cluster.config.personal,

@@ -17,8 +17,8 @@ from dashboard.resources.columns import Cell, CountSince
 from dashboard.resources.health import State
 from dashboard.resources.manifests import dump
 from dashboard.resources.objects import format_time, shorten
-from dashboard.resources.releases import Release
-from dashboard.services.refs import ObjectRef
+from dashboard.resources.provenance import Release
+from dashboard.services.objectref import ObjectRef
 from dashboard.web import links, mounts
 
 register = template.Library()

@@ -7,8 +7,8 @@ from typing import Any
 
 from django.http import QueryDict
 
-from dashboard.indexes.findings import FindingSummary
 from dashboard.indexes.ordering import ORDERS, STATES
+from dashboard.judge.model import Diagnosis
 from dashboard.resources.columns import Column, sort_names
 from dashboard.resources.health import State
 from dashboard.services.caller import Caller
@@ -41,7 +41,7 @@ async def list_page(caller: Caller, params: QueryDict, kind: str) -> Page:
 
 
 @lru_cache(maxsize=256)
-def _render_summaries(summaries: tuple[FindingSummary, ...]) -> str:
+def _render_summaries(summaries: tuple[Diagnosis, ...]) -> str:
     """When a controller is away, every row has the same."""
     return render_partial("finding_tag", {"summaries": summaries})
 

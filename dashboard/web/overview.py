@@ -8,7 +8,7 @@ from typing import Any
 from django.http import QueryDict
 
 from dashboard.indexes.ordering import STATES
-from dashboard.resources.findings import Severity
+from dashboard.judge.model import Severity
 from dashboard.resources.health import State
 from dashboard.services.allchanges import open_all_changes
 from dashboard.services.attention import Attention

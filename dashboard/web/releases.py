@@ -20,7 +20,7 @@ ROWS = 200
 async def release_page(caller: Caller, params: QueryDict, namespace: str, name: str) -> Page:
     changes = await open_changes(caller, ChangeQuery(release=(clean(namespace, 63), clean(name, 253))))
     feeds = [
-        ReleaseFeed(ReleaseReader(changes.sight, namespace, name)),
+        ReleaseFeed(ReleaseReader(changes.live_scope, namespace, name)),
         RecentChangesFeed(changes, PAGE_SIZE),
     ]
     return Page("release.html", feeds, {"namespace": namespace, "name": name})
@@ -31,8 +31,8 @@ class ReleaseFeed(Feed):
         self.key = self._reader = reader
 
     def subjects(self) -> Iterable[Hashable]:
-        cluster = self._reader.sight.cluster
-        return cluster, (TIES, cluster), *(watch for watch, _ in self._reader.sight.visible)
+        cluster = self._reader.live_scope.cluster
+        return cluster, (TIES, cluster), *(watch for watch, _ in self._reader.live_scope.visible)
 
     async def render(self) -> Parts:
         tools, members = self._reader.read()

@@ -2,11 +2,13 @@
 
 import pytest
 
+from dashboard.cluster.eventwatch import EventWatch
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.store import Source
-from dashboard.cluster.watch import Presentation, Watch
 from dashboard.resources.events import Event
 from dashboard.resources.objects import Key, Resource
+from tests.support.judging import Told, judge
 from tests.support.work import calls
 
 TIMES = ["series", "lastTimestamp", "eventTime", "firstTimestamp", "creation"]
@@ -30,7 +32,7 @@ def node(uid, minute=0):
 
 
 def nodes():
-    watch = Watch(None, "nodes", (), Presentation())
+    watch = KindCache(None, "nodes", (), {}, EventWatch(None, ()))
     watch.set_kind(Kind("", "v1", "nodes", "Node", namespaced=False))
     return watch
 
@@ -60,7 +62,7 @@ def test_the_newest_warning_gives_the_reason_as_events_come_change_and_go():
     watch = nodes()
 
     def reason():
-        return watch.judge(watch.store.get(Key("", "n")).load()).reason
+        return judge(watch.store.get(Key("", "n")).load(), Told(False, watch.events_of("u"))).reason
 
     put(watch, node("u"), event(1, "u", 5), event(2, "u", 9), event(3, "u", 7))
     assert (names(watch, "u"), reason()) == (["e2", "e3", "e1"], "number 2")

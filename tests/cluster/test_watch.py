@@ -8,7 +8,7 @@ import pytest
 
 from dashboard.cluster import backoff, codec, reflector
 from dashboard.cluster.store import Source
-from dashboard.resources import judging
+from dashboard.judge import rules
 from dashboard.resources.objects import Key, Resource
 from tests.support import stays, wait_for
 from tests.support.following import Follower, churn
@@ -217,7 +217,7 @@ def test_a_kind_that_drops_out_of_discovery_but_is_served_keeps_its_objects(prox
 
 def test_an_object_whose_health_cannot_be_assessed_shows_as_unknown(kube, namespace, follower, monkeypatch):
     name = kube.get(greeting_path(namespace))["items"][0]["metadata"]["name"]
-    monkeypatch.setattr(judging, "assess", lambda *_: 1 / 0)
+    monkeypatch.setattr(rules, "assess", lambda *_: 1 / 0)
     kube.patch_status(namespace, name, {"ready": True})
     follower.wait_equal(kube, namespace)
     assert follower.watch.store.get(Key(namespace, name)).health.state == "Unknown"

@@ -2,10 +2,10 @@
 
 import json
 
-from dashboard.resources.findings import Severity
+from dashboard.judge.model import Severity
 from dashboard.resources.manifests import read
 from dashboard.resources.objects import Resource
-from dashboard.services.explaining import of_manifests
+from dashboard.standalone.explaining import of_manifests
 
 
 def crds(corpus):
@@ -15,7 +15,7 @@ def crds(corpus):
 
 def test_of_the_crds_only_argo_cds_application_gets_a_note(corpus):
     found = [
-        (each.resource.name, finding.code, finding.severity)
+        (each.ref.name, finding.code, finding.severity)
         for each in of_manifests(crds(corpus))
         for finding in each.findings
     ]

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 import pytest
 
-from dashboard.resources.health import assess
+from dashboard.judge.rules import assess
 from dashboard.resources.objects import Resource
 from tests.support.health_cases import missed_targets
 

@@ -130,9 +130,9 @@ def test_values_become_settings_that_the_dashboard_accepts(everything, tmp_path)
     annotations = everything["Deployment", "web"]["spec"]["template"]["metadata"]["annotations"]
     (rules := tmp_path / "rules").write_text(annotations[item["fieldRef"]["fieldPath"].split("'")[1]])
     settings = config.load(plain | {"DASHBOARD_OIDC_CA_FILE": __file__, "DASHBOARD_HEALTH_RULES": str(rules)})
-    assert list(settings.health_rules) == [("example.com", "Gadget")]
+    assert list(settings.judging.rules) == [("example.com", "widgets"), ("example.com", "Gadget")]
     assert (settings.url.origin, settings.prefix) == ("https://ops.example.com", "/greetings")
-    assert (settings.cluster, settings.lag_seconds) == ("prod: eu", 5)
+    assert (settings.cluster, settings.judging.lag.seconds) == ("prod: eu", 5)
     assert (settings.kinds, settings.editable_kinds) == (("pods", "*.example.com"), ("widgets.example.com",))
     assert settings.health["widgets.example.com"].path == "status.phase"
     assert (settings.history_days, settings.history_revisions, settings.audit_days) == (7, 9, 11)

@@ -41,7 +41,7 @@ def crd(kind, status, subresource):
 
 @pytest.fixture(scope="module")
 def web(kube, start_module_dashboard):
-    kube.apply([crd(kind, *traits) for kind, traits in OTHER_KINDS.items()])
+    kube.apply([crd(kind, *facts) for kind, facts in OTHER_KINDS.items()])
     kinds = ["greetings.k8s.test.io", "pods", "configmaps", "cronjobs.batch"]
     kinds += [f"{kind.lower()}s.{GROUP}" for kind in OTHER_KINDS]
     env = {"DASHBOARD_KINDS": ",".join(kinds), "DASHBOARD_LAG_SECONDS": LAG}

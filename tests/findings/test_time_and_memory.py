@@ -1,15 +1,18 @@
 """What takes minutes or thousands of objects, with the time passed in."""
 
-import asyncio
 from datetime import UTC, datetime, timedelta
 
 from dashboard.cluster.entry import Entry
+from dashboard.cluster.eventwatch import EventWatch
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.store import Source
-from dashboard.cluster.watch import Presentation, Watch
 from dashboard.indexes.findings import FindingIndex
-from dashboard.resources.findings import KindFacts, Lag, Severity, WritePatterns, lag_of, writes_of
-from dashboard.resources.health import assess
+from dashboard.indexes.writes import WriteFollower
+from dashboard.judge.findings.patterns import WritePatterns
+from dashboard.judge.findings.writes import writes_of
+from dashboard.judge.model import Diagnosis, Lag, Severity
 from dashboard.resources.objects import Key, Resource, format_time
+from tests.support.judging import World, judge
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -103,7 +106,7 @@ def test_a_failing_controller_that_has_seen_the_spec_does_not_lag():
         resource = Resource(
             {"metadata": {"generation": 3, "creationTimestamp": str(START)}, "status": status}
         )
-        return lag_of(resource, assess(resource).state, KindFacts())
+        return judge(resource).lag
 
     def conditions(generation):
         return {"conditions": [{"type": "Accepted", "status": "False", "observedGeneration": generation}]}
@@ -114,50 +117,44 @@ def test_a_failing_controller_that_has_seen_the_spec_does_not_lag():
     assert lag({"observedGeneration": -1}) == Lag(None, START)
 
 
-def new_index(patience):
-    watch = Watch(None, "widgets.example.com", (), Presentation())
-    index = FindingIndex(watch, WritePatterns(), patience)
-
-    def edit(namespace, generation, observed, source, ago=0):
-        time = format_time(datetime.now(UTC) - timedelta(seconds=ago))
-        metadata = {"namespace": namespace, "name": "a", "uid": namespace, "generation": generation}
-        metadata["managedFields"] = [{"manager": "ci", "time": time, "fieldsV1": {"f:spec": {"f:size": {}}}}]
-        resource = Resource({"metadata": metadata, "status": {"observedGeneration": observed}})
-        watch.store.put(Entry.of(resource, health=assess(resource)), source)
-
-    return index, edit
+def lagging(name, generation, observed, edited):
+    metadata = {"namespace": "shop", "name": name, "uid": name, "generation": generation}
+    metadata["managedFields"] = [
+        {"manager": "ci", "time": format_time(at(edited)), "fieldsV1": {"f:spec": {"f:size": {}}}}
+    ]
+    return Resource({"metadata": metadata, "status": {"observedGeneration": observed}})
 
 
 def test_a_lag_is_dated_by_its_object_after_a_restart_and_only_an_answer_restarts_it():
-    index, edit = new_index(timedelta(minutes=30))
-    edit("old", 2, 1, Source.LIST, ago=3600)
-    edit("new", 2, 1, Source.LIST)
-    asyncio.run(index.check_due())
-    assert index.with_findings(Severity.WARNING, None, 10) == [Key("old", "a")]
-
-    edit("old", 3, 1, Source.WATCH)
-    assert index.count(None) == 1
-    edit("old", 3, 2, Source.WATCH)
-    assert index.count(None) == 0
+    world = World(lagging("old", 2, 1, edited=0), lagging("new", 2, 1, edited=990), seconds=1000)
+    world.engine.is_following = True
+    assert [len(world.findings(name)) for name in ("old", "new")] == [1, 0]
+    assert world.apply(lagging("old", 3, 1, edited=1000)).findings("old")
+    assert not world.apply(lagging("old", 3, 2, edited=0)).findings("old")
+    assert [len(world.after(1020).of(name).findings) for name in ("old", "new")] == [0, 1]
 
 
 def test_a_scope_hides_the_findings_of_other_namespaces():
-    index, edit = new_index(timedelta(seconds=30))
+    index = FindingIndex()
     for namespace in ("ours", "theirs"):
-        edit(namespace, 2, 1, Source.LIST, ago=60)
+        index.set(Key(namespace, "a"), (Diagnosis("status-lags", "Status lags behind the spec"),))
     assert index.with_findings(Severity.WARNING, frozenset(["ours"]), 10) == [Key("ours", "a")]
     assert [index.count(scope) for scope in (None, frozenset(["ours"]), frozenset())] == [2, 1, 0]
 
 
 def test_a_page_counts_the_writes_that_no_tick_has_read_yet():
-    index, _ = new_index(timedelta(seconds=30))
+    world, cache = World(), KindCache(None, "widgets.example.com", (), {}, EventWatch(None, ()))
+    writes = WriteFollower(None, world.engine)
+    writes.follow(cache)
     for version, (_, each) in enumerate(FIGHT, 1):
         metadata = each.raw["metadata"] | {"namespace": "ours", "name": "a", "uid": "one"}
         resource = Resource(each.raw | {"metadata": metadata | {"resourceVersion": str(version)}})
-        index.watch.store.put(Entry.of(resource, health=assess(resource)), Source.WATCH)
-    assert [each.code for each in index.of_object(resource, assess(resource).state)] == ["status-put-back"]
-    asyncio.run(index.check_due())
-    assert index.count(None) == 1
+        world.apply(resource)
+        cache.store.put(Entry.of(resource), Source.WATCH)
+    writes.read("one")
+    assert [each.code for each in world.engine.explain(resource).findings] == ["status-put-back"]
+    assert len(world.settle().of("a").findings) == 1
+    assert world.after(2000).of("a").findings == ()
 
 
 def test_a_count_that_its_controller_drops_at_zero_is_not_put_back_but_a_wiped_status_is():

@@ -10,8 +10,8 @@ from dashboard.history import retention, timeline
 from dashboard.history.models import AuditEntry, Revision, Sighting, Subject
 from dashboard.history.observations import ObjectObservation
 from dashboard.history.writer import Writer
+from dashboard.judge.rules import assess
 from dashboard.resources.changes import diff
-from dashboard.resources.health import assess
 from dashboard.resources.objects import Resource
 from dashboard.resources.writers import writers
 from tests.support.kube import core_path

@@ -10,9 +10,9 @@ from dashboard.history.models import AuditEntry, Edit, Review, Revision, Sightin
 from dashboard.history.observations import ObjectObservation, VerdictObservation
 from dashboard.history.storage import pack, unpack
 from dashboard.history.writer import Writer
-from dashboard.resources.causes.model import Cause, Verdict
+from dashboard.judge.model import Diagnosis, Verdict
+from dashboard.judge.rules import assess
 from dashboard.resources.changes import Change
-from dashboard.resources.health import assess
 from dashboard.resources.objects import Key, Resource
 
 pytestmark = pytest.mark.django_db
@@ -32,7 +32,7 @@ def test_a_cause_and_a_status_lose_the_credential_that_they_repeat_and_nothing_e
     said = "The database refused hunter2 twice."
     status = {"conditions": [{"type": "Ready", "status": "False", "message": said}]}
     entry = store(1, {"args": ["--password=hunter2"]}, status)
-    cause = Cause("crash", "It crashes.", (), evidence=said)
+    cause = Diagnosis("crash", "It crashes.", (), evidence=said)
     Writer("test").write(
         [VerdictObservation(KIND, entry, timezone.now(), False, Verdict.FAILED, cause=cause)]
     )

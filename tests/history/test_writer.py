@@ -14,9 +14,9 @@ from dashboard.history.models import AuditEntry, Edit, EventRecord, Revision, Si
 from dashboard.history.observations import EventObservation, ObjectObservation, VerdictObservation
 from dashboard.history.visibility import Grant, Visibility
 from dashboard.history.writer import Writer
-from dashboard.resources.causes.model import Verdict
+from dashboard.judge.model import Verdict
+from dashboard.judge.rules import assess
 from dashboard.resources.events import Event
-from dashboard.resources.health import assess
 from dashboard.resources.objects import Resource, format_time
 
 pytestmark = pytest.mark.django_db

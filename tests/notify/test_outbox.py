@@ -14,12 +14,12 @@ from dashboard.history import retention
 from dashboard.history.models import Sighting, Subject, Transition
 from dashboard.history.observations import ObjectObservation, VerdictObservation
 from dashboard.history.writer import Writer
+from dashboard.judge.model import Diagnosis, Verdict
+from dashboard.judge.rules import assess
 from dashboard.notify import incidents, messages, outbox
 from dashboard.notify.models import Delivery, Incident, Receiver
-from dashboard.resources.causes.model import Cause, Verdict
-from dashboard.resources.health import assess
-from dashboard.resources.links import Ref
 from dashboard.resources.objects import Key, Resource, format_time
+from dashboard.resources.refs import Ref
 
 pytestmark = pytest.mark.django_db
 
@@ -53,7 +53,7 @@ class Thing:
         return self
 
     def judge(self, verdict, summary="It broke.", late=False, **fields):
-        cause = Cause("crash", summary, (), evidence="the end of a log", next_step="Mend it.")
+        cause = Diagnosis("crash", summary, (), evidence="the end of a log", next_step="Mend it.")
         seen = VerdictObservation(KIND, self.entry, timezone.now(), late, Verdict(verdict), **fields)
         store(replace(seen, cause=cause) if verdict in ("failed", "held") else seen)
         return self

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from operator import attrgetter
 from pathlib import Path
 
 import psycopg
@@ -33,11 +34,32 @@ def missing(sort, today):
         ("route", names.routes),
         ("setting", names.settings),
         ("value", names.chart_values),
-        ("import", names.imports),
     ],
 )
 def test_released_names_are_still_there(sort, today):
     assert missing(sort, today()) == []
+
+
+def test_what_the_manual_on_controllers_shows_is_still_there():
+    from dashboard.cluster.cluster import Cluster
+    from dashboard.cluster.controller import Controller, Retry
+    from dashboard.cluster.credentials import Target
+    from dashboard.cluster.errors import ApiError
+    from dashboard.cluster.kinds import Kind
+    from dashboard.extensions import Extension
+
+    class Example(Controller):
+        watches, name = "passwords.example.com", "password-controller"
+
+        async def reconcile(self, key):
+            raise Retry
+
+    example = Example(Cluster(Target("https://127.0.0.1:1", "", "default")))
+    members = "workers own get write_owned write_status events.normal events.warning client.find start_over"
+    assert all(map(callable, attrgetter(*members.split()[1:])(example))) and example.workers == 16
+    assert {"has_status_subresource", "keeps_status_field"} <= set(dir(Kind)) and hasattr(Controller, "kind")
+    assert Extension(controller=Example, crd=HERE, samples=HERE, workloads=()).kind == Example.watches
+    assert ApiError(404, "NotFound", "It is gone.").status == 404
 
 
 def test_the_entry_points_and_the_audit_logger_keep_their_names():

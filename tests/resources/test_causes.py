@@ -1,60 +1,14 @@
 """Causes that need no cluster: time, custom resources, routes, files, and what keeping them current costs."""
 
 import random
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dashboard.resources.graph import Graph
-from dashboard.resources.judging import judge
-from dashboard.resources.links import Ref
-from dashboard.resources.objects import Resource, format_time
-from dashboard.services.explaining import of_manifests
+from dashboard.resources.objects import Resource
+from dashboard.resources.refs import Ref
+from dashboard.standalone.explaining import of_manifests
+from tests.support.judging import World, at
 from tests.support.work import calls
-
-START = datetime(2030, 1, 1, tzinfo=UTC)
-
-
-def at(seconds):
-    return format_time(START + timedelta(seconds=seconds))
-
-
-class World(Graph):
-    def __init__(self, *resources, seconds=1000):
-        super().__init__()
-        self.seconds, self.resources = seconds, {}
-        self.apply(*resources)
-
-    def now(self):
-        return START + timedelta(seconds=self.seconds)
-
-    def knows(self, kind, namespace):
-        return True
-
-    def load(self, ref):
-        return self.resources.get(ref)
-
-    def apply(self, *resources):
-        for each in resources:
-            self.put(each)
-            self.resources[Ref.of(each)] = each
-        return self.settle()
-
-    def delete(self, resource):
-        self.resources.pop(Ref.of(resource), None)
-        self.remove(Ref.of(resource))
-        return self.settle()
-
-    def settle(self):
-        self.ring_alarms()
-        for _ in range(100):
-            if not list(self.judge_dirty()):
-                return self
-        raise AssertionError("the judgements never settle")
-
-    def says(self, name):
-        summary = next(node.summary for ref, node in self.nodes.items() if ref.name == name)
-        return summary.verdict, summary.cause and summary.cause.summary
 
 
 def thing(api_version, kind, name, *owners, labels=None, **fields):
@@ -221,23 +175,23 @@ def test_whatever_happens_the_judgements_equal_those_made_afresh(seed):
             ]
         )
 
-    def state(summary):
+    def state(judgement):
         return (
-            summary.health,
-            summary.verdict,
-            summary.cause and (summary.cause.code, summary.cause.count),
-            summary.traits,
+            judgement.health,
+            judgement.verdict,
+            judgement.cause and (judgement.cause.code, judgement.cause.count),
+            judgement.facts,
         )
 
     for _ in range(80):
         chance.choice([world.apply] * 3 + [world.delete])(any_object())
         afresh = World(*world.resources.values())
-        assert {ref: state(node.summary) for ref, node in world.nodes.items()} == {
-            ref: state(node.summary) for ref, node in afresh.nodes.items()
+        assert {ref: state(node.judgement) for ref, node in world.graph.nodes.items()} == {
+            ref: state(node.judgement) for ref, node in afresh.graph.nodes.items()
         }
     for each in list(world.resources.values()):
         world.delete(each)
-    assert not any(each for each in vars(world).values() if isinstance(each, dict))
+    assert not any(each for each in vars(world.graph).values() if isinstance(each, dict))
 
 
 def test_any_shape_of_object_gets_a_verdict(caplog):
@@ -276,7 +230,7 @@ def test_any_shape_of_object_gets_a_verdict(caplog):
     ]
     for _ in range(300):
         world = World(*(Resource(raw) for each in samples if isinstance(raw := spoilt(each.raw), dict)))
-        assert all(judge(each, world).summary.verdict for each in world.resources.values())
+        assert all(world.engine.explain(each).verdict for each in world.resources.values())
     assert not caplog.records
 
 
@@ -291,3 +245,20 @@ def test_one_pods_change_costs_the_same_among_ten_or_a_thousand():
         return calls(lambda: world.apply(pod("pod-0", "web", state=NO_IMAGE)).apply(pod("pod-0", "web")))
 
     assert cost(1000) < 1.05 * cost(10)
+
+
+def test_the_graph_tells_how_dependents_use_an_object_and_remembers_it_while_they_do():
+    mounting = pod("two")
+    mounting.spec["containers"][0]["env"] = []
+    mounting.spec["volumes"] = [{"name": "v", "configMap": {"name": "settings"}}]
+    world, settings = World(SETTINGS, pod("one"), mounting), Ref.of(SETTINGS)
+    found = {each.sample.ref.name: each.uses[0] for each in world.graph.dependents(settings)}
+    assert {name: (use.key, use.at_start) for name, use in found.items()} == {
+        "one": ("mode", True),
+        "two": (None, False),
+    }
+    assert (
+        world.delete(SETTINGS).delete(mounting).apply(pod("one", app="db")).graph.deleted[settings].last.uid
+        == "settings"
+    )
+    assert not world.delete(pod("one")).graph.deleted

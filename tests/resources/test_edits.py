@@ -7,7 +7,7 @@ import pytest
 from dashboard.resources import edits
 from dashboard.resources.changes import diff
 from dashboard.resources.objects import Resource
-from dashboard.resources.releases import release_of
+from dashboard.resources.provenance import release_of
 
 NOW = datetime.now(UTC)
 

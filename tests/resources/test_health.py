@@ -2,16 +2,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboard.resources.causes.surroundings import Surroundings
+from dashboard.judge.health.overrides import parse_overrides
+from dashboard.judge.rules import assess
 from dashboard.resources.events import Event
-from dashboard.resources.health import Health, State, assess, parse_overrides
-from dashboard.resources.judging import judge
+from dashboard.resources.health import Health, State
 from dashboard.resources.objects import Resource
+from tests.support.judging import Told, judge
 
 
-class OverQuota(Surroundings):
-    def events(self, resource):
-        return [Event.parse(Resource({"type": "Warning", "message": "Over quota."}))]
+def over_quota():
+    return Told(False, [Event.parse(Resource({"type": "Warning", "message": "Over quota."}))])
 
 
 def condition(type_, status, reason="", message="", generation=None):
@@ -103,9 +103,8 @@ def test_no_status_is_unknown():
 
 @pytest.mark.parametrize("bare", [widget(ready=False), widget(condition("Ready", "False"), ready=False)])
 def test_a_warning_explains_a_status_that_gives_no_reason(bare):
-    assert judge(bare).case.asked_events
     assert assess(bare).state is State.PROGRESSING
-    assert (judge(bare, OverQuota()).health.state, judge(bare, OverQuota()).reason) == (
+    assert (judge(bare, over_quota()).health.state, judge(bare, over_quota()).reason) == (
         State.FAILED,
         "Over quota.",
     )
@@ -123,8 +122,8 @@ def test_a_warning_explains_a_status_that_gives_no_reason(bare):
     ],
 )
 def test_a_warning_changes_nothing_else(other):
-    assert not judge(other).case.asked_events
-    assert judge(other, OverQuota()).health == assess(other)
+    assert judge(other, source := over_quota()).health == assess(other)
+    assert not source.asked_events
 
 
 @pytest.mark.parametrize(("value", "state"), [("true", State.SUSPENDED), ("false", State.PROGRESSING)])
@@ -198,7 +197,9 @@ KINDS = [
     "batch/v1 CronJob",
     "a.io/v1 A",
 ]
-OVERRIDE = parse_overrides('{"a": {"path": "status.conditions[type=Ready].status", "Ready": [true]}}')["a"]
+OVERRIDE = parse_overrides('{"a": {"path": "status.conditions[type=Ready].status", "Ready": [true]}}')[
+    "", "a"
+]
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)

@@ -2,11 +2,12 @@
 
 # ruff: noqa: E501 (an object to a line)
 
-from dashboard.resources.health import assess, builtin
-from dashboard.resources.judging import judge
+from dashboard.judge import kinds
+from dashboard.judge.rules import assess
 from dashboard.resources.objects import Resource
-from dashboard.services.explaining import of_manifests
+from dashboard.standalone.explaining import of_manifests
 from tests.support.health_cases import cases, misread
+from tests.support.judging import judge
 
 TABLE = """
 v1 Pod:
@@ -110,7 +111,7 @@ def test_each_kind_is_read_by_its_own_fields():
 
 def test_nothing_that_is_failed_or_under_way_has_taken_effect():
     verdicts = {
-        name: judge(resource).summary.verdict
+        name: judge(resource).verdict
         for name, resource, state, _ in cases(TABLE)
         if state in ("Failed", "Progressing")
     }
@@ -152,4 +153,4 @@ def test_every_kind_that_the_api_server_stores_has_a_rule_or_no_health(kube):
     custom = kube.kubectl("get", "crds", "-o", "jsonpath={.items[*].spec.group}").split()
     own = {(group, kind) for group, kind in served if group not in custom}
     assert len(own) > 40
-    assert own - builtin.RULES.keys() - builtin.WITHOUT_HEALTH == set()
+    assert own - kinds.HEALTH.keys() - kinds.WITHOUT_HEALTH == set()

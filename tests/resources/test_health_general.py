@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dashboard.resources.health import assess
+from dashboard.judge.rules import assess
 from tests.support.health_cases import cases, misread, missed_targets
 
 FAILURE_BESIDE_READY = """

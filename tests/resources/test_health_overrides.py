@@ -2,14 +2,16 @@ import json
 
 import pytest
 
-from dashboard.resources.health import Health, State, assess, parse_overrides
+from dashboard.judge.health.overrides import parse_overrides
+from dashboard.judge.rules import assess
+from dashboard.resources.health import Health, State
 from dashboard.resources.objects import Resource
 
 RULE = {"path": "status.phase", "Ready": ["Up", 1], "Failed": ["Running"]}
 
 
 def health(raw, rule=RULE):
-    return assess(Resource(raw), parse_overrides(json.dumps({"Widgets.a.io": rule}))["widgets.a.io"])
+    return assess(Resource(raw), parse_overrides(json.dumps({"Widgets.a.io": rule})).find("a.io", "Widget"))
 
 
 def test_declared_values_replace_the_conventions():

@@ -8,25 +8,20 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from dashboard import config
-from dashboard.resources.causes.surroundings import KindRules, Surroundings
-from dashboard.resources.health import parse_rules
-from dashboard.resources.judging import judge
+from dashboard.judge.health.rulefiles import parse_rules
 from dashboard.resources.objects import Resource
 from tests.support import wait_for
+from tests.support.judging import judge
 
 HEAD = "- apiVersion: argoproj.io/v1\n  kind: Workflow\n"
 
 
 def judged(status, kind="argoproj.io/v1alpha1 Workflow", raw=None, **expressions):
     version, kind = kind.split()
-    (rule,) = parse_rules(json.dumps([{"apiVersion": version, "kind": kind, **expressions}])).values()
-
-    class Declared(Surroundings):
-        def rules(self, resource):
-            return KindRules(override=rule)
+    rules = parse_rules(json.dumps([{"apiVersion": version, "kind": kind, **expressions}]))
 
     whole = {"apiVersion": version, "kind": kind, "metadata": {"generation": 2}, **(raw or {})}
-    return judge(Resource(whole | ({"status": status} if status else {})), Declared()).summary
+    return judge(Resource(whole | ({"status": status} if status else {})), rules=rules)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +147,7 @@ def test_pages_judge_by_the_rule_and_say_so(kube, namespace, start_dashboard, tm
 def test_the_library_is_imported_only_when_a_rule_needs_it():
     script = """
 import sys
-from dashboard.resources.health import assess
+from dashboard.judge.rules import assess
 from dashboard.resources.objects import Resource
 for kind in ("Other", "Workflow"):
     assess(Resource({"apiVersion": "argoproj.io/v1", "kind": kind, "status": {"phase": "Running"}}))

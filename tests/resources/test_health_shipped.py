@@ -2,9 +2,10 @@
 
 # ruff: noqa: E501 (an object to a line)
 
-from dashboard.resources.health import assess, shipped
-from dashboard.resources.judging import judge
+from dashboard.judge.health import shipped
+from dashboard.judge.rules import assess
 from tests.support.health_cases import cases, misread
+from tests.support.judging import judge
 
 SHIPPED = """
 acme.cert-manager.io/v1 Order:
@@ -155,7 +156,7 @@ def test_every_shipped_rule_compiles_and_mends_something_that_the_general_rules_
 
 
 def test_a_pause_that_waits_for_a_person_needs_action_and_an_intended_one_passes():
-    verdicts = {name: judge(resource).summary.verdict for name, resource, _, _ in cases(SHIPPED)}
+    verdicts = {name: judge(resource).verdict for name, resource, _, _ in cases(SHIPPED)}
     assert [verdicts[name] for name in ("Rollout-3", "Rollout-4", "Cluster-6")] == [
         "held",
         "waiting",

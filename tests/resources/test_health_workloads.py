@@ -1,6 +1,6 @@
 import pytest
 
-from dashboard.resources.health import assess
+from dashboard.judge.rules import assess
 from dashboard.resources.objects import Resource
 
 VERSIONS = {"Pod": "v1", "Job": "batch/v1", "CronJob": "batch/v1"}

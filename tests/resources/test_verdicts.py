@@ -1,21 +1,14 @@
 """Verdicts at moments that a real rollout passes too quickly to test."""
 
-from datetime import UTC, datetime, timedelta
-
-from dashboard.resources.causes.model import Verdict
-from dashboard.resources.links import POD, Ref
-from dashboard.resources.objects import Resource, format_time
-from dashboard.services.documents import Documents
+from dashboard.judge.model import Verdict
+from dashboard.resources.objects import Resource
+from dashboard.resources.refs import POD
 from tests.support import workloads as make
-
-
-class WithoutPods(Documents):
-    def knows(self, kind, namespace):
-        return kind != POD
+from tests.support.judging import Told, World, at
 
 
 def ago(seconds):
-    return format_time(datetime.now(UTC) - timedelta(seconds=seconds))
+    return at(1000 - seconds)
 
 
 def stored(manifest, status, **metadata):
@@ -23,10 +16,8 @@ def stored(manifest, status, **metadata):
     return Resource(manifest | {"metadata": metadata, "status": status})
 
 
-def verdict(documents, first, *others):
-    documents.add([first, *others])
-    documents.settle()
-    return documents.summary(Ref.of(first)).verdict
+def verdict(source, first, *others):
+    return World(first, *others, source=source).of(first.name).verdict
 
 
 def test_a_service_has_not_failed_while_one_of_its_pods_is_starting():
@@ -35,8 +26,8 @@ def test_a_service_has_not_failed_while_one_of_its_pods_is_starting():
     status = {"phase": "Pending", "startTime": ago(600), "containerStatuses": [pulling]}
     old = stored(make.bare_pod("old", labels={"app": "web"}), status)
     new = stored(make.bare_pod("new", labels={"app": "web"}), {"phase": "Pending"})
-    assert verdict(Documents(), service, old) is Verdict.FAILED
-    assert verdict(Documents(), service, old, new) is Verdict.WAITING
+    assert verdict(Told(whole=False), service, old) is Verdict.FAILED
+    assert verdict(Told(whole=False), service, old, new) is Verdict.WAITING
 
 
 def test_pods_without_a_probe_must_stay_up_even_if_only_their_replica_set_can_be_read():
@@ -48,4 +39,4 @@ def test_pods_without_a_probe_must_stay_up_even_if_only_their_replica_set_can_be
     for seconds, expected in [(0, Verdict.WAITING), (60, Verdict.EFFECTIVE)]:
         ended = {"type": "Progressing", "status": "True", "lastUpdateTime": ago(seconds)}
         deployment = stored(make.deployment("web"), counts | {"conditions": [ended]}, annotations=revision)
-        assert verdict(WithoutPods(), deployment, replicas) is expected
+        assert verdict(Told(blind=[POD]), deployment, replicas) is expected

@@ -8,7 +8,7 @@ import pytest
 
 from dashboard.cluster import logs
 from dashboard.cluster.client import TooLarge
-from dashboard.resources.containers import containers_of, default_container
+from dashboard.judge.containers import containers_of, default_container
 from dashboard.resources.logtext import CUT, LINE_BYTES, LineSplitter, plain
 from dashboard.resources.objects import Resource
 from dashboard.resources.rollouts import Restart, Scale, last_restart
@@ -69,7 +69,9 @@ def test_containers_of_every_role_are_listed_and_the_one_that_holds_the_pod_up_i
     }
     pod = {"metadata": {"annotations": {"kubectl.kubernetes.io/default-container": "main"}}, "spec": spec}
     failing = Resource(pod | {"status": status})
-    assert [(each.role, each.state.label, each.health) for each in containers_of(failing)] == [
+    assert [
+        (each.role, each.state.label, each.health) for each in containers_of(failing, ephemeral=True)
+    ] == [
         ("sidecar", "Error", "Unknown"),
         ("init", "Error", "Failed"),
         *[("", "Not started", "Progressing")] * 2,

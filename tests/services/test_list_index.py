@@ -7,8 +7,9 @@ from collections import Counter
 import pytest
 
 from dashboard.cluster.entry import Entry
+from dashboard.cluster.eventwatch import EventWatch
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.store import Source
-from dashboard.cluster.watch import Presentation, Watch
 from dashboard.indexes.lists import Filter, ListIndex
 from dashboard.indexes.ordering import ORDERS, key_of
 from dashboard.resources.health import Health, State
@@ -41,7 +42,7 @@ def any_entry(chance):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_selections_follow_the_store(seed):
-    chance, watch = random.Random(seed), Watch(None, "widgets.example.com", (), Presentation())
+    chance, watch = random.Random(seed), KindCache(None, "widgets.example.com", (), {}, EventWatch(None, ()))
     index, held = ListIndex(watch), []
     asyncio.run(index.sort_ahead())
     for _ in range(15):

@@ -7,7 +7,6 @@ import threading
 
 from dashboard.cluster.cluster import Cluster
 from dashboard.cluster.credentials import Target
-from dashboard.cluster.watch import Presentation
 from tests.support.kube import greeting_path
 from tests.support.pages import LIST, words
 from tests.support.waiting import wait_for
@@ -20,7 +19,7 @@ class Follower:
 
     def __init__(self, target, *namespaces):
         target = target if isinstance(target, Target) else Target.from_kubeconfig(str(target))
-        self.cluster = Cluster(target, namespaces=namespaces, present=lambda _: Presentation())
+        self.cluster = Cluster(target, namespaces=namespaces, present=lambda _: {})
         self.watch = self.cluster.watch(GREETINGS)
         self.updates, self.lists = [], []
         self.watch.store.updated.connect(self.updates.append)

@@ -5,12 +5,15 @@ import re
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
-from dashboard import config
 from dashboard.cluster.credentials import Target
-from dashboard.services import explaining
+from dashboard.judge.context import Settings
+from dashboard.management.options import standalone_setup
+from dashboard.standalone import explaining
 from tests.support import ROOT, wait_for
 from tests.support.pages import words
 from tests.support.people import VIEW, accounts, grant, rule
@@ -118,13 +121,15 @@ def pages(workloads, start_module_dashboard):
 
 
 @pytest.fixture
-def explain(workloads, monkeypatch):
-    monkeypatch.setattr(config, "current", lambda: config.load({"DASHBOARD_GRACE_SECONDS": str(GRACE)}))
+def explain(workloads):
+    setup = replace(standalone_setup(), judging=Settings(grace=timedelta(seconds=GRACE)))
 
     def run(name, ask=None, kubeconfig=workloads.kubeconfig):
         kind, _, target = (ask or CASES[name].ask).partition("/")
         return asyncio.run(
-            explaining.of_cluster(Target.from_kubeconfig(str(kubeconfig)), kind, target, namespace_of(name))
+            explaining.of_cluster(
+                Target.from_kubeconfig(str(kubeconfig)), kind, target, namespace_of(name), setup
+            )
         )
 
     return run

@@ -7,15 +7,15 @@ from typing import Any
 from django.core.management import BaseCommand
 
 from dashboard.cluster.errors import ApiError
+from dashboard.judge.model import Judgement
+from dashboard.judge.serializing import judgement_json
 from dashboard.management import inputs, reporting
-from dashboard.management.options import add_cluster_arguments, target_of
+from dashboard.management.options import add_cluster_arguments, standalone_setup, target_of
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources.health import State
 from dashboard.resources.objects import Resource
 from dashboard.resources.shell import Kubectl
-from dashboard.services import explaining
-from dashboard.services.explaining import Explanation
-from dashboard.services.serializing import explanation_json
+from dashboard.standalone import explaining
 
 NOT_READY = 1
 
@@ -55,30 +55,32 @@ class Command(BaseCommand):
         if files and namespace:
             raise refusal("-n goes with KIND/NAME. The objects in a file name their own namespace.")
         if target:
-            explanation, kubectl = _fetch(options, target, namespace)
-            explanations = [explanation]
+            judgement, kubectl = _fetch(options, target, namespace)
+            judgements = [judgement]
         else:
             kubectl = Kubectl(options["context"], options["kubeconfig"])
             documents = [each for file in files or () for each in inputs.read(file)]
-            explanations = explaining.of_manifests([Resource(each.value) for each in documents])
+            judgements = explaining.of_manifests(
+                [Resource(each.value) for each in documents], standalone_setup()
+            )
         reporting.tolerate_any_text()
         if as_json:
-            self.stdout.write(
-                json.dumps([explanation_json(each, kubectl) for each in explanations], indent=2)
-            )
+            self.stdout.write(json.dumps([judgement_json(each, kubectl) for each in judgements], indent=2))
         else:
-            blocks = ("\n".join(map(printable, reporting.lines(each, kubectl))) for each in explanations)
+            blocks = ("\n".join(map(printable, reporting.lines(each, kubectl))) for each in judgements)
             self.stdout.write("\n\n".join(blocks) or "The list holds no objects.")
-        if any(each.health.state is not State.READY for each in explanations):
+        if any(each.health.state is not State.READY for each in judgements):
             sys.exit(NOT_READY)
 
 
-def _fetch(options: dict[str, Any], target: str, namespace: str) -> tuple[Explanation, Kubectl]:
+def _fetch(options: dict[str, Any], target: str, namespace: str) -> tuple[Judgement, Kubectl]:
     kind, _, name = target.partition("/")
     if not kind or not name or "/" in name:
         raise refusal(f"{target} is not KIND/NAME. Write it like greeting/welcome, or give a file with -f.")
     cluster = target_of(options)
     try:
-        return asyncio.run(explaining.of_cluster(cluster, kind, name, namespace)), cluster.kubectl
+        return asyncio.run(
+            explaining.of_cluster(cluster, kind, name, namespace, standalone_setup())
+        ), cluster.kubectl
     except (explaining.NotFound, ApiError) as error:
         raise refusal(str(error)) from None

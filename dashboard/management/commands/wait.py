@@ -7,31 +7,30 @@ import signal
 import sys
 from argparse import ArgumentParser
 from collections.abc import Coroutine, Iterator
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand
 
-from dashboard import config
 from dashboard.cluster import reflector
 from dashboard.cluster.errors import ApiError
+from dashboard.judge.model import Severity, Verdict
+from dashboard.judge.serializing import judgement_json
 from dashboard.management import inputs, progress, reporting
-from dashboard.management.options import add_cluster_arguments, target_of
+from dashboard.management.options import add_cluster_arguments, standalone_setup, target_of
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources import selectors
-from dashboard.resources.causes.model import Verdict
 from dashboard.resources.changes import ABSENT, Change
-from dashboard.resources.findings import Severity
 from dashboard.resources.objects import DNS_LABEL, Json, Resource, shorten
 from dashboard.resources.sensitive import HIDDEN
 from dashboard.resources.shell import Kubectl
-from dashboard.services.explaining import NotFound
-from dashboard.services.serializing import explanation_json
-from dashboard.services.waiting import following
-from dashboard.services.waiting.following import Log, Result
-from dashboard.services.waiting.outcomes import Outcome
-from dashboard.services.waiting.targets import Manifest, Request
+from dashboard.standalone import following
+from dashboard.standalone.explaining import NotFound
+from dashboard.standalone.following import Log, Result
+from dashboard.standalone.outcomes import Outcome
+from dashboard.standalone.targets import Manifest, Request
 
 EXIT_CODES = {Verdict.FAILED: 1, Verdict.HELD: 1, Verdict.WAITING: 3}
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -68,11 +67,10 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, as_json: bool, match: bool, **options: Any) -> None:
         timeout = _seconds("--timeout", options["timeout"])
-        grace = (
-            config.current().grace_seconds
-            if options["grace"] is None
-            else _seconds("--grace", options["grace"])
-        )
+        setup = standalone_setup()
+        if options["grace"] is not None:
+            grace = timedelta(seconds=_seconds("--grace", options["grace"]))
+            setup = replace(setup, judging=replace(setup.judging, grace=grace))
         if match and not options["files"]:
             raise refusal("--match compares objects with their manifests. Give those with -f.")
         if options["namespace"] and not DNS_LABEL.fullmatch(options["namespace"]):
@@ -86,7 +84,7 @@ class Command(BaseCommand):
         stream = sys.stderr if as_json else sys.stdout
         shown = progress.on(stream)
         try:
-            waiting = following.wait(cluster, request, shown, timeout, timedelta(seconds=grace), match)
+            waiting = following.wait(cluster, request, shown, timeout, setup, match)
             result = asyncio.run(_ticking(waiting, shown))
             shown.finish(result.outcomes)
             print(
@@ -192,7 +190,7 @@ def _as_json(outcome: Outcome, kubectl: Kubectl) -> Json:
         {"field": each.field, "manifest": each.old, "cluster": None if each.removed else each.new}
         for each in outcome.differences
     ]
-    return explanation_json(outcome.explanation, kubectl) | {"differences": differences}
+    return judgement_json(outcome.judgement, kubectl) | {"differences": differences}
 
 
 def _report(result: Result, elapsed: str, kubectl: Kubectl) -> Iterator[str]:
@@ -203,11 +201,11 @@ def _report(result: Result, elapsed: str, kubectl: Kubectl) -> Iterator[str]:
         )
         warned = any(
             each.severity is Severity.WARNING or each.code == "not-read"
-            for each in outcome.explanation.findings
+            for each in outcome.judgement.findings
         )
         if decisive or warned or outcome.differences or ref in result.logs:
             yield ""
-            yield from reporting.lines(outcome.explanation, kubectl)
+            yield from reporting.lines(outcome.judgement, kubectl)
             yield from _differences(outcome.differences)
             yield from _log(result.logs[ref]) if ref in result.logs else ()
     yield ""

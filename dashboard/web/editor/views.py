@@ -10,8 +10,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
 
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.kinds import Kind
-from dashboard.cluster.watch import Watch
 from dashboard.resources import assigned
 from dashboard.resources.objects import Json, Key, Resource
 from dashboard.resources.paths import same
@@ -118,7 +118,7 @@ def _fields(request: HttpRequest) -> dict[str, str]:
     return {name: str(text) for name, text in request.POST.items()}
 
 
-def _obstacle(caller: Caller, watch: Watch, draft: Draft, action: str) -> SaveResult | None:
+def _obstacle(caller: Caller, watch: KindCache, draft: Draft, action: str) -> SaveResult | None:
     """Why a draft is not even tried."""
     if draft.problems:
         return saving.invalid()

@@ -15,8 +15,8 @@ from typing import Protocol
 
 from django.urls import get_urlconf, set_urlconf
 
+from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.signal import Signal
-from dashboard.cluster.watch import Watch
 from dashboard.history.writer import Written
 from dashboard.services.cluster import ServedCluster
 from dashboard.services.spanning import absence
@@ -167,7 +167,7 @@ class Hub:
     def _changes_recorded(self, cluster: ServedCluster, written: Written) -> None:
         self.touch((CHANGES, cluster), *((CHANGES, cluster.watches.get(kind), key) for kind, key in written))
 
-    def _follow_watch(self, watch: Watch) -> None:
+    def _follow_watch(self, watch: KindCache) -> None:
         watch.store.updated.connect(lambda update: self.touch(watch, (watch, update.item.key)))
         watch.events.store.updated.connect(lambda update: self.touch((watch, update.item.subject)))
         watch.kind_changed.connect(self.kinds_changed.send)

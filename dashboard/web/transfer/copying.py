@@ -1,8 +1,9 @@
 """“Copy to…” posts the names of objects to the import page of the cluster that they are to go to."""
 
+from dashboard.cluster import batches
 from dashboard.resources.manifests import ManifestError
 from dashboard.resources.objects import Key
-from dashboard.services import batches, exports
+from dashboard.services import exports
 from dashboard.services.caller import Caller
 from dashboard.services.cluster import ServedCluster
 from dashboard.services.comparisons import ROWS

@@ -1,0 +1,110 @@
+"""When a ConfigMap's data changed, and how surely that is known."""
+
+import zlib
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
+
+from dashboard.resources.editable import LAST_APPLIED
+from dashboard.resources.objects import Json, Resource, dig, mapping, parse_time, text
+from dashboard.resources.refs import Ref
+
+MAX_VERSIONS = 20
+_FIELDS = ("data", "binaryData")
+# These never change, or only along with the data.
+_STEADY = ("f:app.kubernetes.io/managed-by", f"f:{LAST_APPLIED}", ".")
+
+
+class DataWrite(NamedTuple):
+    """An entry of managedFields. Its time dates the data only if it owns nothing else that could change."""
+
+    time: datetime
+    keys: frozenset[str]
+    certain: bool
+
+
+class DataVersion(NamedTuple):
+    """Holds no values."""
+
+    since: datetime | None
+    """When the data came to be this. None for the oldest version that is known."""
+    digests: dict[str, int]
+    writes: tuple[DataWrite, ...]
+
+    @classmethod
+    def of(cls, config_map: Resource, since: datetime | None = None) -> "DataVersion":
+        digests = {
+            key: zlib.crc32(text(value).encode(errors="replace"))
+            for field in _FIELDS
+            for key, value in mapping(config_map.raw.get(field)).items()
+        }
+        writes = []
+        for entry in config_map.managed_fields:
+            owned = mapping(entry.get("fieldsV1"))
+            keys = {key[2:] for field in _FIELDS for key in mapping(owned.get(f"f:{field}")) if key != "."}
+            if keys and (time := parse_time(entry.get("time"))):
+                # Made anew, it may well hold what its predecessor held.
+                certain = time != config_map.created and not _owns_more(owned)
+                writes.append(DataWrite(time, frozenset(keys), certain))
+        return cls(since, digests, tuple(writes))
+
+
+class DataHistory(dict[Ref, list[DataVersion]]):
+    """What each ConfigMap's data has been, oldest first. That outlasts a deletion, as its readers do."""
+
+    def add(self, ref: Ref, old: Resource | None, new: Resource, seen: datetime | None) -> None:
+        since = written_at(old or Resource({}), new, seen) if seen and ref in self else None
+        self.append(ref, DataVersion.of(new, since))
+
+    def append(self, ref: Ref, version: DataVersion) -> None:
+        versions = self.setdefault(ref, [])
+        if version.since is None:
+            versions.clear()
+        if not versions or version.digests != versions[-1].digests:
+            versions.append(version)
+        if len(versions) > MAX_VERSIONS:
+            del versions[1]  # the oldest is what the oldest containers read
+
+
+class Difference(NamedTuple):
+    keys: tuple[str, ...]
+    changed: datetime
+    certain: bool
+
+
+def difference(
+    versions: list[DataVersion], keys: Collection[str] | None, read: datetime
+) -> Difference | None:
+    """How the data differs from what was read at that time. `keys` is None for a reader of all of them."""
+    place = max(at for at, each in enumerate(versions) if at == 0 or (each.since and each.since <= read))
+    then, latest = versions[place], versions[-1]
+    wanted = then.digests.keys() | latest.digests.keys() if keys is None else set(keys)
+    if differing := sorted(key for key in wanted if then.digests.get(key) != latest.digests.get(key)):
+        moved = (
+            new.since
+            for old, new in zip(versions[place:], versions[place + 1 :], strict=False)
+            if new.since and any(old.digests.get(key) != new.digests.get(key) for key in differing)
+        )
+        return Difference(tuple(differing), max(moved, default=read), True)
+    later = (
+        [write for write in then.writes if write.time > read and write.keys & wanted] if place == 0 else []
+    )
+    if not later:
+        return None
+    write = max(later, key=lambda each: (each.certain, each.time))
+    return Difference(tuple(sorted(write.keys & wanted)), write.time, write.certain)
+
+
+def written_at(old: Resource, new: Resource, seen: datetime) -> datetime:
+    """When a change was made, by the API server's clock and cut to the second like a container's start."""
+    before, after = ({parse_time(entry.get("time")) for entry in each.managed_fields} for each in (old, new))
+    recent = {time for time in after if time and abs((seen - time).total_seconds()) < 2}
+    # Whoever only removes a key leaves no entry.
+    return max(filter(None, after - before or recent), default=seen.replace(microsecond=0))
+
+
+def _owns_more(owned: Json) -> bool:
+    names = (
+        name for part in ("f:labels", "f:annotations") for name in mapping(dig(owned, "f:metadata", part))
+    )
+    return any(name not in _STEADY and not name.endswith("/generation") for name in names)

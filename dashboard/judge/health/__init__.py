@@ -1,0 +1,1 @@
+"""The general rules on health, and rules that are declared in CEL. docs/health.md lists them."""

@@ -1,0 +1,84 @@
+"""Ingresses and routes, whose backends must be there. An Ingress has the health of a load balancer."""
+
+from dashboard.judge.context import RuleContext
+from dashboard.judge.kinds import owners
+from dashboard.judge.model import Diagnosis, RuleResult, Verdict
+from dashboard.judge.references import Use
+from dashboard.resources.health import Health, State
+from dashboard.resources.objects import dig, mappings
+from dashboard.resources.refs import SERVICE
+
+_BROKEN = Health(State.PROGRESSING, "A backend is missing or not ready.")
+# The AWS load balancer controller takes such a backend from an annotation.
+_NO_SERVICE = "use-annotation"
+
+
+def ingress(context: RuleContext) -> RuleResult:
+    if context.resource.deleting:
+        return RuleResult(Verdict.WAITING)
+    if context.own.state is State.FAILED:
+        return owners.by_own_status(context)
+    if cause := _backends(context):
+        return RuleResult.of(cause, health=_BROKEN)
+    backends = [context.judgement(use.target) for use in _services(context)]
+    if any(each and each.health.state is State.PROGRESSING for each in backends):
+        return RuleResult(Verdict.WAITING, health=_BROKEN)
+    for each in backends:
+        context.unseen |= dict.fromkeys(each.unseen if each else ())
+    if backends and all(each and each.health.state is not State.UNKNOWN for each in backends):
+        return RuleResult(Verdict.EFFECTIVE, health=Health(State.READY, "Every backend is there."))
+    if dig(context.resource.status, "loadBalancer", "ingress"):
+        return RuleResult(Verdict.UNVERIFIED, health=Health(State.READY, "It has an address."))
+    return RuleResult(
+        Verdict.UNVERIFIED, health=Health(State.UNKNOWN, "Its backends cannot be seen from here.")
+    )
+
+
+def route(context: RuleContext) -> RuleResult:
+    cause = None if context.resource.deleting else _backends(context)
+    if cause is None:
+        return owners.by_own_status(context)
+    return RuleResult.of(
+        cause, health=None if context.own.state in (State.FAILED, State.PROGRESSING) else _BROKEN
+    )
+
+
+def _services(context: RuleContext) -> list[Use]:
+    return [
+        use
+        for use in context.uses
+        if use.target.type == SERVICE and not use.optional and use.port != _NO_SERVICE
+    ]
+
+
+def _backends(context: RuleContext) -> Diagnosis | None:
+    causes = filter(None, (_backend(context, use) for use in _services(context)))
+    return min(causes, key=lambda cause: (cause.verdict.rank, len(cause.path)), default=None)
+
+
+def _backend(context: RuleContext, use: Use) -> Diagnosis | None:
+    if context.is_missing(use.target):
+        return missing(context, use, "Correct the backend's name, or create the Service.")
+    service, judged = context.read(use.target), context.judgement(use.target)
+    if service and use.port is not None and service.spec.get("type") != "ExternalName":
+        ports = mappings(service.spec.get("ports"))
+        if not any(use.port in (port.get("name"), port.get("port")) for port in ports):
+            offered = ", ".join(
+                f"{port.get('port')} ({port['name']})" if port.get("name") else str(port.get("port"))
+                for port in ports
+            )
+            said = f"{use.target} has no port {use.port}. It has: {offered or 'none'}."
+            evidence, step = f"A backend names port {use.port}.", "Correct the backend's port."
+            return context.aged(
+                context.cause("missing-port", said, evidence, next_step=step, quotes=[use.target])
+            )
+    if judged and judged.cause and context.ref not in judged.cause.path:
+        return judged.cause.under(context.ref)
+    return None
+
+
+def missing(context: RuleContext, use: Use, step: str) -> Diagnosis:
+    said, evidence = f"The {use.target} does not exist.", f"Its spec names {use.target}."
+    return context.aged(
+        context.cause("missing-reference", said, evidence, next_step=step, quotes=[use.target])
+    )

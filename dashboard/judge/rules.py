@@ -1,0 +1,126 @@
+"""The order of the rules: first an object's health by its own status, then its cause, then its findings."""
+
+import logging
+
+from dashboard.judge import generations, kinds
+from dashboard.judge.context import RuleContext
+from dashboard.judge.findings import lag, state
+from dashboard.judge.findings.patterns import WritePatterns
+from dashboard.judge.health import general, pauses, shipped
+from dashboard.judge.health.conditions import conditions_of
+from dashboard.judge.health.expressions import KindRule
+from dashboard.judge.kinds import owners
+from dashboard.judge.model import Diagnosis, Judgement, RuleResult, Verdict, warnings_first
+from dashboard.resources import refs
+from dashboard.resources.health import NO_HEALTH, UNREADABLE, Basis, Health, State, because
+from dashboard.resources.objects import Resource, shared
+
+log = logging.getLogger(__name__)
+
+_AROUND = "the rules on causes, which also look at Events and other objects"
+_FAILS_BELOW = because(
+    State.FAILED, "Its own status shows no failure, but what it depends on does.", rule=_AROUND
+)
+_KEEPS_FAILING = because(State.FAILED, "It keeps failing.", rule=_AROUND)
+_UNSTEADY = because(State.PROGRESSING, "It is ready at the moment, but has not stayed up.", rule=_AROUND)
+
+
+def judge(context: RuleContext, patterns: WritePatterns, is_following: bool) -> Judgement:
+    resource, warning, waits = context.resource, "", None
+    declared = context.settings.rules.find(resource.group, resource.kind, context.kind.name)
+    declared = declared if declared and declared.applies(resource) else None
+    try:
+        context.own = assess(resource, declared, context.kind.never_reports)
+        if context.own is general.NO_REASON and context.events and context.events[0].warning:
+            context.own, warning = general.SEE_EVENTS, because(State.FAILED, context.events[0].message).reason
+        result = _by_kind(context, declared)
+        health = _health(context, result)
+        waits = lag.lag_of(context, health.state, is_following)
+        found: list[Diagnosis] = [*lag.findings(context, waits), *state.findings(resource, context.kind)]
+    except Exception:
+        # Leaving the object out would keep its previous health on the pages.
+        log.exception("The health of %s %r cannot be assessed", resource.kind, str(resource.key))
+        health, result, found = UNREADABLE, RuleResult(Verdict.WAITING), []
+    current = patterns.current(resource.uid, context.now)
+    found += (each.finding for each in current if not context.has_passed(each.expires))
+    return Judgement(
+        context.ref,
+        resource.uid,
+        resource.created,
+        health,
+        result.verdict,
+        result.cause,
+        warnings_first([*found, *result.findings]),
+        warning,
+        shared(result.facts),
+        result.pending,
+        tuple(context.unseen),
+        waits,
+    )
+
+
+def assess(
+    resource: Resource, declared: KindRule | None = None, never_reports: bool = False, ship: bool = True
+) -> Health:
+    """The first rule that applies decides. Without `ship`, the rules shipped as data are left out."""
+    if resource.deleting:
+        return _deletion(resource)
+    if declared and not declared.forgiving:
+        return declared.rest(resource, pauses.suspension) or declared.lag(resource) or declared.read(resource)
+    kind = refs.GroupKind(resource.group, resource.kind)
+    rule = declared or (shipped.rule_for(resource) if ship else None)
+    if not rule and kind in kinds.WITHOUT_HEALTH:
+        return NO_HEALTH
+    if pause := rule.rest(resource, pauses.suspension) if rule else pauses.suspension(resource):
+        return pause
+    conditions = conditions_of(resource.status)
+    behind = generations.lag(resource, conditions)
+    if behind and not generations.is_retrying(resource, conditions):
+        return behind
+    if rule:
+        health = rule.read(resource)
+    elif (own := kinds.HEALTH.get(kind)) and (resource.status or _is_quiet(resource)):
+        health = own(resource).by(f"the built-in rule for {resource.kind}")
+    elif resource.status:
+        health = general.read(resource, conditions).by(general.RULE)
+    else:
+        return NO_HEALTH if never_reports else general.NO_STATUS
+    if health.state is State.READY:
+        return behind or generations.from_elsewhere(resource, conditions) or health
+    return health
+
+
+def _is_quiet(resource: Resource) -> bool:
+    """Whether a cluster has the object, and an empty status is one of its kind's states."""
+    is_served = resource.created is not None or "conditions" in resource.raw
+    return (resource.group, resource.kind) in kinds.QUIET and is_served
+
+
+def _deletion(resource: Resource) -> Health:
+    reason, fields = "Being deleted.", ["metadata.deletionTimestamp"]
+    if finalizers := resource.finalizers:
+        noun = "finalizer" if len(finalizers) == 1 else "finalizers"
+        reason = f"Being deleted; waiting for the {noun} {', '.join(finalizers)}."
+        fields.append("metadata.finalizers")
+    return because(State.TERMINATING, reason, *fields).by("the rule on deletion")
+
+
+def _by_kind(context: RuleContext, declared: KindRule | None) -> RuleResult:
+    """What an operator has declared decides, but owners and Services still need a workload's facts."""
+    rule = kinds.CAUSES.get(context.ref.type)
+    if declared is None:
+        return (rule or owners.owner)(context)
+    result = owners.owner(context)
+    return result._replace(facts=rule(context).facts) if rule else result
+
+
+def _health(context: RuleContext, result: RuleResult) -> Health:
+    health = result.health.by(_AROUND) if result.health else context.own
+    if result.cause is None or context.ref.type == refs.CONFIG_MAP:
+        return health
+    if result.verdict is Verdict.FAILED and health.state is State.PROGRESSING:
+        return Health(State.FAILED, health.reason, Basis(_AROUND, health.basis.fields))
+    if result.verdict is Verdict.FAILED and health.state in (State.READY, State.UNKNOWN):
+        return _KEEPS_FAILING if context.ref.type == refs.POD else _FAILS_BELOW
+    unsteady = result.verdict is Verdict.WAITING and context.ref.type in (refs.POD, *refs.LONG_RUNNING)
+    return _UNSTEADY if unsteady and health.state is State.READY else health

@@ -1,1 +1,0 @@
-"""Follows objects to a verdict, without a serving process. docs/wait.md has the rules."""

@@ -1,0 +1,236 @@
+"""The API server as a source, which reads what a judgement asks for and no more.
+
+Objects are judged, their open questions are fetched, and so on until none is left.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from datetime import UTC, datetime
+from functools import partial
+
+from dashboard.cluster import batches, kind_patterns
+from dashboard.cluster.discovery import Discovery
+from dashboard.cluster.errors import ApiError
+from dashboard.cluster.kinds import Kind
+from dashboard.cluster.reading import Query, Reader
+from dashboard.judge import references
+from dashboard.judge.configdata import DataVersion
+from dashboard.judge.engine import Engine
+from dashboard.judge.findings.kinds import KindFacts
+from dashboard.judge.memory import MemorySource
+from dashboard.judge.source import Link, Question, Source
+from dashboard.resources import refs, selectors
+from dashboard.resources.events import Event
+from dashboard.resources.objects import Resource, mapping
+from dashboard.resources.refs import EVENT, POD, GroupKind, Ref
+from dashboard.standalone.setup import Setup
+
+_WORKLOADS = (
+    refs.DEPLOYMENT,
+    refs.STATEFUL_SET,
+    refs.DAEMON_SET,
+    refs.REPLICATION_CONTROLLER,
+    refs.CRON_JOB,
+)
+_OWNS = {
+    refs.DEPLOYMENT: refs.REPLICA_SET,
+    refs.CRON_JOB: refs.JOB,
+    **dict.fromkeys(
+        (refs.REPLICA_SET, refs.REPLICATION_CONTROLLER, refs.STATEFUL_SET, refs.DAEMON_SET, refs.JOB),
+        POD,
+    ),
+}
+_OWNABLE = (*refs.TEMPLATES, refs.SERVICE, refs.INGRESS, refs.CLAIM, refs.CONFIG_MAP)
+# With more custom kinds than this, a custom resource's children are looked for only among its project's.
+_FEW_KINDS = 60
+# For more objects than this, the Events of their kind are listed at once.
+_FEW_OBJECTS = 5
+_ALL = Query()
+
+
+class ApiSource(Source):
+    """It holds one moment of the cluster, and the engine that judges it."""
+
+    def __init__(self, reader: Reader, discovery: Discovery, served: Iterable[Kind], setup: Setup) -> None:
+        self.served = {kind.type: kind for kind in served if kind.name != kind_patterns.SECRETS}
+        self.kinds: dict[tuple[str, str], KindFacts] = {}
+        self.refused: dict[tuple[GroupKind, str], ApiError] = {}
+        """What could not be read, by kind and namespace."""
+        self.lease_sentence: str | None = None
+        self.engine = Engine(self, partial(datetime.now, UTC), setup.judging)
+        self._held = MemorySource(whole=True, kinds={})
+        self.resources = self._held.resources
+        self._reader = reader
+        self._discovery = discovery
+        self._setup = setup
+        self._open: dict[Hashable, Callable[[], Awaitable[None]]] = {}
+        self._answered: set[Hashable] = set()
+        self._lists: dict[Hashable, asyncio.Task[list[Resource]]] = {}
+        self._asking_events: Counter[tuple[str, str]] = Counter()
+
+    async def gather(self, resources: Iterable[Resource]) -> None:
+        """Judges them, with all that their judgements depend on."""
+        await self._admit(list(resources))
+        self.engine.settle(afresh=True)
+        while self._open:
+            questions, self._open = self._open, {}
+            self._answered |= questions.keys()
+            await batches.each(lambda fetch: fetch(), questions.values())
+            self.engine.settle(afresh=True)
+
+    def knows(self, kind: GroupKind, namespace: str) -> bool:
+        # Until every question has its answer, nothing must pass for absent.
+        return not self._open and kind in self.served and (kind, namespace) not in self.refused
+
+    def read(self, ref: Ref) -> Resource | None:
+        if ref not in self.resources:
+            self._ask(ref, self._get, ref)
+        return self.resources.get(ref)
+
+    def events(self, resource: Resource) -> list[Event] | None:
+        namespace = resource.namespace or "default"
+        if self._ask((EVENT, resource.uid), self._events_of, resource):
+            self._asking_events[resource.kind, namespace] += 1
+        return self._held.events(resource) or (None if (EVENT, namespace) in self.refused else [])
+
+    def versions(self, ref: Ref) -> list[DataVersion] | None:
+        return self._held.versions(ref) if self.read(ref) or self.knows(ref.type, ref.namespace) else None
+
+    def describe(self, resource: Resource) -> KindFacts | None:
+        return self.kinds.get((resource.api_version, resource.kind))
+
+    def lease(self, resource: Resource) -> str | None:
+        return self.lease_sentence
+
+    def is_current(self, ref: Ref) -> bool:
+        return True
+
+    def look_for(self, question: Question) -> None:
+        fetch = {
+            Link.ITSELF: self._take,
+            Link.OWNED: self._owned,
+            Link.SELECTED: self._selected,
+            Link.DEPENDENTS: self._dependents,
+            Link.LABELLED: self._labelled,
+        }[question.link]
+        if question.link is not Link.ITSELF or question.ref not in self.engine.graph.nodes:
+            self._ask(question, fetch, question.ref)
+
+    def _ask(self, question: Hashable, fetch: Callable[..., Awaitable[None]], *args: object) -> bool:
+        if is_new := question not in self._answered and question not in self._open:
+            self._open[question] = partial(fetch, *args)
+        return is_new
+
+    async def _get(self, ref: Ref) -> None:
+        if ref in self.resources or (kind := self.served.get(ref.type)) is None:
+            return
+        try:
+            if found := await self._reader.find(kind, ref.key):
+                self._held.put(found)
+        except ApiError as error:
+            self.refused[ref.type, ref.namespace] = error
+
+    async def _take(self, ref: Ref) -> None:
+        await self._get(ref)
+        await self._admit([self.resources[ref]] if ref in self.resources else [])
+
+    async def _admit(self, resources: list[Resource]) -> None:
+        for api_version, name in {(each.api_version, each.kind) for each in resources} - self.kinds.keys():
+            kind = self.served[GroupKind(api_version.rpartition("/")[0], name)]
+            # Built-in kinds have rules of their own, and schemas of megabytes.
+            built_in = kind_patterns.is_built_in(kind.group)
+            facts = (
+                KindFacts(kind.name)
+                if built_in
+                else self._setup.facts_of((await self._discovery.with_schemas([kind]))[0])
+            )
+            self.kinds[api_version, name] = facts
+        for each in resources:
+            if Ref.of(each) not in self.engine.graph.nodes:
+                self._held.put(each)
+                self.engine.put(each)
+
+    async def _owned(self, ref: Ref) -> None:
+        owner = self.resources[ref]
+
+        def own(resources: list[Resource]) -> list[Resource]:
+            return [each for each in resources if any(link.get("uid") == owner.uid for link in each.owners)]
+
+        if kind := _OWNS.get(ref.type):
+            given = mapping(owner.spec.get("selector"))
+            fields = {"matchLabels": given} if ref.type == refs.REPLICATION_CONTROLLER else given
+            await self._admit(
+                own(await self._list(kind, ref.namespace, Query(selectors.from_fields(fields))))
+            )
+        elif not kind_patterns.is_built_in(ref.group):
+            lists = await batches.each(
+                lambda kind: self._list(kind, ref.namespace, Query(metadata_only=True)), self._ownable(ref)
+            )
+            await batches.each(self._take, [Ref.of(each) for found in lists for each in own(found)])
+
+    def _ownable(self, owner: Ref) -> list[GroupKind]:
+        if bundled := self._setup.bundled.get(self.served[owner.type].name):
+            owns = [kind for kind, described in self.served.items() if described.name in bundled.owns]
+            if owns:
+                return owns
+        custom = [
+            kind
+            for kind, each in self.served.items()
+            if not kind_patterns.is_built_in(kind.group) and (each.namespaced or not owner.namespace)
+        ]
+        project = owner.group.split(".")[-2:]
+        return [
+            *_OWNABLE,
+            *(kind for kind in custom if len(custom) <= _FEW_KINDS or kind.group.split(".")[-2:] == project),
+        ]
+
+    async def _selected(self, service: Ref) -> None:
+        if (selector := references.selector(self.resources[service])) is None:
+            return
+        found = await self._list(POD, service.namespace, Query(selector))
+        if all(each.deleting or each.status.get("phase") in ("Failed", "Succeeded") for each in found):
+            found = found + [
+                each
+                for each in await self._workloads(service.namespace)
+                if selector.matches(refs.pod_labels(each))
+            ]
+        await self._admit(found)
+
+    async def _dependents(self, ref: Ref) -> None:
+        pods = await self._list(POD, ref.namespace)
+        await self._admit([pod for pod in pods if any(use.target == ref for use in references.uses(pod))])
+
+    async def _labelled(self, ref: Ref) -> None:
+        found = await self._workloads(ref.namespace) + await self._list(POD, ref.namespace)
+        self.engine.graph.unjudged[ref.namespace] = {Ref.of(each): refs.pod_labels(each) for each in found}
+
+    async def _workloads(self, namespace: str) -> list[Resource]:
+        return [
+            each
+            for found in await batches.each(lambda kind: self._list(kind, namespace), _WORKLOADS)
+            for each in found
+        ]
+
+    async def _events_of(self, resource: Resource) -> None:
+        namespace, fields = resource.namespace or "default", [("involvedObject.kind", resource.kind)]
+        if self._asking_events[resource.kind, namespace] <= _FEW_OBJECTS:
+            # By name, because the kubelet puts a Node's name where its uid belongs.
+            fields.append(("involvedObject.name", resource.name))
+        query = Query(fields=tuple(fields))
+        is_new = (EVENT, namespace, query) not in self._lists
+        events = await self._list(EVENT, namespace, query)
+        for event in events if is_new else ():
+            self._held.put(event)
+
+    async def _list(self, kind: GroupKind, namespace: str, query: Query = _ALL) -> list[Resource]:
+        if (key := (kind, namespace, query)) not in self._lists:
+            self._lists[key] = asyncio.create_task(self._fetch(*key))
+        return await self._lists[key]
+
+    async def _fetch(self, kind: GroupKind, namespace: str, query: Query) -> list[Resource]:
+        try:
+            return await self._reader.list(self.served[kind], namespace, query) if kind in self.served else []
+        except ApiError as error:
+            self.refused[kind, namespace] = error
+            return []
