@@ -43,7 +43,7 @@ pytest-without-servers: .venv/.test
 # The chaos test of `make test` and then random rollouts, each for ten minutes and with a new seed, which it prints.
 soak: setup
 	CHAOS_SECONDS=$(or $(CHAOS_SECONDS),600) CHAOS_SEED=$(or $(CHAOS_SEED),$$(date +%s)) \
-		$(BIN)/pytest -s tests/cluster/test_chaos.py tests/workloads/soak_changes.py
+		$(BIN)/pytest -s tests/cluster/test_chaos.py tests/web/changes/soak_changes.py
 
 bench: .venv/.bench
 	@$(BIN)/python -m benchmarks $(BENCH_ARGS)

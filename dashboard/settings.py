@@ -45,8 +45,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "dashboard.history.accounts.AuditMiddleware",
-    "dashboard.web.middleware.GateMiddleware",
+    "dashboard.history.audit.accounts.AuditMiddleware",
+    "dashboard.web.core.middleware.GateMiddleware",
 ]
 
 ROOT_URLCONF = "dashboard.urls"
@@ -61,12 +61,12 @@ TEMPLATES = [
                 (
                     "django.template.loaders.cached.Loader",
                     [
-                        "dashboard.web.template_loader.Loader",
+                        "dashboard.web.core.template_loader.Loader",
                         "django.template.loaders.app_directories.Loader",
                     ],
                 )
             ],
-            "builtins": ["django.templatetags.static", "dashboard.web.filters"],
+            "builtins": ["django.templatetags.static", "dashboard.web.core.filters"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
@@ -98,7 +98,7 @@ SECURE_HSTS_SECONDS = 180 * 24 * 3600 if _https else 0
 # HSTS for subdomains and the browsers' preload list bind hosts that are not the dashboard's to decide on.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 CSRF_TRUSTED_ORIGINS = [_config.url.origin] if _config.url else []
-CSRF_FAILURE_VIEW = "dashboard.web.errors.csrf_failure"
+CSRF_FAILURE_VIEW = "dashboard.web.core.errors.csrf_failure"
 
 # A form carries the object as it was opened and as it was typed, percent-encoded.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024

@@ -5,9 +5,9 @@ from django.views.generic import RedirectView
 
 from dashboard import config
 from dashboard.api.errors import json_below_api
-from dashboard.web import errors
+from dashboard.web.core import errors
 
-# `web/mounts.py` serves them again under /clusters/<slug>/.
+# `web/core/mounts.py` serves them again under /clusters/<slug>/.
 routes: list[URLPattern | URLResolver] = [
     path("accounts/", include("dashboard.access.urls")),
     path("admin/login/", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),

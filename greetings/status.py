@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dashboard.resources.changes import diff
+from dashboard.resources.diff.fields import diff
 from dashboard.resources.objects import Json, Resource, mappings
 from dashboard.resources.writers import writers
 from greetings import api

@@ -15,8 +15,8 @@ from dashboard.sandbox import ControlPlane  # noqa: E402
 from tests.support import CRD  # noqa: E402
 from tests.support.dashboard import Dashboard, environment, manage  # noqa: E402
 from tests.support.kube import Kube, greeting_path  # noqa: E402
-from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.proxy import FaultProxy  # noqa: E402
+from tests.support.servers.postgres import Postgres  # noqa: E402
 
 # A shell starts a background job with Ctrl-C ignored, and the processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -10,7 +10,7 @@ from django.forms import CheckboxSelectMultiple
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from dashboard.access.authorizer import authorizer_of
+from dashboard.access.authz.authorizer import authorizer_of
 from dashboard.access.identity import LOCAL_PREFIX
 from dashboard.access.models import User
 from dashboard.access.names import CONFIRM, AccountCreationForm, GroupForm

@@ -2,7 +2,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from dashboard.access import passwords, views
+from dashboard.access.authn import passwords, views
 
 urlpatterns = [
     path("login/", views.password, name="login"),

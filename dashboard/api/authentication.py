@@ -14,13 +14,13 @@ from django.http import HttpRequest
 from django.views.decorators.debug import sensitive_variables
 
 from dashboard import config
-from dashboard.access import authproxy, sessions, throttle
-from dashboard.access.cache import NoAnswer
+from dashboard.access.authn import authproxy, sessions, throttle
+from dashboard.access.authn.tokens import Tokens
+from dashboard.access.authz.cache import NoAnswer
 from dashboard.access.identity import Identity
 from dashboard.access.models import SigninAttempt, User
-from dashboard.access.tokens import Tokens
 from dashboard.services.caller import Caller
-from dashboard.services.cluster import ServedCluster
+from dashboard.services.clusters.served import ServedCluster
 from dashboard.services.errors import Refusal
 
 # Requests that bring the same new token take turns, or a burst of them would count as many failures.

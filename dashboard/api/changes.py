@@ -12,10 +12,10 @@ from dashboard.config.threads import in_thread
 from dashboard.history import policy
 from dashboard.judge.serializing import cause_json
 from dashboard.resources.objects import Json, format_time, shorten
-from dashboard.services import change
 from dashboard.services.caller import Caller, Visible
-from dashboard.services.changequery import ChangeQuery
-from dashboard.services.changes import ChangedObject, ChangeSummary, Consequence, open_changes
+from dashboard.services.changes import change
+from dashboard.services.changes.feed import ChangedObject, ChangeSummary, Consequence, open_changes
+from dashboard.services.changes.query import ChangeQuery
 from dashboard.services.errors import Refusal
 
 

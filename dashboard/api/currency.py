@@ -1,12 +1,12 @@
 """Refuses what would be a partial or stale answer. A page shows a banner, but a script cannot see one."""
 
-from dashboard.access.rights import Scope
-from dashboard.cluster.kindcache import KindCache
+from dashboard.access.authz.rights import Scope
+from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.resources.objects import format_time, shorten
-from dashboard.services import notices
 from dashboard.services.caller import Caller, Visible, unwatched
 from dashboard.services.errors import Refusal
 from dashboard.services.freshness import FreshnessReader
+from dashboard.services.objects import notices
 
 
 def require_watched(caller: Caller, namespace: str) -> None:

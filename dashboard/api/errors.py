@@ -8,7 +8,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from dashboard import config
-from dashboard.access import throttle
+from dashboard.access.authn import throttle
 from dashboard.api import authentication
 from dashboard.services.errors import Refusal
 

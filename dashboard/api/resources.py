@@ -8,16 +8,16 @@ from django.http import HttpRequest
 from dashboard.api import schemas
 from dashboard.api.addresses import CLUSTER_SCOPE, address
 from dashboard.api.currency import require_current, require_watched
-from dashboard.cluster.entry import Entry
-from dashboard.cluster.kindcache import KindCache
+from dashboard.cluster.cache.entry import Entry
+from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.judge.model import warnings_first
 from dashboard.judge.serializing import cause_json, finding_json
 from dashboard.resources.objects import Key
 from dashboard.services.caller import Caller
 from dashboard.services.errors import Refusal
-from dashboard.services.lists import ListQuery, open_list
 from dashboard.services.livescope import LiveScope
-from dashboard.services.objects import open_object
+from dashboard.services.objects.lists import ListQuery, open_list
+from dashboard.services.objects.reading import open_object
 
 
 async def listed(

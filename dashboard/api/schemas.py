@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, WithJsonSchema
 
 from dashboard.judge.model import Severity, Verdict
 from dashboard.resources.health import State
-from dashboard.services.lists import TEXT_LIMIT
+from dashboard.services.objects.lists import TEXT_LIMIT
 
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Cluster = Annotated[str, Field(description="The cluster, as the pages call it.")]

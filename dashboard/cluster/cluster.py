@@ -7,17 +7,17 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from dashboard.cluster import kind_patterns
+from dashboard.cluster.cache.eventwatch import EventWatch
+from dashboard.cluster.cache.kindcache import ExtraColumns, KindCache
+from dashboard.cluster.cache.reflector import Phase
 from dashboard.cluster.client import Client
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.credentials import Target
 from dashboard.cluster.discovery import Discovery
 from dashboard.cluster.election import Election
 from dashboard.cluster.errors import ApiError
-from dashboard.cluster.eventwatch import EventWatch
 from dashboard.cluster.identity import Identity
-from dashboard.cluster.kindcache import ExtraColumns, KindCache
 from dashboard.cluster.kinds import Kind
-from dashboard.cluster.reflector import Phase
 from dashboard.cluster.signal import Signal
 from dashboard.cluster.tasks import Supervisor
 from dashboard.resources.objects import text

@@ -13,10 +13,10 @@ from typing import Any
 
 from yarl import URL
 
-from dashboard.cluster import authprovider, kubeconfig, plugins, proxies
+from dashboard.cluster.auth import kubeconfig, oidc, plugins, proxies
+from dashboard.cluster.auth.kubeconfig import Context, Headers, KubeconfigError
+from dashboard.cluster.auth.tls import Tls, expiry_of
 from dashboard.cluster.errors import NoCredentials, Unreachable
-from dashboard.cluster.kubeconfig import Context, Headers, KubeconfigError
-from dashboard.cluster.tls import Tls, expiry_of
 from dashboard.cluster.transport import Route
 from dashboard.resources.objects import format_time, text
 from dashboard.resources.shell import Kubectl
@@ -56,7 +56,7 @@ class Credentials:
         if not token.strip().isprintable():
             raise KubeconfigError("the token holds a line break or another control character")
         headers = [*self.headers, ("Authorization", f"Bearer {token.strip()}")]
-        return replace(self, headers=headers, renewal=renewal, expiry=authprovider.expiry_of(token))
+        return replace(self, headers=headers, renewal=renewal, expiry=oidc.expiry_of(token))
 
     def with_certificate(self, certificate: bytes, key: bytes, renewal: str) -> "Credentials":
         route = replace(self.route, tls=replace(self.route.tls, certificate=certificate, key=key))
@@ -173,11 +173,9 @@ class Target:
             place = "the tokenFile of " if user.fields.get("tokenFile") else ""
             return found.with_token(token, f"Put a new token into {place}{user}.")
         if secure and user.fields.get("auth-provider"):
-            token = await authprovider.id_token(self.kubeconfig, context)
+            token = await oidc.id_token(self.kubeconfig, context)
             found = found.with_token(token, f"Sign in to the provider again, and save the tokens in {user}.")
-            return (
-                found.until(found.expiry.timestamp() - authprovider.EARLY_SECONDS) if found.expiry else found
-            )
+            return found.until(found.expiry.timestamp() - oidc.EARLY_SECONDS) if found.expiry else found
         if secure and user.fields.get("exec") and not (found.route.tls.certificate or context.login):
             answer = await plugins.credential(
                 context, PLUGIN_SECONDS, refused.from_plugin if refused else None

@@ -12,9 +12,9 @@ import aiohttp
 import aiohttp_socks
 from yarl import URL
 
-from dashboard.cluster import proxies
+from dashboard.cluster.auth import proxies
+from dashboard.cluster.auth.tls import Tls
 from dashboard.cluster.errors import Unreachable
-from dashboard.cluster.tls import Tls
 
 _SOCKS_PORT = 1080
 _READ_BUFFER = 2**21

@@ -1,4 +1,4 @@
-"""The settings that operators make, read from the environment. docs/settings.md lists them."""
+"""The settings that operators make, read from the environment. docs/operate/settings.md lists them."""
 
 import functools
 import os
@@ -19,7 +19,7 @@ from dashboard.config import database, destinations, parsers
 from dashboard.judge.context import Settings
 from dashboard.judge.health.overrides import parse_overrides
 from dashboard.judge.health.rulefiles import Rules
-from dashboard.resources.redaction import Pattern
+from dashboard.resources.privacy.redaction import Pattern
 
 T = TypeVar("T")
 
@@ -202,6 +202,8 @@ def _unknown(environ: Mapping[str, str], known: set[str]) -> tuple[str, ...]:
     for name in sorted(environ.keys() - known):
         if name.startswith(_PREFIX) and not _SERVICE_LINK.match(f"{name}={environ[name]}"):
             close = get_close_matches(name.removeprefix(_PREFIX).upper(), spellings, n=1)
-            advice = f"Did you mean {spellings[close[0]]}?" if close else "docs/settings.md lists them."
+            advice = (
+                f"Did you mean {spellings[close[0]]}?" if close else "docs/operate/settings.md lists them."
+            )
             warnings.append(f"{name} is not a setting, and is ignored. {advice}")
     return tuple(warnings)

@@ -11,8 +11,8 @@ from dashboard.cluster import kind_patterns
 from dashboard.judge.health.rulefiles import Rules, parse_rules
 from dashboard.resources import manifests
 from dashboard.resources.objects import DNS_LABEL
-from dashboard.resources.redaction import Pattern
-from dashboard.resources.sensitive import CREDENTIALS
+from dashboard.resources.privacy.redaction import Pattern
+from dashboard.resources.privacy.sensitive import CREDENTIALS
 
 _ENVIRONMENT_VALUES = tuple(
     f"**.{name}.*.env.*.value" for name in ("containers", "initContainers", "ephemeralContainers")

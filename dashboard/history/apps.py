@@ -6,7 +6,7 @@ class HistoryConfig(AppConfig):
     verbose_name = "Review"
 
     def ready(self) -> None:
-        from dashboard.history import accounts, pending
+        from dashboard.history.audit import accounts, pending
 
         accounts.connect()
         pending.connect()

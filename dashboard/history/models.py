@@ -7,10 +7,9 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
-from dashboard.history.epochs import Epoch
+from dashboard.history.record.epochs import Epoch
 from dashboard.history.storage import MAX_INTEGER, unpack
-from dashboard.resources.changes import ABSENT
-from dashboard.resources.changes import Change as FieldChange
+from dashboard.resources.diff.fields import ABSENT, FieldDiff
 from dashboard.resources.objects import Key, Resource
 
 DELETION = MAX_INTEGER
@@ -189,7 +188,7 @@ class Change(models.Model):
         indexes = [models.Index(fields=["release", "time"], name="change_by_release")]
 
 
-class Edit(models.Model):
+class ObjectChange(models.Model):
     """One object's part in a change, with its latest verdict. An empty verdict is not known."""
 
     change = models.ForeignKey(Change, on_delete=models.CASCADE, related_name="edits")
@@ -215,6 +214,7 @@ class Edit(models.Model):
     closed = models.DateTimeField(null=True, help_text="When the object's next change came.")
 
     class Meta:
+        db_table = "history_edit"
         constraints = [models.UniqueConstraint(fields=["subject", "version"], name="one_edit_per_version")]
         indexes = [
             models.Index(fields=["began", "change"], name="edit_by_time"),
@@ -228,7 +228,9 @@ class Edit(models.Model):
 class Transition(models.Model):
     """An edit's verdict moved."""
 
-    edit = models.ForeignKey(Edit, on_delete=models.CASCADE, related_name="transitions", db_index=False)
+    edit = models.ForeignKey(
+        ObjectChange, on_delete=models.CASCADE, related_name="transitions", db_index=False
+    )
     number = models.IntegerField()
     time = models.DateTimeField()
     late = models.BooleanField(help_text="It happened at some time before, while nothing was watching.")
@@ -242,7 +244,7 @@ class Transition(models.Model):
 class Failure(models.Model):
     """An object failed soon after an edit of something that it uses."""
 
-    edit = models.ForeignKey(Edit, on_delete=models.CASCADE, related_name="failures", db_index=False)
+    edit = models.ForeignKey(ObjectChange, on_delete=models.CASCADE, related_name="failures", db_index=False)
     subject = models.ForeignKey(Subject, on_delete=models.CASCADE, related_name="failures")
     time = models.DateTimeField()
     cause = models.JSONField(null=True)
@@ -291,11 +293,10 @@ class AuditEntry(models.Model):
         return f"{self.person}: {self.action} {self.name}".strip()
 
     @property
-    def changes(self) -> list["StoredChange"]:
+    def changes(self) -> list["StoredDiff"]:
         stored = json.loads(self.diff)
         return [
-            StoredChange((each["field"],), each.get("old", ABSENT), each.get("new", ABSENT))
-            for each in stored
+            StoredDiff((each["field"],), each.get("old", ABSENT), each.get("new", ABSENT)) for each in stored
         ]
 
 
@@ -322,7 +323,7 @@ class Review(models.Model):
         return f"Review of {Key(self.namespace, self.name)}"
 
 
-class StoredChange(FieldChange):
+class StoredDiff(FieldDiff):
     """Its path is one step, the field's name as it was written out."""
 
     @property

@@ -7,9 +7,9 @@ from django.conf import settings
 
 from dashboard import config
 from dashboard.cluster import kind_patterns
-from dashboard.resources import sensitive
 from dashboard.resources.objects import Json, Resource
-from dashboard.resources.redaction import Pattern, has_marks, redact, unredact
+from dashboard.resources.privacy import sensitive
+from dashboard.resources.privacy.redaction import Pattern, has_marks, redact, unredact
 
 
 @functools.cache

@@ -6,13 +6,13 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from dashboard.history.models import DELETION, Edit, Revision, Sighting, Subject
+from dashboard.history.models import DELETION, ObjectChange, Revision, Sighting, Subject
 from dashboard.history.storage import NAME_CHARACTERS, clean, unpack
 from dashboard.judge.model import Verdict
 from dashboard.resources.objects import Key, Resource
 
 
-def incarnations(cluster: str, kind: str, key: Key) -> QuerySet[Subject]:
+def name_history(cluster: str, kind: str, key: Key) -> QuerySet[Subject]:
     """The objects that have had a name, the latest first. One that a restore brought back is the latest."""
     found = Subject.objects.filter(
         cluster__name=cluster,
@@ -57,7 +57,9 @@ def decided_states(cluster: str, uid: str, limit: int) -> list[tuple[Resource, b
     subject = Q(subject__cluster__name=cluster, subject__uid=uid)
     # An edit that is replaced while it has a cause was failing, though its time was not yet up.
     abandoned = Q(verdict=Verdict.SUPERSEDED, cause__isnull=False)
-    edits = Edit.objects.filter(subject, Q(verdict__in=(Verdict.FAILED, Verdict.EFFECTIVE)) | abandoned)
+    edits = ObjectChange.objects.filter(
+        subject, Q(verdict__in=(Verdict.FAILED, Verdict.EFFECTIVE)) | abandoned
+    )
     verdicts = dict(edits.order_by("-version").values_list("version", "verdict")[:limit])
     revisions = Revision.objects.filter(subject, version__in=verdicts).order_by("-version")
     return [(each.resource, verdicts[each.version] != Verdict.EFFECTIVE) for each in revisions]

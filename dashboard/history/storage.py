@@ -5,9 +5,9 @@ import zlib
 
 import orjson
 
+from dashboard.cluster.cache.vocabulary import POD_VOCABULARY
 from dashboard.resources.objects import Json, Resource, shorten
 from dashboard.resources.refs import POD
-from dashboard.resources.vocabulary import POD_VOCABULARY
 
 MAX_INTEGER = 2**63 - 1
 # RBAC kinds allow any name. At four bytes a character, this much still fits in a PostgreSQL index.

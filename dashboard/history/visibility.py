@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import Q
 
-from dashboard.access.rights import Rights, Scope
+from dashboard.access.authz.rights import Rights, Scope
 from dashboard.cluster.kinds import EVENTS
 
 _NOTHING = Q(pk__in=[])

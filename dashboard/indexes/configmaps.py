@@ -7,8 +7,8 @@ from itertools import islice
 
 from django.db import DatabaseError
 
-from dashboard.cluster.entry import Entry
-from dashboard.cluster.store import Update
+from dashboard.cluster.cache.entry import Entry
+from dashboard.cluster.cache.store import Update
 from dashboard.config.threads import in_thread
 from dashboard.history import policy, queries
 from dashboard.judge.configdata import MAX_VERSIONS, DataHistory, DataVersion

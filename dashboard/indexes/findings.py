@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from dashboard.access.rights import Scope
+from dashboard.access.authz.rights import Scope
 from dashboard.judge.model import Diagnosis, Severity
 from dashboard.resources.objects import Key
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
-from dashboard.cluster.entry import Entry
-from dashboard.cluster.kindcache import KindCache
-from dashboard.cluster.reflector import Phase
+from dashboard.cluster.cache.entry import Entry
+from dashboard.cluster.cache.kindcache import KindCache
+from dashboard.cluster.cache.reflector import Phase
+from dashboard.cluster.cache.store import Source, Update
 from dashboard.cluster.signal import Signal
-from dashboard.cluster.store import Source, Update
 from dashboard.indexes.findings import FindingIndex
 from dashboard.indexes.stores import StoreSource
 from dashboard.indexes.writes import WriteFollower

@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from dashboard.access.rights import Scope
+from dashboard.access.authz.rights import Scope
+from dashboard.cluster.cache.entry import Entry
+from dashboard.cluster.cache.kindcache import KindCache
+from dashboard.cluster.cache.store import Update
 from dashboard.cluster.cluster import Cluster
-from dashboard.cluster.entry import Entry
-from dashboard.cluster.kindcache import KindCache
 from dashboard.cluster.signal import Signal
-from dashboard.cluster.store import Update
 from dashboard.indexes.ordering import ORDERS, Order, Ordered, key_of
 from dashboard.resources.health import State
 from dashboard.resources.selectors import Selector

@@ -10,8 +10,8 @@ from itertools import compress, islice
 from operator import and_
 from typing import Any
 
-from dashboard.access.rights import Scope
-from dashboard.cluster.entry import Entry
+from dashboard.access.authz.rights import Scope
+from dashboard.cluster.cache.entry import Entry
 from dashboard.resources.columns import sort_key
 from dashboard.resources.health import State
 

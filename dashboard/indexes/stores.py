@@ -1,9 +1,9 @@
 """The stores of a serving process, as a source for the judge."""
 
 from dashboard import extensions
-from dashboard.cluster.entry import Entry
-from dashboard.cluster.kindcache import KindCache
-from dashboard.cluster.reflector import Phase, Reflector
+from dashboard.cluster.cache.entry import Entry
+from dashboard.cluster.cache.kindcache import KindCache
+from dashboard.cluster.cache.reflector import Phase, Reflector
 from dashboard.indexes.configmaps import ConfigMapVersions
 from dashboard.judge.configdata import DataVersion
 from dashboard.judge.findings.kinds import KindFacts

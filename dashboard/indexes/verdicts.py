@@ -6,11 +6,11 @@ from collections.abc import Hashable
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from dashboard.cluster.cache.reflector import Phase
 from dashboard.cluster.cluster import Cluster
-from dashboard.cluster.reflector import Phase
 from dashboard.history import policy
-from dashboard.history.observations import VerdictObservation
-from dashboard.history.recorder import Recorder
+from dashboard.history.record.observations import VerdictObservation
+from dashboard.history.record.recorder import Recorder
 from dashboard.indexes.judgements import JudgementIndex
 from dashboard.judge.model import Diagnosis, Verdict
 from dashboard.resources.objects import Key

@@ -6,12 +6,12 @@ from datetime import datetime
 
 from django.db import DatabaseError
 
-from dashboard.cluster.entry import Entry
-from dashboard.cluster.kindcache import KindCache
-from dashboard.cluster.reflector import Phase
-from dashboard.cluster.store import Source, Update
+from dashboard.cluster.cache.entry import Entry
+from dashboard.cluster.cache.kindcache import KindCache
+from dashboard.cluster.cache.reflector import Phase
+from dashboard.cluster.cache.store import Source, Update
 from dashboard.config.threads import in_thread
-from dashboard.history.recall import writes_before
+from dashboard.history.timeline.recall import writes_before
 from dashboard.judge.engine import Engine
 from dashboard.judge.findings.writes import writes_of
 from dashboard.resources.objects import Resource

@@ -5,7 +5,8 @@ class NotifyConfig(AppConfig):
     name = "dashboard.notify"
 
     def ready(self) -> None:
-        from dashboard.history import clusters, verdicts
+        from dashboard.history.changes import verdicts
+        from dashboard.history.record import clusters
         from dashboard.notify import incidents
 
         verdicts.stored.connect(incidents.record)

@@ -10,8 +10,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from dashboard.history.models import DELETION, Edit, Sighting, Subject
-from dashboard.history.verdicts import Stored
+from dashboard.history.changes.verdicts import Stored
+from dashboard.history.models import DELETION, ObjectChange, Sighting, Subject
 from dashboard.judge.lifecycle import PASSING
 from dashboard.judge.model import Verdict
 from dashboard.notify.models import Incident, Receiver
@@ -26,7 +26,9 @@ def record(stored: Stored, **signal: Any) -> None:
     for incident in Incident.objects.filter(subject__in=subjects).select_for_update().order_by("pk"):
         known[incident.subject_id].append(incident)
 
-    def begin(edit: Edit, subject: Subject, version: int, verdict: str, time: datetime, late: bool) -> None:
+    def begin(
+        edit: ObjectChange, subject: Subject, version: int, verdict: str, time: datetime, late: bool
+    ) -> None:
         for receiver in receivers:
             current = [each for each in known[subject.pk] if each.receiver_id == receiver.pk]
             if subject.pk == edit.subject_id:
@@ -65,7 +67,7 @@ def follow_renamed(old: str, new: str, **signal: Any) -> None:
             Receiver.objects.filter(pk=receiver.pk).update(cluster=new)
 
 
-def _wants(receiver: Receiver, edit: Edit, subject: Subject, verdict: str, late: bool) -> bool:
+def _wants(receiver: Receiver, edit: ObjectChange, subject: Subject, verdict: str, late: bool) -> bool:
     if receiver.since is None or verdict not in receiver.verdicts:
         return False
     is_old = edit.time < receiver.since and (late or edit.sighting > Sighting.LATE)

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dashboard.history import timeline
-from dashboard.history.models import Edit, Failure, Revision, Subject
+from dashboard.history.models import Failure, ObjectChange, Revision, Subject
 from dashboard.judge.model import Verdict
 from dashboard.notify.models import Delivery, Incident, Receiver
 from dashboard.notify.outbox import News
-from dashboard.resources import edits, sensitive
+from dashboard.resources import objectchanges
 from dashboard.resources.objects import Json, shorten
+from dashboard.resources.privacy import sensitive
 from dashboard.resources.refs import Ref
 from dashboard.resources.wording import counted
 
@@ -101,7 +102,7 @@ def _trouble(receiver: Receiver, news: News) -> Iterator[str]:
 def _recovery(receiver: Receiver, news: News) -> Iterator[str]:
     lead = _lead(news)
     yield _change(receiver, lead.edit)
-    later = Edit.objects.filter(
+    later = ObjectChange.objects.filter(
         subject__in={lead.subject_id, lead.edit.subject_id}, time__gt=lead.began, time__lte=lead.moved
     )
     if remedy := later.exclude(pk=lead.edit_id).order_by("time").last():
@@ -140,9 +141,9 @@ def _lead(news: News) -> Incident:
     )
 
 
-def _change(receiver: Receiver, edit: Edit) -> str:
+def _change(receiver: Receiver, edit: ObjectChange) -> str:
     """Such as `kim changed Deployment shop/web: image shop:1.3 → shop:1.4`."""
-    parts = Edit.objects.filter(change=edit.change_id).exclude(subject=edit.subject_id)
+    parts = ObjectChange.objects.filter(change=edit.change_id).exclude(subject=edit.subject_id)
     others = sum(
         receiver.covers(namespace) for _, namespace in set(parts.values_list("subject", "namespace"))
     )
@@ -151,18 +152,21 @@ def _change(receiver: Receiver, edit: Edit) -> str:
     return f"{_who(edit) or 'Someone'} {verb} {_name(edit.subject)}{what}{more}."
 
 
-def _fields(edit: Edit) -> str:
+def _fields(edit: ObjectChange) -> str:
     """`edit.what` holds values, and is only for those who may read the object."""
     revisions = Revision.objects.filter(subject=edit.subject_id, version=edit.version)
     lines = timeline.describe(list(timeline.with_predecessors(revisions)), {edit.subject_id: edit.subject})
     sections = (each for line in lines if line.previous_version is not None for each in line.sections)
     changes = [
-        edits.for_public(change) for each in sections if each.aspect == "spec" for change in each.changes
+        objectchanges.for_public(change)
+        for each in sections
+        if each.aspect == "spec"
+        for change in each.changes
     ]
-    return f": {edits.in_short(changes)}" if changes else ""
+    return f": {objectchanges.in_short(changes)}" if changes else ""
 
 
-def _who(edit: Edit) -> str:
+def _who(edit: ObjectChange) -> str:
     """The person, as far as the audit log knows one, or else the client."""
     revisions = timeline.without_snapshots(
         Revision.objects.filter(subject=edit.subject_id, version=edit.version)

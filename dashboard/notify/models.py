@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from dashboard.history.models import Edit, Subject
+from dashboard.history.models import ObjectChange, Subject
 
 
 class Receiver(models.Model):
@@ -28,7 +28,7 @@ class Incident(models.Model):
     """An object failed or needs action. The row lasts until the receiver has heard that it recovered."""
 
     receiver = models.ForeignKey(Receiver, on_delete=models.CASCADE, related_name="incidents")
-    edit = models.ForeignKey(Edit, on_delete=models.CASCADE, related_name="+")
+    edit = models.ForeignKey(ObjectChange, on_delete=models.CASCADE, related_name="+")
     subject = models.ForeignKey(
         Subject, on_delete=models.CASCADE, related_name="+", help_text="The edit's own, or one that uses it."
     )

@@ -15,7 +15,7 @@ from django.utils import timezone
 from dashboard.config.destinations import Destination
 from dashboard.config.threads import in_thread
 from dashboard.notify import messages, outbox, sending
-from dashboard.services.cluster import ServedCluster
+from dashboard.services.clusters.served import ServedCluster
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from django.utils.crypto import salted_hmac
 
 from dashboard.cluster import backoff
 from dashboard.config.destinations import Destination
-from dashboard.history.models import Edit
+from dashboard.history.models import ObjectChange
 from dashboard.judge.model import Verdict
 from dashboard.notify.models import Delivery, Incident, Receiver
 
@@ -119,7 +119,7 @@ def plan(receiver: Receiver, news: list[News]) -> tuple[list[News], datetime]:
 def _may_yet_fail(receiver: Receiver, news: News) -> bool:
     if news.topic is not Delivery.Topic.HELD:
         return False
-    undecided = Edit.objects.filter(change=news.change, verdict=Verdict.WAITING)
+    undecided = ObjectChange.objects.filter(change=news.change, verdict=Verdict.WAITING)
     return any(map(receiver.covers, undecided.values_list("namespace", flat=True)))
 
 

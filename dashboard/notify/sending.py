@@ -16,7 +16,7 @@ from dashboard.config.destinations import Destination
 from dashboard.notify.messages import Message
 
 SEND_SECONDS = 20
-_COURIER = [sys.executable, "-P", str(Path(__file__).with_name("courier.py"))]
+_WORKER = [sys.executable, "-P", str(Path(__file__).with_name("apprise_worker.py"))]
 SLOTS = threading.BoundedSemaphore(4)
 """A server takes one for each courier, to bound their memory."""
 
@@ -46,7 +46,7 @@ def send(destination: Destination, message: Message) -> Answer:
 def _ask(destinations: Sequence[Destination], seconds: int, **request: Any) -> list[Answer]:
     try:
         result = subprocess.run(
-            _COURIER,
+            _WORKER,
             input=json.dumps({"urls": [each.url for each in destinations], "seconds": seconds, **request}),
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from dashboard.resources import scalars
-from dashboard.resources.changes import ABSENT
+from dashboard.resources.diff.fields import ABSENT
+from dashboard.resources.manifests import scalars
 
 Path = tuple[str | int, ...]
 

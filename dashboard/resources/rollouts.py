@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import ClassVar, NamedTuple
 
-from dashboard.resources.changes import ABSENT
+from dashboard.resources.diff.fields import ABSENT
 from dashboard.resources.editable import LAST_APPLIED
 from dashboard.resources.objects import (
     Json,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
-from dashboard.resources.changes import ABSENT
+from dashboard.resources.diff.fields import ABSENT
 from dashboard.resources.objects import Json, integer, mapping, mappings, text
 
 

@@ -3,8 +3,9 @@
 from itertools import islice
 from typing import Any
 
-from dashboard.resources import paths, refs, scalars
+from dashboard.resources import paths, refs
 from dashboard.resources.editable import desired_state
+from dashboard.resources.manifests import scalars
 from dashboard.resources.objects import Json, Resource, mapping, mappings, shorten, text
 from dashboard.resources.schema import Schema
 

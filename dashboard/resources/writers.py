@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from dashboard.resources.changes import ABSENT, Change, Item
+from dashboard.resources.diff.fields import ABSENT, FieldDiff, Item
 from dashboard.resources.objects import Json, Resource, mapping, mappings, parse_time, text
 
 UNKNOWN = ""
@@ -38,7 +38,7 @@ def managers_of(resource: Resource, field: str) -> list[Manager]:
     return sorted(found, key=lambda manager: manager.time.timestamp() if manager.time else 0, reverse=True)
 
 
-def writers(resource: Resource, changes: Iterable[Change]) -> list[str]:
+def writers(resource: Resource, changes: Iterable[FieldDiff]) -> list[str]:
     """The managers that own the changed fields in `resource`, the state after the changes."""
     root = _FieldSet([(text(entry.get("manager")), _fields(entry)) for entry in resource.managed_fields])
     items = _ItemsByName()
@@ -117,7 +117,7 @@ class _ItemsByName:
         return self._lists[place].get(step.value)
 
 
-def _owners(fields: _FieldSet, value: Any, change: Change, items: _ItemsByName) -> set[str]:
+def _owners(fields: _FieldSet, value: Any, change: FieldDiff, items: _ItemsByName) -> set[str]:
     for depth, step in enumerate(change.path):
         if depth and fields.atomic:
             # An emptied map looks the same, which is why a removal counts only inside a list.

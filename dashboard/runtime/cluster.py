@@ -6,10 +6,10 @@ from typing import Self, cast
 
 from dashboard import extensions
 from dashboard.cluster import kind_patterns
+from dashboard.cluster.cache.kindcache import ExtraColumns, KindCache
 from dashboard.cluster.cluster import Cluster
 from dashboard.cluster.controller import Controller
 from dashboard.cluster.credentials import Target
-from dashboard.cluster.kindcache import ExtraColumns, KindCache
 from dashboard.cluster.kinds import Kind
 from dashboard.config import DEFAULT_EDITABLE_KINDS, Config
 from dashboard.resources.shell import Kubectl

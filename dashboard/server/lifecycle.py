@@ -9,14 +9,14 @@ from django.core.exceptions import ImproperlyConfigured
 from dashboard import config
 from dashboard.cluster.credentials import Target
 from dashboard.cluster.errors import NoCredentials
-from dashboard.history import pending
+from dashboard.history.audit import pending
 from dashboard.runtime import contexts
 from dashboard.runtime.cluster import Role, RunningCluster
 from dashboard.runtime.contexts import Targets
 from dashboard.runtime.process import Process
 from dashboard.server.daphne import draining, reactor
 from dashboard.server.probes import with_probes
-from dashboard.web.scopes import Application
+from dashboard.web.core.scopes import Application
 
 if TYPE_CHECKING:
     from dashboard.notify.notifier import Notifier
@@ -41,8 +41,8 @@ def attach(role: Role = Role.ALL, targets: Targets = ()) -> Application:
     if role is not Role.CONTROLLER:  # which is spared importing them
         from dashboard.server import notifying
         from dashboard.server.pages import Pages
-        from dashboard.services.cluster import ServedCluster
-        from dashboard.services.personal import PersonalCluster
+        from dashboard.services.clusters.personal import PersonalCluster
+        from dashboard.services.clusters.served import ServedCluster
 
         pages, notifiers = Pages(process), notifying.attach(process)
         make_cluster = PersonalCluster if targets[0][1].personal else ServedCluster

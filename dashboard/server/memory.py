@@ -12,7 +12,7 @@ import gc
 import time
 from typing import Any
 
-from dashboard.web.scopes import Application, AsgiScope, Receive, Send
+from dashboard.web.core.scopes import Application, AsgiScope, Receive, Send
 
 # Smaller bodies come with enough objects to set off the ordinary collections.
 LARGE_BYTES = 128 * 1024

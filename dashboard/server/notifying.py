@@ -5,7 +5,7 @@ from dashboard.notify import sending
 from dashboard.notify.notifier import Notifier
 from dashboard.runtime.process import Process
 from dashboard.server import serving
-from dashboard.services.cluster import ServedCluster
+from dashboard.services.clusters.served import ServedCluster
 
 
 def attach(process: Process[ServedCluster]) -> list[Notifier]:

@@ -12,12 +12,12 @@ from dashboard.runtime.process import Process
 from dashboard.server import memory
 from dashboard.server.daphne.sender import DaphneSender
 from dashboard.server.proxy import behind_proxy
-from dashboard.services.cluster import ServedCluster
-from dashboard.web import mounts
+from dashboard.services.clusters.served import ServedCluster
+from dashboard.web.core import mounts
+from dashboard.web.core.scopes import AsgiScope, Receive, Send
 from dashboard.web.live.consumer import PageConsumer
 from dashboard.web.live.following import LogConsumer, is_log_socket
 from dashboard.web.live.hub import Hub
-from dashboard.web.scopes import AsgiScope, Receive, Send
 
 # A socket is at /live or /follow plus its page's address. The cluster may also come first.
 _IN_CLUSTER = re.compile(r"(?:/live|/follow)?/clusters/([^/]+)")

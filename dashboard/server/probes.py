@@ -4,7 +4,7 @@ from typing import Any
 
 from dashboard import config
 from dashboard.runtime.process import Process
-from dashboard.web.scopes import Application, AsgiScope, Receive, Send
+from dashboard.web.core.scopes import Application, AsgiScope, Receive, Send
 
 
 def with_probes(process: Process[Any], application: Application | None = None) -> Application:

@@ -5,8 +5,8 @@ from ipaddress import ip_address
 from typing import Any
 
 from dashboard import config
-from dashboard.access import authproxy
-from dashboard.web.scopes import Application, AsgiScope, Receive, Send, header
+from dashboard.access.authn import authproxy
+from dashboard.web.core.scopes import Application, AsgiScope, Receive, Send, header
 
 _LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 

@@ -11,7 +11,7 @@ from django.core.management import CommandError
 from dashboard import config
 from dashboard.server import listening
 from dashboard.server.daphne import adopting
-from dashboard.web.scopes import Application
+from dashboard.web.core.scopes import Application
 
 DEFAULT_BIND = "127.0.0.1:8000"
 _ANY_ADDRESS = ("0.0.0.0", "::")

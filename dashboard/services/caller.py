@@ -4,12 +4,12 @@ import asyncio
 import secrets
 from dataclasses import replace
 
+from dashboard.access.authz.rights import Rights, Scope
 from dashboard.access.models import User
-from dashboard.access.rights import Rights, Scope
-from dashboard.cluster.kindcache import KindCache
+from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.cluster.kinds import Kind
 from dashboard.history.audit import Actor
-from dashboard.services.cluster import ServedCluster
+from dashboard.services.clusters.served import ServedCluster
 from dashboard.services.errors import Refusal
 
 Visible = tuple[tuple[KindCache, Scope], ...]

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from dashboard.access.rights import Scope
-from dashboard.cluster.kindcache import KindCache
-from dashboard.cluster.reflector import Phase, WatchState
+from dashboard.access.authz.rights import Scope
+from dashboard.cluster.cache.kindcache import KindCache
+from dashboard.cluster.cache.reflector import Phase, WatchState
 from dashboard.services.caller import Caller, Visible
-from dashboard.services.cluster import ServedCluster
+from dashboard.services.clusters.served import ServedCluster
 
 
 class Freshness(NamedTuple):

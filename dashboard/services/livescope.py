@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from dashboard.access.rights import Scope
-from dashboard.cluster.entry import Entry
-from dashboard.cluster.kindcache import KindCache
+from dashboard.access.authz.rights import Scope
+from dashboard.cluster.cache.entry import Entry
+from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.cluster.kinds import EVENTS
 from dashboard.judge.model import Diagnosis, Judgement
 from dashboard.resources.objects import Json
 from dashboard.resources.refs import EVENT, Ref
 from dashboard.services.caller import Caller, Visible
-from dashboard.services.cluster import ServedCluster
+from dashboard.services.clusters.served import ServedCluster
 from dashboard.services.objectref import ObjectRef
 
 HIDDEN = "The cause lies in objects that you may not read."

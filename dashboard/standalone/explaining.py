@@ -20,9 +20,10 @@ from dashboard.judge.findings.kinds import of_kind
 from dashboard.judge.findings.lag import lease_sentence
 from dashboard.judge.memory import MemorySource
 from dashboard.judge.model import Diagnosis, Judgement, Severity
-from dashboard.resources import manifests, sensitive
+from dashboard.resources import manifests
 from dashboard.resources.health import Health
 from dashboard.resources.objects import Resource
+from dashboard.resources.privacy import sensitive
 from dashboard.resources.refs import EVENT, GroupKind, Ref
 from dashboard.resources.wording import enumeration
 from dashboard.standalone.reads import ApiSource

@@ -15,16 +15,17 @@ from datetime import UTC, datetime
 from typing import NamedTuple, Protocol
 
 from dashboard.cluster import batches, credentials, logs
+from dashboard.cluster.cache.mirror import Mirror
 from dashboard.cluster.client import Client
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.discovery import Discovery
 from dashboard.cluster.errors import ApiError, Unauthenticated, Unreachable
-from dashboard.cluster.mirror import Mirror
 from dashboard.cluster.reading import Reader
 from dashboard.judge.containers import containers_of
 from dashboard.judge.model import Diagnosis, Verdict
-from dashboard.resources import refs, sensitive
+from dashboard.resources import refs
 from dashboard.resources.objects import Resource, parse_time
+from dashboard.resources.privacy import sensitive
 from dashboard.resources.refs import GroupKind, Ref
 from dashboard.resources.wording import enumeration
 from dashboard.standalone import explaining, targets

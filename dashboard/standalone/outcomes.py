@@ -12,13 +12,14 @@ from dashboard.judge import lifecycle
 from dashboard.judge.findings.kinds import KindFacts, of_kind
 from dashboard.judge.lifecycle import ChangeState, Observation
 from dashboard.judge.model import Diagnosis, Judgement, Severity, Verdict
-from dashboard.resources import drift, edits, refs
-from dashboard.resources.changes import ABSENT, Change, diff
+from dashboard.resources import objectchanges, refs
+from dashboard.resources.diff import drift
+from dashboard.resources.diff.fields import ABSENT, FieldDiff, diff
 from dashboard.resources.editable import desired_state
 from dashboard.resources.health import Health, State
 from dashboard.resources.objects import Resource
+from dashboard.resources.privacy.sensitive import HIDDEN
 from dashboard.resources.refs import GroupKind, Ref
-from dashboard.resources.sensitive import HIDDEN
 from dashboard.resources.wording import enumeration
 from dashboard.standalone.explaining import explained, not_read
 from dashboard.standalone.reads import ApiSource
@@ -32,7 +33,7 @@ SUPERSEDED = "superseded"
 class Outcome:
     judgement: Judgement
     resource: Resource | None = None
-    differences: list[Change] = field(default_factory=list)
+    differences: list[FieldDiff] = field(default_factory=list)
     """From the manifest's value to the cluster's."""
     arrived: bool = True
     """False while the object is absent or, if it has to, does not match its manifest."""
@@ -150,7 +151,7 @@ class Assessor:
         self._states[change] = state
         return judgement if state.unsettled else replace(judgement, verdict=state.verdict, cause=state.cause)
 
-    async def _differences(self, reader: Reader, resource: Resource) -> list[Change]:
+    async def _differences(self, reader: Reader, resource: Resource) -> list[FieldDiff]:
         if (ref := Ref.of(resource)) not in self.targets.manifests:
             return []
         manifest, kind = self.targets.manifests[ref]
@@ -168,8 +169,8 @@ class Assessor:
         )
         shown = {each.path: each for each in redacted}
         return [
-            edits.for_public(
-                shown.get(each.path) or Change(each.path, HIDDEN, ABSENT if each.removed else HIDDEN)
+            objectchanges.for_public(
+                shown.get(each.path) or FieldDiff(each.path, HIDDEN, ABSENT if each.removed else HIDDEN)
             )
             for each in changes
         ]

@@ -1,35 +1,20 @@
 from django.urls import include, path
 
-from dashboard.web import (
-    actions,
-    activity,
-    change,
-    changes,
-    compare,
-    contents,
-    detail,
-    help,
-    jump,
-    listing,
-    logs,
-    myaccess,
-    overview,
-    pages,
-    releases,
-    revisions,
-    rollouts,
-    system,
-)
+from dashboard.web.changes import feed, outcome, releases
+from dashboard.web.clusters import compare, system
+from dashboard.web.core import help, jump, myaccess, pages
+from dashboard.web.editing import actions, revisions, rollouts
+from dashboard.web.objects import activity, contents, detail, listing, logs, overview
 
 urlpatterns = [
     path("", overview.overview_page, name="overview"),
     path("frame/", pages.frame_page, name="frame"),
     path("frame/<kind>/", pages.frame_page, name="frame"),
     path("activity/", activity.activity_page, name="activity"),
-    path("changes/", changes.changes_page, name="changes"),
-    path("changes/<int:id>/", change.change_page, name="change"),
-    path("changes/<int:id>/steps/", change.steps, name="change-steps"),
-    path("changes/of/<slug:batch>/", change.of_batch, name="change-of-batch"),
+    path("changes/", feed.changes_page, name="changes"),
+    path("changes/<int:id>/", outcome.change_page, name="change"),
+    path("changes/<int:id>/steps/", outcome.steps, name="change-steps"),
+    path("changes/of/<slug:batch>/", outcome.of_batch, name="change-of-batch"),
     path("releases/<namespace>/<name>/", releases.release_page, name="release"),
     path("compare/", compare.compare_page, name="compare"),
     path("access/", myaccess.my_access, name="my-access"),
@@ -39,8 +24,8 @@ urlpatterns = [
     path("namespaces/<namespace>/", contents.namespace_page, name="namespace"),
     path("resources/", contents.resources_page, name="resources"),
     path("resources/<kind>/", listing.list_page, name="list"),
-    path("", include("dashboard.web.editor.urls")),
-    path("", include("dashboard.web.transfer.urls")),
+    path("", include("dashboard.web.editing.editor.urls")),
+    path("", include("dashboard.web.editing.transfer.urls")),
     path("resources/<kind>/<namespace>/<name>/", detail.detail_page, name="detail"),
     path("resources/<kind>/<namespace>/<name>/act/", actions.act, name="act"),
     path("resources/<kind>/<namespace>/<name>/revision/", revisions.revision, name="revision"),

@@ -1,4 +1,4 @@
-# docs/deployment.md explains these values.
+# docs/operate/deployment.md explains these values.
 
 image:
   # Required: where you pushed the image that the Dockerfile builds.
@@ -122,7 +122,7 @@ secretKey:
   existingSecret: ""
   key: secret-key
 
-# A Secret that holds Apprise URLs, separated by white space. docs/notifications.md explains them.
+# A Secret that holds Apprise URLs, separated by white space. docs/automate/notifications.md explains them.
 notifications:
   existingSecret: ""
   key: urls
@@ -137,7 +137,7 @@ persistence:
 web:
   # More than one needs PostgreSQL.
   replicas: 1
-  # For about 20,000 Pods; see Sizing in docs/operations.md.
+  # For about 20,000 Pods; see Sizing in docs/operate/operations.md.
   resources:
     requests: {cpu: 100m, memory: 384Mi}
     limits: {memory: 1Gi}

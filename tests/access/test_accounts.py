@@ -92,7 +92,7 @@ def test_a_name_changes_hands_only_after_a_warning(dashboard):
 
 def test_the_manuals_recipe_reads_here_and_edits_there(kube, dashboard, namespace):
     other = kube.create_namespace()
-    recipe = (ROOT / "docs/access.md").read_text().partition("### Read here, edit there")[2]
+    recipe = (ROOT / "docs/operate/access.md").read_text().partition("### Read here, edit there")[2]
     for line in re.search(r"```sh\n(.*?)```", recipe, re.DOTALL)[1].splitlines():
         kube.kubectl(*line.replace("production", other).replace("staging", namespace).split()[1:])
     (member,) = accounts(dashboard, "member", group="shop")

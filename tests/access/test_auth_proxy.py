@@ -3,7 +3,7 @@
 import pytest
 
 from dashboard import config
-from dashboard.access import authproxy
+from dashboard.access.authn import authproxy
 from tests.access.sockets import close_code
 from tests.support import wait_for
 from tests.support.dashboard import Socket

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from dashboard.access.cache import NoAnswer, ReviewCache
+from dashboard.access.authz.cache import NoAnswer, ReviewCache
 from dashboard.cluster.client import Client
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.credentials import Target

@@ -7,12 +7,12 @@ import time
 import pytest
 
 from tests.access.sockets import close_code, refusal
-from tests.editor.pages import post
 from tests.support import wait_for
 from tests.support.kube import greeting_path
 from tests.support.pages import LIST, detail, listed, words
 from tests.support.people import EDIT, EVENTS, VIEW, accounts, grant, rule
 from tests.support.timers import timers
+from tests.web.editing.pages import post
 
 PEOPLE = ("member", "named", "counted", "revoked", "heir", "stranded")
 

@@ -284,7 +284,7 @@ def test_a_session_and_its_socket_outlive_a_provider_that_throttles(kube, dashbo
 
 def test_without_a_prefix_reserved_names_stay_out_of_reach(monkeypatch):
     from dashboard import config
-    from dashboard.access import oidc
+    from dashboard.access.authn import oidc
 
     settings = {
         "DASHBOARD_OIDC_ISSUER": "https://id.example",

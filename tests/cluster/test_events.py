@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from dashboard.cluster import events
 from dashboard.cluster.client import Client
 from dashboard.cluster.connection import Connection
+from dashboard.cluster.controller import events
 from dashboard.cluster.credentials import Target
 from dashboard.resources.objects import Resource
 from tests.support import stays, wait_for

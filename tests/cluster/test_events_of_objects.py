@@ -2,10 +2,10 @@
 
 import pytest
 
-from dashboard.cluster.eventwatch import EventWatch
-from dashboard.cluster.kindcache import KindCache
+from dashboard.cluster.cache.eventwatch import EventWatch
+from dashboard.cluster.cache.kindcache import KindCache
+from dashboard.cluster.cache.store import Source
 from dashboard.cluster.kinds import Kind
-from dashboard.cluster.store import Source
 from dashboard.resources.events import Event
 from dashboard.resources.objects import Key, Resource
 from tests.support.judging import Told, judge

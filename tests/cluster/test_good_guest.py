@@ -4,7 +4,8 @@ import contextlib
 
 import pytest
 
-from dashboard.cluster import cluster, reflector
+from dashboard.cluster import cluster
+from dashboard.cluster.cache import reflector
 from dashboard.resources.objects import Key
 from tests.support import wait_for
 from tests.support.following import Follower, churn

@@ -22,15 +22,16 @@ import yaml
 from cryptography.hazmat.primitives.asymmetric import rsa
 from yarl import URL
 
-from dashboard.cluster import credentials, proxies
+from dashboard.cluster import credentials
+from dashboard.cluster.auth import proxies
 from dashboard.cluster.client import Client
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.credentials import Target
 from dashboard.cluster.errors import ApiError
 from dashboard.sandbox import ControlPlane
 from tests.support import ROOT, wait_for
-from tests.support.certificates import Certificate
-from tests.support.tunnels import Tunnel
+from tests.support.servers.certificates import Certificate
+from tests.support.servers.tunnels import Tunnel
 
 pytestmark = pytest.mark.server
 

@@ -5,7 +5,7 @@ import functools
 import random
 from collections import Counter
 
-from dashboard.cluster.queue import MAX_BACKOFF, Priority, WorkQueue
+from dashboard.cluster.controller.queue import MAX_BACKOFF, Priority, WorkQueue
 from dashboard.resources.objects import Key
 
 A, B, C = (Key("ns", name) for name in "abc")

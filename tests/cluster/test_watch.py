@@ -6,8 +6,9 @@ import time
 
 import pytest
 
-from dashboard.cluster import backoff, codec, reflector
-from dashboard.cluster.store import Source
+from dashboard.cluster import backoff, codec
+from dashboard.cluster.cache import reflector
+from dashboard.cluster.cache.store import Source
 from dashboard.judge import rules
 from dashboard.resources.objects import Key, Resource
 from tests.support import stays, wait_for

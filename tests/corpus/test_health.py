@@ -7,7 +7,7 @@ import pytest
 
 from dashboard.judge.rules import assess
 from dashboard.resources.objects import Resource
-from tests.support.health_cases import missed_targets
+from tests.judge.health.cases import missed_targets
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from tests.editor.pages import post
 from tests.support import wait_for
-from tests.transfer.forms import Import
+from tests.web.editing.forms import Import
+from tests.web.editing.pages import post
 
 SPECS = {
     "applications.argoproj.io": {"project": "p", "destination": {}, "source": {"repoURL": "r", "helm": {}}},

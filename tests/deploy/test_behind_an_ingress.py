@@ -10,12 +10,12 @@ from playwright.sync_api import expect
 
 from tests.deploy.helm import NAME, Release
 from tests.deploy.node import POD_ADDRESS, Node
-from tests.editor.pages import control, press
 from tests.support import CRD, assert_no_traceback, wait_for
 from tests.support.dashboard import Session
 from tests.support.pages import detail, go_live, health
+from tests.support.servers.traefik import INGRESS_CLASS, Traefik, certificate
 from tests.support.timers import timers
-from tests.support.traefik import INGRESS_CLASS, Traefik, certificate
+from tests.web.editing.pages import control, press
 
 pytestmark = pytest.mark.slow
 
@@ -180,7 +180,7 @@ def test_probes_pass_with_a_pod_address_as_host_while_other_paths_refuse_it(site
         for pod in site.node.running(role):
             assert "Using context in-cluster" in pod.log
             assert all(pod.passes(f"{probe}Probe") for probe in ("startup", "liveness", "readiness"))
-            for path in ("/", "/accounts/login/", "/static/app.css"):
+            for path in ("/", "/accounts/login/", "/static/core/app.css"):
                 assert pod.get(path, Host=f"{POD_ADDRESS}:8000").status_code == refusal
     assert "set DASHBOARD_URL" in site.node.running("web")[0].log
 

@@ -278,7 +278,7 @@ def test_values_that_cannot_work_are_refused_with_advice(values, advice):
 
 
 def test_the_examples_in_the_manual_render():
-    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "deployment.md").read_text(), re.S)
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/operate/deployment.md").read_text(), re.S)
     assert examples
     for example in examples:
         assert ("Deployment", "web") in render(**yaml.safe_load(example))

@@ -1,4 +1,4 @@
-"""The controller in docs/controllers.md works as that page says."""
+"""The controller in docs/extend/controllers.md works as that page says."""
 
 import base64
 import contextlib

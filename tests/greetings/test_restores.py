@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from dashboard.history.storage import unpack
-from dashboard.resources.aspects import Aspect
+from dashboard.resources.diff.aspects import Aspect
 from dashboard.sandbox import ControlPlane
 from tests.deploy.helm import Release
 from tests.greetings.helpers import config_map_path, published, settled

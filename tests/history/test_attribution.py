@@ -5,13 +5,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from dashboard.cluster.entry import Entry
+from dashboard.cluster.cache.entry import Entry
 from dashboard.history import retention, timeline
 from dashboard.history.models import AuditEntry, Revision, Sighting, Subject
-from dashboard.history.observations import ObjectObservation
-from dashboard.history.writer import Writer
+from dashboard.history.record.observations import ObjectObservation
+from dashboard.history.record.writer import Writer
 from dashboard.judge.rules import assess
-from dashboard.resources.changes import diff
+from dashboard.resources.diff.fields import diff
 from dashboard.resources.objects import Resource
 from dashboard.resources.writers import writers
 from tests.support.kube import core_path

@@ -6,9 +6,9 @@ from http.client import HTTPConnection
 
 import pytest
 
-from tests.editor.pages import post
 from tests.support import stays, wait_for
 from tests.support.pages import LIST, detail
+from tests.web.editing.pages import post
 
 COLUMNS = ("person", "method", "address", "action", "name", "uid", "version", "diff", "result", "detail")
 

@@ -3,8 +3,8 @@
 import pytest
 from django.utils import timezone
 
-from dashboard.history import clusters
 from dashboard.history.models import Cluster
+from dashboard.history.record import clusters
 
 pytestmark = pytest.mark.django_db
 

@@ -9,24 +9,24 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from dashboard import config
+from dashboard.cluster.cache.entry import Entry
 from dashboard.cluster.credentials import Target
-from dashboard.cluster.entry import Entry
 from dashboard.history import timeline
 from dashboard.history.models import AuditEntry, Sighting
-from dashboard.history.observations import ObjectObservation
+from dashboard.history.record.observations import ObjectObservation
+from dashboard.history.record.writer import Writer
 from dashboard.history.visibility import Grant, Visibility
-from dashboard.history.writer import Writer
-from dashboard.resources.changes import diff
+from dashboard.resources.diff.fields import diff
 from dashboard.resources.objects import Key, Resource
-from dashboard.resources.redaction import redact
+from dashboard.resources.privacy.redaction import redact
 from dashboard.resources.writers import writers
 from dashboard.runtime.cluster import Role
-from dashboard.services.activity import ActivityQuery, ActivityReader
-from dashboard.services.cluster import ServedCluster
-from dashboard.services.timelines import Incarnations, TimelineQuery, TimelineReader
-from dashboard.web.activity import ActivityFeed
+from dashboard.services.clusters.served import ServedCluster
+from dashboard.services.objects.activity import ActivityQuery, ActivityReader
+from dashboard.services.objects.timelines import NameHistory, TimelineQuery, TimelineReader
 from dashboard.web.live.hub import Hub
-from dashboard.web.timeline import TimelineFeed
+from dashboard.web.objects.activity import ActivityPart
+from dashboard.web.objects.timeline import TimelinePart
 from tests.support.work import calls
 
 pytestmark = pytest.mark.django_db
@@ -55,7 +55,7 @@ def record(*resources):
 
 
 def activity(cluster, query="", grant=Grant("pods")):  # noqa: B008
-    return ActivityFeed(
+    return ActivityPart(
         ActivityReader(
             cluster, Visibility("test", (grant,), None, False), ActivityQuery.parse(QueryDict(query))
         )
@@ -82,8 +82,8 @@ def test_an_update_reads_only_the_snapshots_of_lines_that_changed(page, cluster,
         )
         render = lambda: feed._read() or str(feed._rows)  # noqa: E731
     else:
-        named = Incarnations("test", Key("a", "a"), Grant("pods"))
-        feed = TimelineFeed(
+        named = NameHistory("test", Key("a", "a"), Grant("pods"))
+        feed = TimelinePart(
             TimelineReader(cluster, cluster.watch("pods"), named, TimelineQuery(), True), False
         )
         render = lambda: str(feed._read(None)["timeline-lines"])  # noqa: E731

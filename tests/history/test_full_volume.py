@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from dashboard.history.sizelimit import share_of_volume
+from dashboard.history.retention.sizelimit import share_of_volume
 from dashboard.sandbox.processes import Port, ProcessGroup, terminate
 from tests.support import ROOT, assert_no_traceback, wait_for
 from tests.support.dashboard import MANAGE, Session, environment

@@ -4,15 +4,15 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from dashboard.cluster.entry import Entry
+from dashboard.cluster.cache.entry import Entry
 from dashboard.history import audit, policy, timeline
-from dashboard.history.models import AuditEntry, Edit, Review, Revision, Sighting, Subject
-from dashboard.history.observations import ObjectObservation, VerdictObservation
+from dashboard.history.models import AuditEntry, ObjectChange, Review, Revision, Sighting, Subject
+from dashboard.history.record.observations import ObjectObservation, VerdictObservation
+from dashboard.history.record.writer import Writer
 from dashboard.history.storage import pack, unpack
-from dashboard.history.writer import Writer
 from dashboard.judge.model import Diagnosis, Verdict
 from dashboard.judge.rules import assess
-from dashboard.resources.changes import Change
+from dashboard.resources.diff.fields import FieldDiff
 from dashboard.resources.objects import Key, Resource
 
 pytestmark = pytest.mark.django_db
@@ -38,7 +38,7 @@ def test_a_cause_and_a_status_lose_the_credential_that_they_repeat_and_nothing_e
     )
     subject = Subject.objects.get()
     assert "hunter2" not in f"{subject.resource.raw} {subject.reason}" and "twice" in subject.reason
-    assert Edit.objects.get().cause["evidence"] == "The database refused [redacted] twice."
+    assert ObjectChange.objects.get().cause["evidence"] == "The database refused [redacted] twice."
 
 
 def test_a_credential_that_was_stored_earlier_stays_and_makes_no_change(monkeypatch):
@@ -49,7 +49,7 @@ def test_a_credential_that_was_stored_earlier_stays_and_makes_no_change(monkeypa
     first, second = timeline.with_predecessors(Revision.objects.order_by("version"))
     assert "hunter2" in str(first.resource.raw) and "hunter2" not in str(second.resource.raw)
     (line,) = timeline.describe([second], Subject.objects.in_bulk())
-    assert (line.title, Edit.objects.count()) == ("Status changed", 1)
+    assert (line.title, ObjectChange.objects.count()) == ("Status changed", 1)
 
 
 @pytest.mark.parametrize("history_is_gone", [False, True])
@@ -58,7 +58,7 @@ def test_a_purge_blanks_the_values_of_audit_entries_and_reviews(history_is_gone)
     cluster = Subject.objects.get().cluster
     for name in ("a", "other"):
         about = {"cluster": "test", "kind": KIND, "key": Key("shop", name), "detail": "Bad value: pasted"}
-        changes = [Change(("spec", "motto"), "pasted", "mended")]
+        changes = [FieldDiff(("spec", "motto"), "pasted", "mended")]
         audit.record(audit.Actor("kim"), "patch", audit.Result.REFUSED, changes=changes, **about)
         body = pack({"spec": {"motto": "pasted"}})
         Review.objects.create(cluster=cluster, kind=KIND, namespace="shop", name=name, version=1, body=body)

@@ -4,8 +4,8 @@ import hashlib
 import json
 import zlib
 
+from dashboard.cluster.cache.vocabulary import POD_VOCABULARY
 from dashboard.history.storage import pack, unpack
-from dashboard.resources.vocabulary import POD_VOCABULARY
 
 POD = {
     "apiVersion": "v1",

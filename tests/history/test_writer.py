@@ -8,12 +8,13 @@ import pytest
 from django.utils import timezone
 
 from dashboard import config
-from dashboard.cluster.entry import Entry
-from dashboard.history import audit, pending, policy, retention
-from dashboard.history.models import AuditEntry, Edit, EventRecord, Revision, Sighting, Subject
-from dashboard.history.observations import EventObservation, ObjectObservation, VerdictObservation
+from dashboard.cluster.cache.entry import Entry
+from dashboard.history import audit, policy, retention
+from dashboard.history.audit import pending
+from dashboard.history.models import AuditEntry, EventRecord, ObjectChange, Revision, Sighting, Subject
+from dashboard.history.record.observations import EventObservation, ObjectObservation, VerdictObservation
+from dashboard.history.record.writer import Writer
 from dashboard.history.visibility import Grant, Visibility
-from dashboard.history.writer import Writer
 from dashboard.judge.model import Verdict
 from dashboard.judge.rules import assess
 from dashboard.resources.events import Event
@@ -104,7 +105,7 @@ def test_a_verdict_goes_on_moving_while_its_rows_are_capped(batch):
     ]
     for start in range(0, len(seen), batch):
         writer.write(seen[start : start + batch])
-    edit = Edit.objects.get()
+    edit = ObjectChange.objects.get()
     assert (edit.verdict, edit.decided) == (Verdict.FAILED, seen[-1].time)
     assert sorted(edit.transitions.values_list("number", flat=True)) == [*range(10), *range(31, 71)]
 

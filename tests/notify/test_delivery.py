@@ -8,7 +8,7 @@ import pytest
 from dashboard.sandbox.processes import Port
 from tests.history.conftest import Database
 from tests.notify.receivers import Webhook
-from tests.operations.scraping import Scraper
+from tests.server.scraping import Scraper
 from tests.support import stays, wait_for
 from tests.support.clusters import merged_kubeconfig
 from tests.support.logs import assert_no_traceback

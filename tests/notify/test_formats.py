@@ -9,7 +9,7 @@ import pytest
 from apprise.plugins.slack import NotifySlack
 
 from dashboard.config import destinations
-from dashboard.notify import courier, sending
+from dashboard.notify import apprise_worker, sending
 from dashboard.notify.messages import Message, inert
 from dashboard.sandbox.credentials import Credentials
 from tests.notify.receivers import Webhook, mail_server
@@ -52,7 +52,7 @@ def test_a_channel_is_no_limit():
 def test_slack_gets_no_mention(monkeypatch, query):
     with Webhook() as hook:
         monkeypatch.setattr(NotifySlack, "webhook_url", f"http://{hook.address}")
-        assert courier.deliver(f"slack://T1/B2/c3/#ops{query}", **MESSAGE) == ""
+        assert apprise_worker.deliver(f"slack://T1/B2/c3/#ops{query}", **MESSAGE) == ""
     (body,) = hook.at("/T1/B2/c3")
     assert body["channel"] == "#ops" and "icon_url" not in body
     assert_inert(json.dumps(body, ensure_ascii=False))
@@ -63,7 +63,7 @@ def test_teams_gets_paragraphs_a_link_and_no_mention(tmp_path):
     credentials = Credentials(tmp_path)
     credentials.ensure()
     with Webhook(credentials) as hook:
-        assert courier.deliver(f"workflows://{hook.address}/flow/signature?verify=no", **MESSAGE) == ""
+        assert apprise_worker.deliver(f"workflows://{hook.address}/flow/signature?verify=no", **MESSAGE) == ""
     card = hook.taken[0][1]["attachments"][0]["content"]
     assert "entities" not in card["msteams"]
     title, text = (block["text"] for block in card["body"])
@@ -81,7 +81,7 @@ def test_teams_gets_paragraphs_a_link_and_no_mention(tmp_path):
     ],
 )
 def test_a_teams_address_of_today_gets_its_path(url):
-    service = courier.load(destinations.parse(url)[0].url)  # which contacts nobody
+    service = apprise_worker.load(destinations.parse(url)[0].url)  # which contacts nobody
     assert (service.power_automate, service.workflow, service.signature) == (True, "flow", "signature")
 
 
@@ -92,7 +92,7 @@ def test_a_long_message_keeps_its_link(tmp_path, count):
     credentials.ensure()
     message = MESSAGE | {"lines": ["word_ " * 30] * count}
     with Webhook(credentials) as hook:
-        assert courier.deliver(f"workflows://{hook.address}/flow/signature?verify=no", **message) == ""
+        assert apprise_worker.deliver(f"workflows://{hook.address}/flow/signature?verify=no", **message) == ""
     text = hook.taken[0][1]["attachments"][0]["content"]["body"][1]["text"]
     assert text.endswith(f"({LINK})") and ("…" in text) == (count > 8)
 
@@ -110,7 +110,7 @@ def test_the_pause_that_a_receiver_asks_for_is_passed_on():
 def test_mail_gets_no_further_header_or_markup(query):
     with mail_server() as (address, mails):
         url = f"mailto://{address}?from=dashboard@example.com&to=ops@example.com{query}"
-        assert courier.deliver(url, **MESSAGE) == ""
+        assert apprise_worker.deliver(url, **MESSAGE) == ""
     ((recipients, mail),) = mails
     assert (recipients, mail["Bcc"], mail["Subject"]) == (["ops@example.com"], None, MESSAGE["title"])
     assert_inert(mail.get_body().get_content())
@@ -123,7 +123,7 @@ def test_a_silent_receiver_meets_a_deadline_and_a_redirect_is_not_followed(monke
         (silent,) = destinations.parse(f"json://{hook.address}/silent?rto=600")
         assert sending.send(silent, Message(**MESSAGE)).error == "No answer within 1 s."
         assert (
-            courier.deliver(f"json://{hook.address}/moved", **MESSAGE)
+            apprise_worker.deliver(f"json://{hook.address}/moved", **MESSAGE)
             == "The receiver answered with status 307."
         )
     assert hook.taken == []

@@ -8,12 +8,12 @@ import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
-from dashboard.cluster.entry import Entry
+from dashboard.cluster.cache.entry import Entry
 from dashboard.config import destinations
 from dashboard.history import retention
 from dashboard.history.models import Sighting, Subject, Transition
-from dashboard.history.observations import ObjectObservation, VerdictObservation
-from dashboard.history.writer import Writer
+from dashboard.history.record.observations import ObjectObservation, VerdictObservation
+from dashboard.history.record.writer import Writer
 from dashboard.judge.model import Diagnosis, Verdict
 from dashboard.judge.rules import assess
 from dashboard.notify import incidents, messages, outbox

@@ -8,11 +8,11 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from dashboard.access.sealing import unseal
+from dashboard.access.authn.sealing import unseal
 from dashboard.history import audit
 from dashboard.sandbox.processes import Port
-from tests.operations.scraping import Scraper
 from tests.released import names
+from tests.server.scraping import Scraper
 from tests.support import wait_for
 from tests.support.kube import core_path
 

@@ -3,10 +3,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboard.resources.changes import diff
+from dashboard.resources.diff.fields import diff
 from dashboard.resources.objects import Resource
 from dashboard.resources.paths import same
-from dashboard.resources.redaction import redact
+from dashboard.resources.privacy.redaction import redact
 from dashboard.resources.writers import writers
 
 keys = st.sampled_from(["name", "type", "a", "b.c"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dashboard.resources.drift import differences
+from dashboard.resources.diff.drift import differences
 from dashboard.resources.objects import Resource
 from dashboard.resources.schema import Schema
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dashboard.resources import edits
-from dashboard.resources.changes import diff
+from dashboard.resources import objectchanges
+from dashboard.resources.diff.fields import diff
 from dashboard.resources.objects import Resource
 from dashboard.resources.provenance import release_of
 
@@ -22,13 +22,17 @@ def deployment(manager, replicas=1, **metadata):
 
 def test_a_persons_scaling_is_a_change_and_an_autoscalers_or_an_owners_is_a_step():
     before = deployment("helm")
-    assert edits.describe(before, deployment("kubectl", 3), NOW) == ("edit", "kubectl", "replicas 1 → 3")
+    assert objectchanges.describe(before, deployment("kubectl", 3), NOW) == (
+        "edit",
+        "kubectl",
+        "replicas 1 → 3",
+    )
     for manager in ("kube-controller-manager", "keda"):
-        assert edits.describe(before, deployment(manager, 3), NOW) is None
+        assert objectchanges.describe(before, deployment(manager, 3), NOW) is None
     owned = deployment("operator", 3, ownerReferences=[{"kind": "Shop", "controller": True}])
-    assert [edits.describe(*pair, NOW) for pair in [(None, owned), (before, owned), (owned, None)]] == [
-        None
-    ] * 3
+    assert [
+        objectchanges.describe(*pair, NOW) for pair in [(None, owned), (before, owned), (owned, None)]
+    ] == [None] * 3
 
 
 @pytest.mark.parametrize(
@@ -58,7 +62,7 @@ def test_a_persons_scaling_is_a_change_and_an_autoscalers_or_an_owners_is_a_step
     ],
 )
 def test_a_change_in_short(old, new, told):
-    assert edits.in_short(diff({"spec": old}, {"spec": new})) == told
+    assert objectchanges.in_short(diff({"spec": old}, {"spec": new})) == told
 
 
 @pytest.mark.parametrize(

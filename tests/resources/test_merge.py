@@ -1,9 +1,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboard.resources.changes import ABSENT
+from dashboard.resources.diff.fields import ABSENT
+from dashboard.resources.diff.merge import MINE, THEIRS, merge
 from dashboard.resources.editable import editable, mergeable
-from dashboard.resources.merge import MINE, THEIRS, merge
 from dashboard.resources.paths import get, same
 from dashboard.resources.schema import Schema
 

@@ -2,8 +2,8 @@
 
 from hypothesis import given
 
-from dashboard.resources.changes import ABSENT
-from dashboard.resources.redaction import gaps, leave, redact, unredact
+from dashboard.resources.diff.fields import ABSENT
+from dashboard.resources.privacy.redaction import gaps, leave, redact, unredact
 from tests.resources.test_changes import quick, values
 
 ENV = [("env", "*", "value")]

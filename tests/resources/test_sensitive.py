@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from dashboard.config import parsers
 from dashboard.resources.editable import LAST_APPLIED
-from dashboard.resources.redaction import gaps, redact, unredact
-from dashboard.resources.sensitive import conceal
+from dashboard.resources.privacy.redaction import gaps, redact, unredact
+from dashboard.resources.privacy.sensitive import conceal
 from tests.resources.test_changes import quick
 
 DEFAULT = [pattern for _, pattern in parsers.redactions("default")]

@@ -5,8 +5,8 @@ from django.template.loader import render_to_string
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dashboard.resources.changes import Change
-from dashboard.resources.textdiff import ADDED, REMOVED, line_diff
+from dashboard.resources.diff.fields import FieldDiff
+from dashboard.resources.diff.textdiff import ADDED, REMOVED, line_diff
 
 texts = st.lists(st.sampled_from(["a", "b c", "b d", "", " ", "word " * 30, "x" * 90]), max_size=12)
 
@@ -48,12 +48,12 @@ def test_changes_far_apart_in_a_large_text_are_all_found():
     ids=["line", "lines", "list"],
 )
 def test_a_late_change_in_a_long_value_is_shown_with_its_words_marked(wrap, width):
-    change = Change(("spec", "text"), wrap("<old>"), wrap("<new>"))
-    html = render_to_string("partials/diff.html", {"changes": [change], "width": width})
+    change = FieldDiff(("spec", "text"), wrap("<old>"), wrap("<new>"))
+    html = render_to_string("objects/timeline/diff.html", {"changes": [change], "width": width})
     assert "&lt;<mark>old</mark>&gt;" in html and "&lt;<mark>new</mark>&gt;" in html
     assert len(html) < 7000
 
 
 def test_a_change_of_line_ends_is_visible():
-    html = render_to_string("partials/diff.html", {"changes": [Change(("a",), "x\ny", "x\r\ny")]})
+    html = render_to_string("objects/timeline/diff.html", {"changes": [FieldDiff(("a",), "x\ny", "x\r\ny")]})
     assert "<mark>\\r</mark>" in html

@@ -1,9 +1,11 @@
 """The real timers keep the promises that other tests try with shorter ones."""
 
-from dashboard.access import authproxy, cache
-from dashboard.cluster import cluster, election, reflector
+from dashboard.access.authn import authproxy
+from dashboard.access.authz import cache
+from dashboard.cluster import cluster, election
+from dashboard.cluster.cache import reflector
 from dashboard.notify import outbox, sending
-from dashboard.services import personal
+from dashboard.services.clusters import personal
 from dashboard.web.live import consumer
 
 # How long the API server itself remembers that a token is good.

@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 
-from dashboard.cluster.entry import Entry
-from dashboard.cluster.eventwatch import EventWatch
-from dashboard.cluster.kindcache import KindCache
-from dashboard.cluster.store import Source
+from dashboard.cluster.cache.entry import Entry
+from dashboard.cluster.cache.eventwatch import EventWatch
+from dashboard.cluster.cache.kindcache import KindCache
+from dashboard.cluster.cache.store import Source
 from dashboard.indexes.lists import Filter, ListIndex
 from dashboard.indexes.ordering import ORDERS, key_of
 from dashboard.resources.health import Health, State

@@ -15,13 +15,13 @@ from dashboard.resources.objects import Key
 from dashboard.resources.paths import put
 from dashboard.runtime.cluster import Role
 from dashboard.runtime.process import Process
-from dashboard.services import writes
-from dashboard.services.activity import ActivityQuery, open_activity
 from dashboard.services.caller import Caller
-from dashboard.services.cluster import ServedCluster
+from dashboard.services.clusters.served import ServedCluster
+from dashboard.services.editing import writes
 from dashboard.services.errors import Refusal
-from dashboard.services.lists import ListQuery, open_list
-from dashboard.services.objects import open_object
+from dashboard.services.objects.activity import ActivityQuery, open_activity
+from dashboard.services.objects.lists import ListQuery, open_list
+from dashboard.services.objects.reading import open_object
 from tests.support import CRD
 from tests.support.following import GREETINGS
 from tests.support.people import EDIT, grant, rule

@@ -11,18 +11,18 @@ import os
 from django.apps import AppConfig
 
 MODULES = {
-    "ASLEEP_SECONDS": "dashboard.cluster.reflector",
+    "ASLEEP_SECONDS": "dashboard.cluster.cache.reflector",
     "DISCOVER_EVERY": "dashboard.cluster.cluster",
-    "FRESH_SECONDS": "dashboard.access.cache",
+    "FRESH_SECONDS": "dashboard.access.authz.cache",
     "LEASE_SECONDS": "dashboard.cluster.election",
     "OBSERVE_EVERY": "dashboard.cluster.election",
     "QUIET_SECONDS": "dashboard.notify.outbox",
     "RECHECK_SECONDS": "dashboard.web.live.consumer",
     "RENEW_DEADLINE": "dashboard.cluster.election",
     "RENEW_EVERY": "dashboard.cluster.election",
-    "REVIEW_SECONDS": "dashboard.services.personal",
-    "VOUCHED_SECONDS": "dashboard.access.authproxy",
-    "WATCH_SECONDS": "dashboard.cluster.reflector",
+    "REVIEW_SECONDS": "dashboard.services.clusters.personal",
+    "VOUCHED_SECONDS": "dashboard.access.authn.authproxy",
+    "WATCH_SECONDS": "dashboard.cluster.cache.reflector",
 }
 
 

@@ -166,7 +166,7 @@ def test_the_manual_has_the_figures_of_the_catalogue(pages, workloads):
     with ThreadPoolExecutor(2) as pool:
         named = sum(pool.map(describes, BROKEN))
     row = f"| {len(BROKEN)} broken changes whose cause is named | {len(BROKEN)} | {named} |"
-    manual = (ROOT / "docs/causes.md").read_text()
+    manual = (ROOT / "docs/diagnose/causes.md").read_text()
     assert row in manual
     assert f"| {len(SOUND)} sound changes" in manual
 

@@ -15,9 +15,9 @@ from django.urls import URLPattern, path, reverse
 from django.utils.text import smart_split
 from django.views.decorators.http import require_POST
 
-from dashboard.access.authorizer import authorizer_of
+from dashboard.access.authz.authorizer import authorizer_of
+from dashboard.access.authz.rights import Rights
 from dashboard.access.models import User
-from dashboard.access.rights import Rights
 from dashboard.history import audit
 from dashboard.history.admin import export
 from dashboard.history.admin.listing import ByCluster, Listing

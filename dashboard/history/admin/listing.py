@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.models import Exists, Q, QuerySet
 from django.http import HttpRequest
 
-from dashboard.access.authorizer import authorizer_of
+from dashboard.access.authz.authorizer import authorizer_of
 from dashboard.history.models import Cluster
 from dashboard.history.storage import clean
 from dashboard.resources.objects import integer

@@ -17,7 +17,7 @@ from django.urls import URLPattern, reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from dashboard.access.authorizer import authorizer_of
+from dashboard.access.authz.authorizer import authorizer_of
 from dashboard.access.models import User
 from dashboard.history import timeline
 from dashboard.history.admin import cells, export, review_status
@@ -26,7 +26,7 @@ from dashboard.history.admin.listing import ByCluster, among, by
 from dashboard.history.admin.review_status import ReviewedState
 from dashboard.history.models import Review, Subject
 from dashboard.history.storage import clean, unpack
-from dashboard.resources.aspects import Aspect, part
+from dashboard.resources.diff.aspects import Aspect, part
 from dashboard.resources.editable import desired_state
 from dashboard.resources.health import State
 from dashboard.resources.objects import Resource

@@ -9,8 +9,8 @@ from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, Valu
 from dashboard.history import policy
 from dashboard.history.models import Review, Revision, Subject
 from dashboard.history.storage import pack, unpack
-from dashboard.resources.aspects import Aspect
-from dashboard.resources.changes import Change, diff
+from dashboard.resources.diff.aspects import Aspect
+from dashboard.resources.diff.fields import FieldDiff, diff
 from dashboard.resources.editable import desired_state
 
 NEVER, CHANGED, REVIEWED = "never", "changed", "reviewed"
@@ -50,7 +50,7 @@ def with_review_status(subjects: QuerySet[Subject]) -> QuerySet[Subject]:
     )
 
 
-def changes_since(reviewed: bytes | memoryview | None, subject: Subject) -> list[Change]:
+def changes_since(reviewed: bytes | memoryview | None, subject: Subject) -> list[FieldDiff]:
     if not reviewed:
         return []
     earlier = policy.comparable(subject.kind, unpack(reviewed), subject.resource)

@@ -5,7 +5,7 @@ import json
 from dashboard.judge.findings.kinds import KindFacts, patch_command
 from dashboard.judge.findings.writes import spell
 from dashboard.judge.model import Diagnosis, Severity
-from dashboard.resources.changes import diff
+from dashboard.resources.diff.fields import diff
 from dashboard.resources.editable import LAST_APPLIED
 from dashboard.resources.objects import Resource, dig, mapping, parse_time, shorten, text
 from dashboard.resources.wording import enumeration

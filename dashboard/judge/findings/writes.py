@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from dashboard.resources.changes import ABSENT, Change, diff
+from dashboard.resources.diff.fields import ABSENT, FieldDiff, diff
 from dashboard.resources.objects import Resource, shorten
 from dashboard.resources.writers import managers_of, writers
 
@@ -84,7 +84,7 @@ def _step(old: Resource, new: Resource, time: datetime) -> Write | None:
             for each, pair in hashed[:MAX_FIELDS]
         ),
         writers=_names(writers(new, changes)),
-        displaced=_names(writers(old, [Change(each.path, each.new, each.old) for each in changes])),
+        displaced=_names(writers(old, [FieldDiff(each.path, each.new, each.old) for each in changes])),
         status_managers=_names([manager.name for manager in managers_of(old, "status")]),
         before=hashes[0],
         after=hashes[1],
@@ -100,12 +100,12 @@ def _hash(value: Any) -> int:
     return hash(_TIME.sub("", orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()))
 
 
-def _hashes(change: Change) -> tuple[int, int]:
+def _hashes(change: FieldDiff) -> tuple[int, int]:
     name = str(change.path[-1])
     old, new = (UNSET if side is ABSENT else _hash({name: side}) for side in (change.old, change.new))
     return old, new
 
 
-def _is_time(change: Change, old: int, new: int) -> bool:
+def _is_time(change: FieldDiff, old: int, new: int) -> bool:
     value = change.old if change.removed else change.new
     return old == new or (isinstance(value, str) and bool(_TIME.fullmatch(value)))

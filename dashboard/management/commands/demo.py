@@ -12,7 +12,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import DatabaseError, connection
 
 from dashboard import config, extensions
-from dashboard.access import links
+from dashboard.access.authn import signinlinks
 from dashboard.cluster import kind_patterns
 from dashboard.config import diskspace, preparing
 from dashboard.config.environment import DEFAULT_EDITABLE_KINDS
@@ -70,7 +70,7 @@ class Command(BaseCommand):
                 self._say(f"Starting a second one, {democluster.NAME}…")
                 planes.append(further.enter_context(democluster.running(folder.parent)))
                 os.environ["KUBECONFIG"] += f"{os.pathsep}{planes[1].kubeconfig}"
-            link = serving.address(listener).rstrip("/") + links.create(
+            link = serving.address(listener).rstrip("/") + signinlinks.create(
                 demodatabase.account(), superuser=True
             )
             serving.remember_address(listener)

@@ -16,7 +16,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import connection
 
 from dashboard import config
-from dashboard.access import links
+from dashboard.access.authn import signinlinks
 from dashboard.access.models import User
 from dashboard.config import migrating, parsers, personal, preparing
 from dashboard.management.options import add_cluster_arguments, target_of
@@ -112,8 +112,8 @@ def _link() -> str:
         with migrating.alone():  # two first starts would both make the account
             # The kubeconfig decides what this person may do, whatever the account's row says.
             User.objects.filter(username=name).update(is_active=True, is_staff=True, is_superuser=True)
-            return links.create(name, superuser=True)
-    except links.NoLink as error:
+            return signinlinks.create(name, superuser=True)
+    except signinlinks.NoLink as error:
         raise CommandError(str(error)) from None
     finally:
         connection.close()  # this thread would otherwise hold it for good
@@ -129,7 +129,7 @@ def _welcome(targets: Targets, edit: bool, link: str) -> str:
     mode = "You can change what your rights allow." if edit else "It is read-only; --edit allows changes."
     return f"""
 The dashboard is open on {names}. {mode}
-This link signs you in once, within {links.MINUTES} minutes:
+This link signs you in once, within {signinlinks.MINUTES} minutes:
 
     {link}
 

@@ -3,13 +3,13 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from dashboard.access import links
+from dashboard.access.authn import signinlinks
 from dashboard.config import preparing
 from dashboard.server import serving
 
 
 class Command(BaseCommand):
-    help = f"Prints a link that signs USER in. It works once, within {links.MINUTES} minutes."
+    help = f"Prints a link that signs USER in. It works once, within {signinlinks.MINUTES} minutes."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, user: str, superuser: bool, **options: Any) -> None:
         preparing.prepare_database(serving=False)
         try:
-            path = links.create(user, superuser=superuser)
-        except links.NoLink as error:
+            path = signinlinks.create(user, superuser=superuser)
+        except signinlinks.NoLink as error:
             raise CommandError(str(error)) from None
         self.stdout.write(serving.last_address() + path)

@@ -14,7 +14,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from dashboard.cluster import reflector
+from dashboard.cluster.cache import reflector
 from dashboard.cluster.errors import ApiError
 from dashboard.judge.model import Severity, Verdict
 from dashboard.judge.serializing import judgement_json
@@ -22,9 +22,9 @@ from dashboard.management import inputs, progress, reporting
 from dashboard.management.options import add_cluster_arguments, standalone_setup, target_of
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources import selectors
-from dashboard.resources.changes import ABSENT, Change
+from dashboard.resources.diff.fields import ABSENT, FieldDiff
 from dashboard.resources.objects import DNS_LABEL, Json, Resource, shorten
-from dashboard.resources.sensitive import HIDDEN
+from dashboard.resources.privacy.sensitive import HIDDEN
 from dashboard.resources.shell import Kubectl
 from dashboard.standalone import following
 from dashboard.standalone.explaining import NotFound
@@ -217,7 +217,7 @@ def _report(result: Result, elapsed: str, kubectl: Kubectl) -> Iterator[str]:
     yield f"{opening} {elapsed}: {progress.tally(result.outcomes)}.{drift}"
 
 
-def _differences(changes: list[Change]) -> Iterator[str]:
+def _differences(changes: list[FieldDiff]) -> Iterator[str]:
     def spelt(value: object) -> str:
         return "not set" if value is ABSENT else shorten(json.dumps(value, ensure_ascii=False), 120)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from dashboard.resources import scalars
+from dashboard.resources.manifests import scalars
 from dashboard.resources.manifests.document import Document, ManifestError
 from dashboard.resources.objects import shorten, text
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 import yaml
 
-from dashboard.resources import scalars
-from dashboard.resources.manifests import paste_errors
+from dashboard.resources.manifests import paste_errors, scalars
 from dashboard.resources.manifests.building import MAX_BYTES, TOO_DEEP, DocumentBuilder, ParseEvent
 from dashboard.resources.manifests.document import Document, ManifestError
 from dashboard.resources.objects import text

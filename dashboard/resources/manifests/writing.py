@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from dashboard.resources import scalars
+from dashboard.resources.manifests import scalars
 
 
 def dump(value: object) -> str:

@@ -1,4 +1,4 @@
-"""A simulated node: it reports what a kubelet would, and runs no container. See docs/simulated-node.md."""
+"""A simulated node: it reports what a kubelet would, and runs no container."""
 
 NAME = "simulated-node"
 LABEL = "sandbox.k8s.test.io/simulated"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from dashboard.server.daphne import bodylimit
 from dashboard.server.daphne.reactor import Server, reactor
-from dashboard.web.scopes import Application
+from dashboard.web.core.scopes import Application
 
 # When all pages reconnect at once, Daphne's five seconds would cut off the last, with their work half done.
 _HANDSHAKE_SECONDS = 20

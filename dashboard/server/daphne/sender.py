@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from dashboard.server.daphne.reactor import WebSocketProtocol
-from dashboard.web.scopes import Send
+from dashboard.web.core.scopes import Send
 
 
 class DaphneSender:

@@ -7,9 +7,9 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from dashboard.cluster.informer import Informer
+from dashboard.cluster.cache.informer import Informer
+from dashboard.cluster.cache.reflector import Phase
 from dashboard.cluster.kinds import EVENTS
-from dashboard.cluster.reflector import Phase
 from dashboard.runtime.cluster import RunningCluster
 
 _MISSING = "Missing"

@@ -9,10 +9,10 @@ from prometheus_client import Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from dashboard.history.verdicts import Move
+from dashboard.history.changes.verdicts import Move
 from dashboard.judge.model import Verdict
 from dashboard.resources.health import State
-from dashboard.services.cluster import ServedCluster
+from dashboard.services.clusters.served import ServedCluster
 
 # A ConfigMap takes milliseconds, a rollout minutes and a cloud database half an hour.
 _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
@@ -96,6 +96,6 @@ class PageMetrics(Collector):
 
 
 def most_failed(by_namespace: Mapping[str, Counter[State | None]]) -> list[tuple[int, str]]:
-    """Ties go by name, so that every scrape and every replica picks the same namespaces."""
+    """Relations go by name, so that every scrape and every replica picks the same namespaces."""
     failing = [(count, name) for name, counts in by_namespace.items() if (count := counts.get(State.FAILED))]
     return heapq.nlargest(MAX_NAMESPACES, failing)

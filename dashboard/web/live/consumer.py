@@ -17,17 +17,17 @@ from django.http.request import split_domain_port, validate_host
 from django.urls import Resolver404, resolve
 
 from dashboard import config
-from dashboard.access import authproxy, sessions
+from dashboard.access.authn import authproxy, sessions
 from dashboard.config.threads import in_thread
 from dashboard.services.caller import Caller
-from dashboard.services.cluster import ServedCluster
+from dashboard.services.clusters.served import ServedCluster
 from dashboard.services.errors import Refusal
-from dashboard.web.frame import open_frame
-from dashboard.web.live.feed import Feed
+from dashboard.web.core.frame import open_frame
+from dashboard.web.core.scopes import header
+from dashboard.web.core.sidebar import Location
 from dashboard.web.live.hub import Hub, Sender
 from dashboard.web.live.limiter import ConcurrencyLimiter
-from dashboard.web.scopes import header
-from dashboard.web.sidebar import Location
+from dashboard.web.live.parts import LivePart
 
 log = logging.getLogger(__name__)
 
@@ -69,18 +69,18 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._session_key = parse_cookie(header(self.scope, b"cookie")).get(settings.SESSION_COOKIE_NAME, "")
         self._query = QueryDict(self.scope["query_string"], mutable=True)
         wants_code = self._query.pop(WANTS_CLOSE_CODE, None) is not None
-        caller, feeds, code = None, None, TRY_AGAIN
+        caller, live_parts, code = None, None, TRY_AGAIN
         try:
             if self._is_same_origin():
                 async with _checks.slot():
                     caller = await self._identify()
-                    feeds = await self._feeds(caller) if caller else None
+                    live_parts = await self._live_parts(caller) if caller else None
                 code = SIGNED_OUT
         except Refusal as refusal:
             code = self._close_code(refusal)
         except (Resolver404, DatabaseError, sessions.Unconfirmed):
             pass
-        if caller is None or feeds is None:
+        if caller is None or live_parts is None:
             # A handshake that succeeds would reset the page's backoff.
             if wants_code and code != TRY_AGAIN:
                 await self.accept()
@@ -93,7 +93,7 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             return
         _open_sockets[self._user] += 1
         self._sender.open()
-        self._hub.show(self._sender, feeds)
+        self._hub.show(self._sender, live_parts)
         self._keeper = asyncio.create_task(self._keep())
 
     async def dispatch(self, message: dict[str, Any]) -> None:
@@ -145,7 +145,7 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         caller.require_known()
         return caller
 
-    async def _feeds(self, caller: Caller) -> list[Feed]:
+    async def _live_parts(self, caller: Caller) -> list[LivePart]:
         prefix = config.current().prefix
         if not self.scope["path"].startswith(f"{prefix}/live/"):
             raise Resolver404
@@ -153,7 +153,7 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         if (open_page := getattr(match.func, "open_page", None)) is None:
             raise Resolver404
         page = await open_page(caller, self._query, **match.kwargs)
-        return [*page.feeds, await open_frame(caller, Location.of(match, self._query))]
+        return [*page.live_parts, await open_frame(caller, Location.of(match, self._query))]
 
     async def _keep(self) -> None:
         look_again = asyncio.Event()
@@ -169,7 +169,7 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                     if (caller := await self._identify()) is None:
                         code = SIGNED_OUT
                         break
-                    self._hub.show(self._sender, await self._feeds(caller))
+                    self._hub.show(self._sender, await self._live_parts(caller))
                 if not self._sender.blocked:
                     await self._sender.send(HEARTBEAT)
         except Refusal as refusal:

@@ -16,15 +16,15 @@ from django.http.cookie import parse_cookie
 from django.urls import Resolver404, resolve
 
 from dashboard import config
-from dashboard.access import sessions
+from dashboard.access.authn import sessions
 from dashboard.cluster.errors import ApiError
 from dashboard.resources.objects import Key
-from dashboard.services import logs
 from dashboard.services.caller import Caller
 from dashboard.services.errors import Refusal
+from dashboard.services.objects import logs
+from dashboard.web.core.scopes import AsgiScope, header
 from dashboard.web.live.consumer import HEARTBEAT, PageConsumer
-from dashboard.web.logs import follow_prefix, lines_html, open_log, search_of
-from dashboard.web.scopes import AsgiScope, header
+from dashboard.web.objects.logs import follow_prefix, lines_html, open_log, search_of
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""Renders each live feed once and sends what changed to every socket that shows it.
+"""Renders each live part once and sends what changed to every socket that shows it.
 
 Invariant: a socket is either in step with its topic's `parts` and gets differences, or it is
 behind and gets a snapshot next. New sockets and those that stopped reading are behind, so nothing
@@ -15,12 +15,12 @@ from typing import Protocol
 
 from django.urls import get_urlconf, set_urlconf
 
-from dashboard.cluster.kindcache import KindCache
+from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.cluster.signal import Signal
-from dashboard.history.writer import Written
-from dashboard.services.cluster import ServedCluster
-from dashboard.services.spanning import absence
-from dashboard.web.live.feed import CHANGES, FAILURES, HISTORY, TIES, Feed, Parts
+from dashboard.history.record.writer import Written
+from dashboard.services.clusters.fanout import absence
+from dashboard.services.clusters.served import ServedCluster
+from dashboard.web.live.parts import CHANGES, FAILURES, HISTORY, TIES, LivePart, Parts
 from dashboard.web.live.patches import messages
 
 log = logging.getLogger(__name__)
@@ -42,9 +42,9 @@ class Sender(Protocol):
 
 
 class Topic:
-    def __init__(self, feed: Feed) -> None:
-        self.feed = feed
-        self.subjects = set(feed.subjects())
+    def __init__(self, live_part: LivePart) -> None:
+        self.live_part = live_part
+        self.subjects = set(live_part.subjects())
         self.in_step: set[Sender] = set()
         self.behind: set[Sender] = set()
         self.wake = asyncio.Event()
@@ -63,14 +63,17 @@ class Topic:
         allowance, then = float(BURST), time.monotonic()
         while True:
             try:
-                async with asyncio.timeout(self.feed.refresh_in):
+                async with asyncio.timeout(self.live_part.refresh_in):
                     await self.wake.wait()
             except TimeoutError:
                 self.dirty = True
             now = time.monotonic()
-            allowance, then = min(BURST, allowance + (now - then) / self.feed.merge_seconds) - self.dirty, now
+            allowance, then = (
+                min(BURST, allowance + (now - then) / self.live_part.merge_seconds) - self.dirty,
+                now,
+            )
             if allowance < 0:
-                await asyncio.sleep(-allowance * self.feed.merge_seconds)
+                await asyncio.sleep(-allowance * self.live_part.merge_seconds)
             self.wake.clear()
             try:
                 await self._push()
@@ -82,7 +85,7 @@ class Topic:
     async def _push(self) -> None:
         if self.dirty:
             self.dirty = False
-            parts = await self.feed.render()
+            parts = await self.live_part.render()
             changes, self._parts = messages(self._parts, parts) if self.in_step else [], parts
             if changes:
                 await self._send(self.in_step, changes)
@@ -130,9 +133,9 @@ class Hub:
     def sockets(self) -> int:
         return len(self._shown)
 
-    def show(self, sender: Sender, feeds: list[Feed]) -> None:
-        """Makes these the feeds of a socket. With none, the hub forgets it."""
-        wanted = {(type(feed), feed.key, get_urlconf()): feed for feed in feeds}
+    def show(self, sender: Sender, live_parts: list[LivePart]) -> None:
+        """Makes these the live parts of a socket. With none, the hub forgets it."""
+        wanted = {(type(live_part), live_part.key, get_urlconf()): live_part for live_part in live_parts}
         shown = self._shown.pop(sender, set())
         for key in shown - wanted.keys():
             self._leave(key, sender)
@@ -161,7 +164,7 @@ class Hub:
     def _recorded(self, cluster: ServedCluster, written: Written) -> None:
         self.touch(*((HISTORY, cluster.watches.get(kind), key) for kind, key in written))
         for topic in self._by_subject.get((HISTORY, cluster), ()):
-            if any(topic.feed.shows_history_of(*each) for each in written):
+            if any(topic.live_part.shows_history_of(*each) for each in written):
                 topic.touch()
 
     def _changes_recorded(self, cluster: ServedCluster, written: Written) -> None:
@@ -172,8 +175,8 @@ class Hub:
         watch.events.store.updated.connect(lambda update: self.touch((watch, update.item.subject)))
         watch.kind_changed.connect(self.kinds_changed.send)
 
-    def _open(self, key: Hashable, feed: Feed) -> Topic:
-        topic = self._topics[key] = Topic(feed)
+    def _open(self, key: Hashable, live_part: LivePart) -> Topic:
+        topic = self._topics[key] = Topic(live_part)
         for subject in topic.subjects:
             self._by_subject.setdefault(subject, set()).add(topic)
         return topic

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from dashboard.web.live.feed import Parts, Rows
+from dashboard.web.live.parts import Parts, Rows
 
 # Daphne refuses to send more than 1 MiB at once, and a character takes up to four bytes.
 MESSAGE_CHARACTERS = 200_000

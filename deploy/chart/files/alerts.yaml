@@ -11,7 +11,7 @@ groups:
         annotations:
           summary: No process of the dashboard answers a scrape.
           description: Nothing is reconciled or recorded, or else Prometheus cannot reach the metrics port.
-          runbook: docs/operations.md#greetingsdashboarddown
+          runbook: docs/operate/operations.md#greetingsdashboarddown
 
       - alert: GreetingsDashboardNoLeader
         expr: max by (namespace, name) (greetings_dashboard_lease_held) == 0
@@ -21,7 +21,7 @@ groups:
         annotations:
           summary: Nobody holds the Lease {{ $labels.name }}.
           description: Changes are accepted, but nothing acts on them or writes their status.
-          runbook: docs/operations.md#greetingsdashboardnoleader
+          runbook: docs/operate/operations.md#greetingsdashboardnoleader
 
       - alert: GreetingsDashboardWatchStale
         expr: sum without (phase) (greetings_dashboard_watches{phase=~"Loading|Stale|Forbidden"}) > 0
@@ -31,7 +31,7 @@ groups:
         annotations:
           summary: A watch for {{ $labels.kind }} is not live on {{ $labels.instance }}.
           description: That process works from old data on {{ $labels.resource }}.
-          runbook: docs/operations.md#greetingsdashboardwatchstale
+          runbook: docs/operate/operations.md#greetingsdashboardwatchstale
 
       # Stalled=True makes an object of any kind Failed, as do the words of kinds without that condition.
       - alert: GreetingsDashboardObjectsStalled
@@ -44,7 +44,7 @@ groups:
             {{ $value }} of {{ $labels.kind }}{{ with $labels.object_namespace }} in {{ . }}{{ end }}
             stalled or failed.
           description: A person must act. The page of each object says why.
-          runbook: docs/operations.md#greetingsdashboardobjectsstalled
+          runbook: docs/operate/operations.md#greetingsdashboardobjectsstalled
 
       - alert: GreetingsDashboardHistoryNotWritten
         expr: greetings_dashboard_history_writable == 0
@@ -54,7 +54,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write history."
           description: Changes wait in memory. A restart or a full buffer leaves a gap.
-          runbook: docs/operations.md#greetingsdashboardhistorynotwritten
+          runbook: docs/operate/operations.md#greetingsdashboardhistorynotwritten
 
       - alert: GreetingsDashboardHistoryGap
         expr: increase(greetings_dashboard_history_lost_total[30m]) > 0
@@ -63,4 +63,4 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has left a gap in history."
           description: Its buffer was full, so it kept only the latest state of each object.
-          runbook: docs/operations.md#greetingsdashboardhistorygap
+          runbook: docs/operate/operations.md#greetingsdashboardhistorygap

@@ -6,8 +6,9 @@ from django.db import DatabaseError, connection
 from django.db.models import QuerySet
 
 from dashboard.config import diskspace
-from dashboard.history import audit, blanking, retention
+from dashboard.history import audit, retention
 from dashboard.history.models import AuditEntry, Review, Subject
+from dashboard.history.retention import blanking
 
 
 class Command(BaseCommand):

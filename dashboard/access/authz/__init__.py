@@ -1,0 +1,1 @@
+"""What Kubernetes lets a person do."""

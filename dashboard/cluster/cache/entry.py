@@ -1,0 +1,95 @@
+"""What a store holds for one object: its JSON and a small summary."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from sys import intern
+
+import orjson
+import zstandard
+
+from dashboard.cluster.cache.vocabulary import POD_VOCABULARY
+from dashboard.resources import refs
+from dashboard.resources.columns import Cell
+from dashboard.resources.health import Health, State
+from dashboard.resources.objects import Key, Resource, shared, shared_labels, text
+
+NOT_ASSESSED = Health(State.UNKNOWN, "Health is not assessed in this process.")
+_DICTIONARY = zstandard.ZstdCompressionDict(POD_VOCABULARY)
+_DICTIONARY.precompute_compress(level=1)
+
+
+def _pack(json: bytes) -> bytes:
+    packed = zstandard.ZstdCompressor(dict_data=_DICTIONARY).compress(json)
+    return bytes(memoryview(packed))  # without the spare capacity, which is as large as the input
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """Packed, a Pod takes about a fortieth of the memory that it takes as dicts."""
+
+    key: Key
+    uid: str
+    version: int
+    generation: int | None
+    created: datetime | None
+    labels: Mapping[str, str]
+    owners: tuple[tuple[str, str], ...]
+    """The uid and name of each."""
+    health: Health
+    cells: tuple[Cell, ...]
+    words: str
+    """What a text filter looks in, case-folded."""
+    packed: bytes
+    warning: str
+    """The Event's message that explains a failure of which status gives no reason."""
+    images: str
+    """Those of a Pod, or of a workload's Pods: case-folded, with spaces between them."""
+
+    @classmethod
+    def of(
+        cls,
+        resource: Resource,
+        cells: tuple[Cell, ...] = (),
+        health: Health = NOT_ASSESSED,
+        words: str = "",
+        warning: str = "",
+    ) -> "Entry":
+        return cls(
+            key=Key(intern(resource.namespace), resource.name),
+            uid=resource.uid,
+            version=resource.version,
+            generation=resource.generation,
+            created=resource.created,
+            labels=shared_labels(resource.labels),
+            owners=shared(
+                tuple({text(owner.get("uid")): text(owner.get("name")) for owner in resource.owners}.items())
+            ),
+            health=health,
+            cells=cells,
+            words=words,
+            packed=_pack(orjson.dumps(resource.raw)),
+            warning=warning,
+            images=intern(" ".join(refs.images(resource)).casefold()),
+        )
+
+    def reason(self, event_namespaces: Container[str] | None) -> str:
+        """Why the health is what it is, for someone who may list Events there (None is everywhere)."""
+        allowed = event_namespaces is None or (self.key.namespace or "default") in event_namespaces
+        return self.warning if self.warning and allowed else self.health.reason
+
+    @property
+    def size(self) -> int:
+        """The length of `json`."""
+        return zstandard.frame_content_size(self.packed)
+
+    @property
+    def json(self) -> bytes:
+        return zstandard.ZstdDecompressor(_DICTIONARY).decompress(self.packed)
+
+    def emptied(self) -> "Entry":
+        """With the summary alone."""
+        return replace(self, packed=_pack(b"{}"))
+
+    def load(self) -> Resource:
+        return Resource(orjson.loads(self.json))

@@ -1,0 +1,1 @@
+"""Stores changes and their verdicts."""

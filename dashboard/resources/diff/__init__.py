@@ -1,0 +1,1 @@
+"""Differences between states of an object, and merges of them."""

@@ -1,0 +1,1 @@
+"""What must not be stored or printed: chosen values, and whatever looks like a credential."""

@@ -1,8 +1,0 @@
-"""A dictionary for compressing Pods, which are many and spend most of their bytes on the same field names.
-
-History's rows cannot be read without these very bytes, so the file never changes.
-"""
-
-from importlib.resources import files
-
-POD_VOCABULARY = files("dashboard.resources").joinpath("pod.vocabulary").read_bytes()

@@ -1,0 +1,1 @@
+"""The clusters that are served, and what is asked of several."""

@@ -1,0 +1,88 @@
+"""A cluster with all that serving people needs."""
+
+from dashboard.access.authn.tokens import Tokens
+from dashboard.access.authz.authorizer import Authorizer
+from dashboard.access.models import User
+from dashboard.cluster import kind_patterns
+from dashboard.cluster.cache.kindcache import KindCache
+from dashboard.cluster.credentials import Target
+from dashboard.cluster.kinds import Kind
+from dashboard.config import Config
+from dashboard.history.record.recorder import Recorder
+from dashboard.indexes.judgements import JudgementIndex
+from dashboard.indexes.lists import ListIndexes
+from dashboard.indexes.verdicts import VerdictFollower
+from dashboard.resources.objects import Key, Resource
+from dashboard.runtime.cluster import Role, RunningCluster
+from dashboard.services.errors import Refusal
+
+
+class ServedCluster(RunningCluster):
+    """Whatever belongs to one cluster is reached from here. Nothing in it checks a person's rights."""
+
+    def __init__(self, target: Target, config: Config, role: Role) -> None:
+        super().__init__(target, config, role)
+        self.authorizer = Authorizer(self)
+        self.recorder = Recorder(self)
+        self.lists = ListIndexes(self)
+        self.judgements = JudgementIndex(self)
+        self._verdicts = VerdictFollower(self, self.judgements, self.recorder)
+
+    def start(self) -> None:
+        self.authorizer.namespaces.start()
+        self.start_indexes()
+        super().start()
+
+    def start_indexes(self) -> None:
+        self.tasks.start("history", self._record)
+        self.tasks.start("sorting", self.lists.run)
+        self.judgements.start()
+        self.tasks.start("verdicts", self._verdicts.run)
+
+    async def _record(self) -> None:
+        await self.recorder.run()
+
+    def lacks(self, kind: str) -> bool:
+        """Whether a kind that is served is not watched, and will not be."""
+        return not self.shows(kind)
+
+    def unopened(self) -> list[Kind]:
+        """The kinds that have pages, but no watch until they are needed."""
+        return []
+
+    async def need(self, kind: str) -> None:
+        """Starts the watch of an unopened kind, and waits briefly until the kind is known."""
+
+    def tokens_for(self, user: User | None) -> Tokens | None:
+        """Those of the cluster that the person signed in to, which alone may be sent their token."""
+        return next(
+            (each.authorizer.tokens for each in self.peers if user and each.name == user.issuer), None
+        )
+
+    def shown_watch(self, kind: str) -> KindCache:
+        """The watch behind a kind's pages, whether or not the cluster serves the kind."""
+        if self.shows(kind) and kind in self.watches:
+            return self.watches[kind]
+        if kind == kind_patterns.SECRETS:
+            raise Refusal(404, "No such kind", "Secrets are never shown or stored.")
+        meant = kind_patterns.suggestion(kind[:320], (watch.presumed_kind for watch in self.shown()))
+        advice = f"Did you mean {meant}?" if meant else "DASHBOARD_KINDS chooses the kinds."
+        raise Refusal(404, "No such kind", f"This dashboard does not watch {kind[:320]}. {advice}")
+
+    def served_watch(self, kind: str) -> KindCache:
+        """Like `shown_watch`, for a kind that must be there."""
+        watch = self.shown_watch(kind)
+        if watch.kind is None and self.error:
+            raise Refusal(503, "The cluster cannot be reached", self.error)
+        if watch.kind is None:
+            raise Refusal(
+                404, "The CRD is not installed", f"The cluster does not serve {kind}. Install its CRD."
+            )
+        return watch
+
+    async def read(self, kind: Kind, key: Key) -> Resource | None:
+        """The object as the API server has it now."""
+        if kind.namespaced != bool(key.namespace) or not self.covers(key.namespace):
+            return None
+        found = await self.client.find(kind.path(*key))
+        return Resource(found) if found else None

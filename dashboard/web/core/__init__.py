@@ -1,0 +1,1 @@
+"""What every page needs: the gate, the frame, addresses and errors."""

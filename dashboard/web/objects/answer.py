@@ -1,0 +1,81 @@
+"""Around the cause on an object's page: the last change, and the objects that it is tied to."""
+
+import contextlib
+from collections.abc import Hashable, Iterable
+
+from django.db import Error as DatabaseError
+
+from dashboard.config.threads import in_thread
+from dashboard.history.timeline import TimelineEntry
+from dashboard.judge.model import Verdict
+from dashboard.services.changes import change
+from dashboard.services.changes.feed import ChangeReader, release_of
+from dashboard.services.objects.relations import RelationsReader
+from dashboard.services.objects.timelines import TimelineReader
+from dashboard.web.live.parts import CHANGES, OBJECT_MERGE_SECONDS, TIES, LivePart, Parts, render_partial
+
+
+class TiesPart(LivePart):
+    merge_seconds = OBJECT_MERGE_SECONDS
+
+    def __init__(self, reader: RelationsReader) -> None:
+        self.key = self._reader = reader
+
+    def subjects(self) -> Iterable[Hashable]:
+        cluster, key = self._reader.live_scope.cluster, self._reader.key
+        return (
+            cluster,
+            (self._reader.watch, key),
+            (TIES, cluster, key.namespace) if key.namespace else (TIES, cluster),
+        )
+
+    async def render(self) -> Parts:
+        return {"ties": self.partial("objects/detail/relations", **self._reader.read()._asdict())}
+
+
+class LastChangePart(LivePart):
+    """Beside a small spec it is shown only when something is wrong."""
+
+    def __init__(self, reader: TimelineReader, changes: ChangeReader, always: bool) -> None:
+        self.key = reader, changes, always
+        self._changes = changes
+        self._reader = reader
+        self._always = always
+        self._nothing = render_partial("objects/answer/last_change", {})
+        self._line: TimelineEntry | None = None
+        self._shown: tuple[Hashable, str] = None, self._nothing
+
+    def subjects(self) -> Iterable[Hashable]:
+        watch, key = self._reader.watch, self._reader.name_history.key
+        return [(CHANGES, watch, key)]
+
+    async def render(self) -> Parts:
+        entry = self._reader.watch.store.get(self._reader.name_history.key)
+        judgement = self._reader.cluster.judgements.of(entry) if entry else None
+        self.refresh_in = None
+        if (
+            judgement is None
+            or judgement.facts.controller
+            or not (self._always or judgement.verdict in (Verdict.FAILED, Verdict.HELD))
+        ):
+            return {"last-change": self._nothing}
+        with contextlib.suppress(DatabaseError):
+            await in_thread(self._read, judgement.uid, judgement.verdict is Verdict.FAILED)
+        return {"last-change": self._shown[1]}
+
+    def _read(self, uid: str, failed: bool) -> None:
+        def is_known(line: TimelineEntry) -> bool:
+            return self._line is not None and (line.id, line.fingerprint) == (
+                self._line.id,
+                self._line.fingerprint,
+            )
+
+        line = self._reader.last_change(uid, is_known)
+        self._line = line = self._line if line and is_known(line) else line
+        own, blamed = change.latest_of(self._changes, uid, failed)
+        shown = line and (line.id, line.fingerprint), own, blamed
+        if shown != self._shown[0]:
+            context = {"line": line, "own": own, "release": own and release_of(own), "blamed": blamed}
+            self._shown = shown, render_partial("objects/answer/last_change", context)
+        if line and line.awaits_person:
+            self.refresh_in = 0.3
