@@ -1,4 +1,4 @@
-"""A service's no."""
+"""Errors that a service raises when it refuses a request."""
 
 
 class Refusal(Exception):

@@ -121,7 +121,7 @@ def _by_pods(context: RuleContext) -> RuleResult:
 
 
 def _behind_every_port(context: RuleContext, pods: list[Group]) -> tuple[list[Group], str]:
-    """A named port leads only to the Pods that declare it. Where none of those serves, they decide."""
+    """A named port leads only to the Pods that declare it. If none of those is ready, theirs is the cause."""
     serving = [group for group in pods if group.sample.facts.serving]
     for target in _targets(context):
         declaring = [group for group in pods if target in group.sample.facts.ports]

@@ -168,7 +168,8 @@ class ChangeReader:
         for began, change, failed in rows.values_list("began", "change", failing)[:_CHARTED]:
             changes, failures = counts[int(began.timestamp() // width)]
             changes.add(change)
-            failures.update([change] * failed)
+            if failed:
+                failures.add(change)
         edges = {at: datetime.fromtimestamp(at * width, UTC) for at in range(first, last + 2)}
         return [Bar(edges[at], edges[at + 1], *map(len, counts[at])) for at in range(first, last + 1)]
 
