@@ -65,7 +65,9 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         chosen = _title(request, request.GET.get(ByCluster.parameter_name, ""))
-        return super().changelist_view(request, {"cluster_title": _spans(request) and (chosen or "all")})
+        return super().changelist_view(
+            request, {"cluster_title": _spans(request) and (chosen or "All clusters")}
+        )
 
     @admin.display(description="Cluster")
     def in_cluster(self, row: Any) -> str:
@@ -118,7 +120,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return f"{self.opts.app_label}_{self.opts.model_name}_{name}"
 
     def page(self, request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
-        cluster = vars(request).get("cluster_title") or (_spans(request) and "all")
+        cluster = vars(request).get("cluster_title") or (_spans(request) and "All clusters")
         shared = {"opts": self.opts, "cluster_title": cluster}
         context = self.admin_site.each_context(request) | shared | context
         return TemplateResponse(request, f"admin/review/{template}.html", context, status=status)

@@ -125,7 +125,7 @@ def test_pages_sockets_and_redirects_stay_in_their_cluster(kube, world, both):
         re.search(r'(?s)<header class="top">.*?</header>', session.get(review).text)[0]
     )
     subjects = "/admin/history/subject/"
-    assert "Cluster all" in words(session.get(subjects).text)
+    assert 'title="All clusters"' in session.get(subjects).text
     chosen = {"action": "review_selected", "_selected_action": review.split("/")[-3]}
     assert "in Prod/EU" in words(session.post(subjects, chosen).text)
 
