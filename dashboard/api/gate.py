@@ -53,5 +53,5 @@ async def _answer(request: HttpRequest, route: dict[str, Any]) -> HttpResponse:
 
 @cache
 def _v1() -> ModuleType:
-    """With pydantic it takes a fifth of a second, which neither a start nor the event loop should pay."""
+    """The import is slow, so the first request runs it in a thread."""
     return import_module("dashboard.api.v1")

@@ -1,4 +1,4 @@
-"""The routes of `v1.py` by name, so that a process imports pydantic only if its API is used."""
+"""Repeats the routes of `v1.py`, whose import, with pydantic, would add 0.2 s and 13 MB to a start."""
 
 from django.urls import path, re_path
 

@@ -28,13 +28,6 @@ REREAD_SECONDS = 60.0
 PLUGIN_SECONDS = 300.0
 
 
-def library() -> Any:
-    """`kubernetes.aio`. It takes half a second to import, which is spent only in a pod."""
-    import kubernetes.aio
-
-    return kubernetes.aio
-
-
 @dataclass(frozen=True)
 class Credentials:
     route: Route
@@ -150,12 +143,12 @@ class Target:
     def _of_service_account(self, anonymous: bool) -> Credentials:
         folder = self.service_account
         try:
-            authority, token = (folder / "ca.crt").read_bytes(), (folder / "token").read_text()
+            authority, token = (folder / "ca.crt").read_bytes(), _load_service_account(folder).token
         except OSError:
             raise KubeconfigError(f"{folder} lacks the token or ca.crt") from None
         credentials = Credentials(Route(Tls(authority), _proxy(self.server, "")))
         renewal = "Check that the pod's ServiceAccount exists. If it was made again, replace the pod."
-        return credentials if anonymous else credentials.with_token(token, renewal)
+        return credentials if anonymous else credentials.with_token(token.removeprefix("bearer "), renewal)
 
     async def _of_user(
         self, context: Context, found: Credentials, refused: Credentials | None
@@ -228,13 +221,16 @@ def _proxy(server: str, own: str) -> URL | None:
 
 
 def _load_service_account(folder: Path) -> Any:
-    """Raises OSError."""
-    configuration = library().client.Configuration()
-    loader = library().config.incluster_config.InClusterConfigLoader(
-        str(folder / "token"), str(folder / "ca.crt"), try_refresh_token=False
-    )
+    """The client's loader, with the `host` and the current `token`. Raises OSError.
+
+    Each call loads anew. The loader's own refresh keeps a refused token for a minute, where kubectl
+    reads the file again at once. Importing the client takes 0.2 s and 18 MB, which only a pod pays.
+    """
+    from kubernetes.aio import client, config
+
+    loader = config.incluster_config.InClusterConfigLoader(str(folder / "token"), str(folder / "ca.crt"))
     try:
-        loader.load_and_set(configuration)
-    except (library().config.ConfigException, ValueError):
+        loader.load_and_set(client.Configuration())
+    except (config.ConfigException, ValueError):
         raise OSError(f"{folder} holds no usable ServiceAccount") from None
-    return configuration
+    return loader

@@ -7,11 +7,12 @@ from datetime import datetime, timedelta
 from itertools import chain, count
 from typing import Any, NamedTuple
 
+import durationpy
+
 from dashboard.resources.objects import Json, Resource, parse_time, shared, shorten, text
 
 CELL_LIMIT = 200
 
-_UNITS = {"y": 365 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _DURATION = r"(?:\d{1,6}[ydhms]){1,2}"
 _AGE = re.compile(_DURATION, re.ASCII)
 _COUNT_WITH_AGE = re.compile(rf"(\d{{1,9}}) \(({_DURATION}) ago\)", re.ASCII)
@@ -99,9 +100,8 @@ def _date_of(value: str) -> Cell:
 
 def _moment(age: str, resource: Resource, now: datetime) -> datetime:
     """The object's own timestamp that the age was printed from, or failing that an estimate."""
-    parts = [(int(number), _UNITS[unit]) for number, unit in re.findall(r"(\d+)(\w)", age)]
-    latest = now - timedelta(seconds=min(sum(number * unit for number, unit in parts), 1000 * _UNITS["y"]))
-    earliest = latest - timedelta(seconds=parts[-1][1])
+    latest = now - min(durationpy.from_str(age), timedelta(days=365_000))
+    earliest = latest - durationpy.from_str(f"1{age[-1]}")
     fields = [resource.status, resource.spec, resource.metadata.get("creationTimestamp")]
     fitting = [time for time in _times(fields) if earliest - _SLACK <= time <= latest + _SLACK]
     return min(fitting, key=lambda time: abs(time - latest), default=latest.replace(microsecond=0))

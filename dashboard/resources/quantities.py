@@ -1,20 +1,30 @@
-"""Kubernetes' quantities, such as 500m and 20Gi. The client's parser would import the whole client."""
+"""Kubernetes' quantities, such as 500m and 20Gi."""
 
 import re
+import runpy
+from collections.abc import Callable
 from decimal import Decimal
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import cast
 
-_QUANTITY = re.compile(
-    r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)([KMGTPE]i|[numkMGTPE])?"
-)
-_UNITS = {
-    **{unit: Decimal(1000) ** power for power, unit in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
-    **{f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", 1)},
-}
+# The client's parser also takes what the API server refuses, such as 1K, 1_000 and NaN.
+_QUANTITY = re.compile(r"[+-]?([0-9]{1,99}(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,9})?")
+
+
+@cache
+def _parser() -> Callable[[str], Decimal]:
+    """Loads the client's one module. Importing it with its package takes 0.2 s and 17 MB."""
+    package = find_spec("kubernetes")
+    assert package and package.origin
+    module = runpy.run_path(str(Path(package.origin).parent / "utils" / "quantity.py"))
+    return cast(Callable[[str], Decimal], module["parse_quantity"])
 
 
 def quantity(value: object) -> Decimal | None:
-    found = _QUANTITY.fullmatch(str(value)) if isinstance(value, str | int | float) else None
-    return Decimal(found[1]) * _UNITS[found[2] or ""] if found else None
+    written = str(value).strip()
+    return _parser()(written) if _QUANTITY.fullmatch(written) else None
 
 
 def exceeds(value: object, limit: object) -> bool:

@@ -1,9 +1,11 @@
 """Credentials are renewed while the process runs, and Roles are enough for chosen namespaces."""
 
+import asyncio
 import contextlib
 import json
 import secrets
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -103,6 +105,23 @@ def test_a_revoked_token_is_replaced_from_its_file_its_pod_or_its_plugin(
         plugin.give(fresh)
         for follower in followers:
             follower.wait_equal(kube, namespace)
+
+
+def test_a_rotated_token_is_read_at_once_where_the_clients_refresh_keeps_the_old_one(tmp_path, monkeypatch):
+    from kubernetes.aio import client, config
+
+    for name in ("token", "ca.crt", "namespace"):
+        (tmp_path / name).write_text("old")
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "1")
+    target, theirs = Target.in_cluster(tmp_path), client.Configuration()
+    loader = config.incluster_config.InClusterConfigLoader(tmp_path / "token", tmp_path / "ca.crt")
+    loader.load_and_set(theirs)
+    (tmp_path / "token").write_text("new\n")
+    theirs.refresh_api_key_hook(theirs)
+    assert theirs.api_key["BearerToken"] == "bearer old"
+    with ThreadPoolExecutor() as thread:
+        assert thread.submit(asyncio.run, target.load()).result().headers == [("Authorization", "Bearer new")]
 
 
 def test_a_plugin_is_run_again_when_its_token_expires(kube, namespace, proxy, plugin):

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import termios
@@ -345,11 +346,12 @@ def test_a_terminal_is_redrawn_and_ctrl_c_or_a_closed_pipe_ends_quietly(wait):
 
         def redrawn():
             shown.extend(screen.read(4096) or b"")
-            assert b"\x1b[3F\x1b[J" in shown, running.text
+            assert re.search(rb"\r\x1b\[2K(\x1b\[1A\x1b\[2K){3}(?!\x1b\[1A)", shown), running.text
             return True
 
         wait_for(redrawn)
         assert b"3 still waiting" in shown
+        assert shown.rfind(b"\x1b[?25h") >= shown.rfind(b"\x1b[?25l"), "the cursor is hidden"
         running.process.send_signal(signal.SIGINT)
         assert running.ends(130).text == ""
     reading, writing = os.pipe()

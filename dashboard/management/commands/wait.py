@@ -12,6 +12,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import durationpy
 from django.core.management import BaseCommand
 
 from dashboard.cluster.cache import reflector
@@ -33,8 +34,7 @@ from dashboard.standalone.outcomes import Outcome
 from dashboard.standalone.targets import Manifest, Request
 
 EXIT_CODES = {Verdict.FAILED: 1, Verdict.HELD: 1, Verdict.WAITING: 3}
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_SPAN = r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|s|m|h)"
+_DURATION = re.compile(r"([0-9]{1,9}(\.[0-9]+)?(ms|s|m|h)){1,9}")
 _DIFFERENCES = 20
 
 
@@ -121,12 +121,11 @@ async def _ticking(waiting: Coroutine[None, None, Result], shown: progress.Lines
 def _seconds(flag: str, given: str) -> float:
     """As kubectl writes a duration. A bare number is seconds."""
     spelt = f"{given}s" if re.fullmatch(r"[0-9.]+", given) else given
-    if not re.fullmatch(f"(?:{_SPAN})+", spelt):
+    if not _DURATION.fullmatch(spelt):
         raise refusal(f"{flag} {given} is not a duration. Write it like 90s, 5m or 1h30m.")
-    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, spelt))
-    if seconds > timedelta(days=365).total_seconds():
+    if (duration := durationpy.from_str(spelt)) > timedelta(days=365):
         raise refusal(f"{flag} {given} is longer than a year.")
-    return seconds
+    return duration.total_seconds()
 
 
 def _wanted(targets: list[str], selector: str | None, files: list[str] | None, release: str | None) -> Json:

@@ -1,8 +1,6 @@
 """Where an object differs from its manifest, in the fields that the manifest sets."""
 
-import re
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any
 
 from dashboard.resources import paths
@@ -10,12 +8,9 @@ from dashboard.resources.diff.fields import ABSENT, FieldDiff, FieldPath, Item
 from dashboard.resources.editable import editable
 from dashboard.resources.manifests.assigned import portable
 from dashboard.resources.objects import Json, Resource, mapping, text
+from dashboard.resources.quantities import quantity
 from dashboard.resources.schema import Schema
 
-_QUANTITY = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?)([KMGTPE]i|[numkMGTPE])?")
-_UNITS = {unit: Decimal(1000) ** power for power, unit in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)} | {
-    f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", 1)
-}
 # A schema does not say which false or 0 a built-in kind leaves out, and which empty value it fills in.
 _LEFT_OUT = {
     *("hostIPC", "hostNetwork", "hostPID", "stdin", "stdinOnce", "tty", "readOnly", "paused"),
@@ -40,11 +35,6 @@ def differences(manifest: Resource, found: Resource, schema: Schema, built_in: b
     if "aggregationRule" in wanted:
         wanted.pop("rules", None)
     return list(_compare((), wanted, found.raw, schema, built_in))
-
-
-def quantity(value: object) -> Decimal | None:
-    match = _QUANTITY.fullmatch(str(value).strip())
-    return Decimal(match[1]) * _UNITS[match[2] or ""] if match else None
 
 
 def _compare(path: FieldPath, wanted: Any, found: Any, schema: Schema, built_in: bool) -> Iterator[FieldDiff]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from dashboard.resources.objects import Json, dig, mapping, parse_time, shorten, text
 from dashboard.resources.paths import Path, describe, get, walk
+from dashboard.resources.quantities import quantity
 from dashboard.resources.schema import Schema
 
 _STRICT = "strict decoding error: "
@@ -23,7 +24,6 @@ _UNCHECKED = "some validation rules were not checked"
 _INVALID = re.compile(r'Invalid value: ("(?:[^"\\]|\\.)*")')
 # Go's message and a CRD's complaint both spell out a regular expression.
 _QUANTITY_PATTERN = re.compile(r"should match '.*KMGTPE.*")
-_QUANTITY = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?")
 _QUANTITY_ADVICE = "Must be a quantity, such as 500m, 2 or 1Gi."
 _CRD_TYPE = re.compile(r'Invalid value: "\w+": .*must be of type ([\w,]+): "(\w+)"')
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
@@ -174,7 +174,7 @@ def _unparsed(sent: Json, schema: Schema, is_wrong: Callable[[Schema, str], bool
 
 
 def _is_no_quantity(schema: Schema, value: str) -> bool:
-    return text(schema.raw.get("$ref")).endswith(".Quantity") and not _QUANTITY.fullmatch(value.strip())
+    return text(schema.raw.get("$ref")).endswith(".Quantity") and quantity(value) is None
 
 
 def _is_no_time(schema: Schema, value: str) -> bool:

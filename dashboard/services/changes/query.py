@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import durationpy
 from django.db.models import Exists, OuterRef, Q
 
 from dashboard.history.models import AuditEntry
@@ -14,8 +15,7 @@ from dashboard.judge.model import Verdict
 from dashboard.resources.objects import parse_time, shorten
 from dashboard.services.errors import Refusal
 
-_AGE = re.compile(r"(\d{1,5})([smhd])", re.ASCII)
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_AGE = re.compile(r"\d{1,5}[smhd]", re.ASCII)
 _CURSOR = re.compile(r"(\d{1,17})-(\d{1,18})", re.ASCII)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC)
@@ -92,8 +92,8 @@ def older_than(after: str) -> Q:
 def _moment(name: str, given: str) -> datetime | None:
     if not given:
         return None
-    if age := _AGE.fullmatch(given):
-        return datetime.now(UTC) - timedelta(seconds=int(age[1]) * _UNITS[age[2]])
+    if _AGE.fullmatch(given):
+        return datetime.now(UTC) - durationpy.from_str(given)
     # A plus in a query arrives as a space.
     if (moment := parse_time(given) or parse_time(given.replace(" ", "+"))) is None:
         raise _unusable(f"{name} is {shorten(given, 40)!r}. Write it like 20m or 2030-01-31T14:00Z.")
