@@ -12,6 +12,9 @@ from collections.abc import Callable
 
 from dashboard import __version__, platforms
 
+# These commands use a person's own rights, so reading the metadata of Secrets widens no shared account.
+_OWN_RIGHTS = {"open", "demo", "wait", "explain", "plan", "mcp"}
+
 
 def main() -> None:
     if sys.argv[1:] in (["--version"], ["version"]):
@@ -87,6 +90,8 @@ def _configure() -> None:
         os.environ["DASHBOARD_CLUSTER"] = "demo"
     if sys.argv[1:2] == ["open"]:
         personal.confine_environment(config.data_dir(os.environ))
+    if _OWN_RIGHTS.intersection(sys.argv[1:2]) and not os.environ.get("DASHBOARD_SECRETS", "").strip():
+        os.environ["DASHBOARD_SECRETS"] = "metadata"
     settings = config.current()
     logging.config.dictConfig(logs.configuration(settings.log_format))
     logging.captureWarnings(settings.log_format == "json")

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import aiohttp
 
 from dashboard import __version__
-from dashboard.cluster import codec
+from dashboard.cluster import codec, secrets
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.errors import ApiError, Unreachable
 from dashboard.cluster.identity import Identity
@@ -33,19 +33,24 @@ class TooLarge(Exception):
 
 
 class Client:
-    """`manager` is the field manager of this client's writes. `guard` may veto a write by raising."""
+    """`manager` is the field manager of this client's writes. `guard` may veto a write by raising.
+
+    Of a Secret it asks for the metadata and gives the outline, unless it is made with `secret_values`.
+    """
 
     def __init__(
         self,
         connection: Connection,
         manager: str = "greetings-dashboard",
         guard: Callable[[], None] | None = None,
+        secret_values: bool = False,
     ) -> None:
         self.connection = connection
         self.manager = manager
         self.identity: Identity | None = None
         """If set, watches through this client check that they still follow the same cluster."""
         self._guard = guard
+        self._secret_values = secret_values
         # Without a fieldManager parameter, the server takes the User-Agent up to its slash.
         self._user_agent = f"{manager}/{__version__}"
 
@@ -60,7 +65,7 @@ class Client:
             async with await self._open("GET", path, None, None, accept, TIMEOUT, etag) as response:
                 if response.status == 304:
                     return None, etag
-                return mapping(codec.loads(await response.read())), response.headers.get("ETag", "")
+                return self._parse(path, await response.read()), response.headers.get("ETag", "")
 
     async def find(self, path: str) -> Json | None:
         """Like `get`, but None for what does not exist."""
@@ -99,7 +104,7 @@ class Client:
     ) -> Json:
         with self._translating():
             async with await self._open(method, path, params, body, accept, timeout) as response:
-                return mapping(codec.loads(await response.read()))
+                return self._parse(path, await response.read())
 
     async def get_bounded(
         self, path: str, params: Params, accept: str, timeout: float, max_bytes: float
@@ -112,7 +117,14 @@ class Client:
                     chunks.append(chunk)
                     if (size := size + len(chunk)) > max_bytes:
                         raise TooLarge
-            return mapping(codec.loads(b"".join(chunks))), size
+            return self._parse(path, b"".join(chunks)), size
+
+    def _outlines(self, path: str) -> bool:
+        return not self._secret_values and secrets.are_at(path)
+
+    def _parse(self, path: str, content: bytes) -> Json:
+        answer = mapping(codec.loads(content))
+        return secrets.outlined(answer) if self._outlines(path) else answer
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -132,7 +144,7 @@ class Client:
         """The complete lines of a watch. `timeout` bounds the whole of it, so silence ends too."""
         try:
             async with await self._open("GET", path, params, None, accept, timeout) as response:
-                yield _lines(response)
+                yield _lines(response, self._outlines(path))
         except _NETWORK_ERRORS as error:
             raise self._unreachable(error) from error
 
@@ -157,6 +169,8 @@ class Client:
         timeout: float,
         etag: str = "",
     ) -> aiohttp.ClientResponse:
+        if self._outlines(path):
+            params, accept = secrets.narrowed(method, path, params or {}, accept)
         target = f"{path}?{urlencode(params)}" if params else path
         headers = {"Accept": accept, "User-Agent": self._user_agent}
         if etag:
@@ -216,13 +230,13 @@ class Client:
         return Unreachable(f"The connection to {server} broke.")
 
 
-async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+async def _lines(response: aiohttp.ClientResponse, of_secrets: bool) -> AsyncIterator[bytes]:
     rest = b""
     async for chunk in response.content.iter_chunked(65536):
         *lines, rest = (rest + chunk).split(b"\n")
         for line in lines:
             if line:
-                yield line
+                yield secrets.outlined_line(line) if of_secrets else line
         # Buffered data never suspends the reader, and a burst must not hog the loop.
         if len(lines) > 8:
             await asyncio.sleep(0)

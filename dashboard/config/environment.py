@@ -66,6 +66,8 @@ class Config:
     """None stands for the kinds of the installed apps."""
     editable_kinds: tuple[str, ...] | None
     """None stands for DEFAULT_EDITABLE_KINDS."""
+    secrets: str
+    """`metadata` or `off`."""
     namespaces: tuple[str, ...]
     lease_namespace: str
     service_account_dir: Path
@@ -162,6 +164,7 @@ def load(environ: Mapping[str, str]) -> Config:
         contexts=read("DASHBOARD_CONTEXTS", parsers.items, ()),
         kinds=read("DASHBOARD_KINDS", parsers.kinds, None),
         editable_kinds=read("DASHBOARD_EDITABLE_KINDS", parsers.editable_kinds, no_kinds),
+        secrets=read("DASHBOARD_SECRETS", parsers.secrets, "off"),
         namespaces=read("DASHBOARD_NAMESPACES", parsers.namespaces, ()),
         lease_namespace=read("DASHBOARD_LEASE_NAMESPACE", parsers.namespace, ""),
         service_account_dir=read("DASHBOARD_SERVICE_ACCOUNT_DIR", Path, SERVICE_ACCOUNT_DIR),

@@ -177,12 +177,18 @@ def kinds(value: str) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(name for item in items(value.lower()) for name in groups.get(item, [item])))
     for name in names:
         if name == kind_patterns.SECRETS:
-            raise ValueError("Secrets are never shown or stored. Take them out of the list.")
+            raise ValueError("DASHBOARD_SECRETS says whether Secrets are watched. Take them out of the list.")
         if not re.fullmatch(rf"\*|(\*\.)?{_DOMAIN}", name):
             raise ValueError(
                 f"{name!r} is not a kind. Write plural.group, such as deployments.apps, or @workloads."
             )
     return names
+
+
+def secrets(value: str) -> str:
+    if value.lower() not in ("metadata", "off"):
+        raise ValueError(f"{value!r} is not a way to treat Secrets. Write metadata or off.")
+    return value.lower()
 
 
 def editable_kinds(value: str) -> tuple[str, ...]:

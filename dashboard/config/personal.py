@@ -14,7 +14,10 @@ from filelock import FileLock, Timeout
 # These say how objects are judged and kept. Any other setting is meant for a `serve` in the same shell.
 _HEEDED = tuple(
     f"DASHBOARD_{name}"
-    for name in ("HEALTH", "HISTORY_", "GRACE_", "LAG_", "AUDIT_", "APPS", "LOG_FORMAT", "SERVICE_ACCOUNT_")
+    for name in (
+        *("HEALTH", "HISTORY_", "GRACE_", "LAG_", "AUDIT_"),
+        *("APPS", "LOG_FORMAT", "SECRETS", "SERVICE_ACCOUNT_"),
+    )
 )
 
 

@@ -48,7 +48,9 @@ class Controller(ABC):
         self.cluster = cluster
         self.watch = cluster.watch(self.watches)
         self.election = cluster.election(self.name)
-        self.client = Client(cluster.client.connection, self.name, guard=self.election.check)
+        self.client = Client(
+            cluster.client.connection, self.name, guard=self.election.check, secret_values=True
+        )
         self.events = EventRecorder(self.client)
         self.queue = WorkQueue()
         self.owned: dict[Kind, Informer[Entry]] = {}
@@ -70,9 +72,10 @@ class Controller(ABC):
 
     def own(self, kind: Kind, selector: str) -> Informer[Entry]:
         """Follows the labelled objects that this controller makes. A change to one wakes its owner."""
-        informer = Informer(
-            self.cluster.client, lambda resource, _: Entry.of(resource), self.cluster.namespaces
-        )
+        # A controller that makes Secrets has to read them. No page shows what this informer holds.
+        client = Client(self.cluster.client.connection, secret_values=True)
+        client.identity = self.cluster.identity
+        informer = Informer(client, lambda resource, _: Entry.of(resource), self.cluster.namespaces)
         informer.store.updated.connect(self._owned_updated)
         informer.changed.connect(self.cluster.changed.send)
         informer.listed.connect(self._listed)
