@@ -29,10 +29,10 @@ _RULES = [
     {"apiGroups": [""], "resources": ["events", "configmaps"], "verbs": ["get", "list"]},
 ]
 _ACCOUNTS = f"""
-from dashboard.access import links
+from dashboard.access.authn import signinlinks
 from dashboard.access.models import User
 for number in range({PEOPLE}):
-    print(links.create(User.objects.create(username=f"person-{{number}}", is_staff=True).username))
+    print(signinlinks.create(User.objects.create(username=f"person-{{number}}", is_staff=True).username))
 """
 
 

@@ -32,7 +32,7 @@ SPECS = {
 
 @pytest.fixture(scope="module")
 def admin(kube, start_module_dashboard):
-    kube.apply(ROOT / "tests/editor/gadgets.yaml")
+    kube.apply(ROOT / "tests/web/editing/gadgets.yaml")
     default = {"name": "assigned", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}
     classes = "/apis/storage.k8s.io/v1/storageclasses"
     kube.create(classes, {"metadata": default, "provisioner": "test.io/disk", "allowVolumeExpansion": True})

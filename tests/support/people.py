@@ -28,13 +28,13 @@ def accounts(dashboard, *names, staff=(), group=None):
     """Makes accounts without any rights, and returns their signed-in sessions."""
     script = f"""
 from django.contrib.auth.models import Group
-from dashboard.access import links
+from dashboard.access.authn import signinlinks
 from dashboard.access.models import User
 for name in {names!r}:
     user, _ = User.objects.get_or_create(username=name, is_staff=name in {tuple(staff)!r})
     if {group!r}:
         user.groups.add(Group.objects.get_or_create(name={group!r})[0])
-    print(links.create(name))
+    print(signinlinks.create(name))
 """
     sessions = []
     for path in dashboard.manage("shell", "--no-imports", "-c", script).stdout.split():
