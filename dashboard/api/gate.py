@@ -38,7 +38,7 @@ serve.authenticates = True  # type: ignore[attr-defined]
 
 async def _answer(request: HttpRequest, route: dict[str, Any]) -> HttpResponse:
     caller = vars(request)["caller"] = await authenticate(request)
-    await caller.cluster.need(route.get("kind") or request.GET.get("kind", ""))
+    await caller.cluster.policy.need(route.get("kind") or request.GET.get("kind", ""))
     if request.method not in ("GET", "HEAD"):
         raise Refusal(405, "The API is read-only", "Use GET. Make changes on the pages or with kubectl.")
     request.method = "GET"  # for HEAD, the server leaves out the body

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from dashboard.cluster import kind_patterns
@@ -29,10 +29,26 @@ DISCOVER_EVERY = 5.0
 _DISCOVER_PAUSE = 0.5
 
 
+class WatchPolicy:
+    """Watches only the kinds that are asked for by name, without kubectl's columns."""
+
+    def extra_columns(self, kind: str) -> ExtraColumns | None:
+        """The columns that pages show beside kubectl's. None if the kind has no pages."""
+        return None
+
+    def wants(self, kind: Kind) -> bool:
+        """Whether to watch a kind as soon as it is discovered."""
+        return False
+
+    async def to_follow(self, watches: list[KindCache]) -> list[KindCache]:
+        """The watches that may run in this round of discovery, if their kind is served. Raises ApiError."""
+        return watches
+
+
 class Cluster:
     """Create it, ask it for watches, then `start` it, all on one event loop.
 
-    `present` gives the extra columns of a kind that pages show. `wanted` picks further kinds to watch.
+    `policy` chooses which kinds are watched, and how.
     """
 
     def __init__(
@@ -41,8 +57,7 @@ class Cluster:
         name: str = "",
         namespaces: Sequence[str] = (),
         lease_namespace: str = "",
-        present: Callable[[str], ExtraColumns | None] = lambda _: None,
-        wanted: Callable[[Kind], bool] = lambda _: False,
+        policy: WatchPolicy | None = None,
     ) -> None:
         self.target = target
         self.name = name or target.server
@@ -62,10 +77,9 @@ class Cluster:
         """Reachability, a kind, the state of a watch or the holder of a Lease changed."""
         self.watch_added: Signal[[KindCache]] = Signal()
         self._lease_namespace = lease_namespace or target.namespace
-        self._present = present
-        self._wanted = wanted
+        self.policy = policy or WatchPolicy()
         self._discovery = Discovery(self.client)
-        self._event_watch = EventWatch(self.client, self.namespaces)
+        self.event_watch = EventWatch(self.client, self.namespaces)
         self._look_again = asyncio.Event()
         self._loaded = False
 
@@ -73,7 +87,7 @@ class Cluster:
         """The watch on a `plural.group`, shared by everything in this process."""
         if name not in self.watches:
             watch = self.watches[name] = KindCache(
-                self.client, name, self.namespaces, self._present(name), self._event_watch
+                self.client, name, self.namespaces, self.policy.extra_columns(name), self.event_watch
             )
             watch.objects.changed.connect(lambda: self._watch_changed(watch))
             watch.events.changed.connect(self.changed.send)
@@ -89,11 +103,8 @@ class Cluster:
         return self.elections[name]
 
     def start(self) -> None:
-        self.start_watching()
-
-    def start_watching(self) -> None:
         self.tasks.start("discovery", self._follow_discovery)
-        self.tasks.start("events", self._event_watch.run)
+        self.tasks.start("events", self.event_watch.run)
 
     async def stop(self) -> None:
         await self.tasks.stop("discovery")
@@ -124,8 +135,8 @@ class Cluster:
             )
         return self._loaded
 
-    def is_in_sight(self) -> bool:
-        """Whether the time that passes without news is time in which nothing happened."""
+    def is_current(self) -> bool:
+        """Whether the watches are connected and awake, so that silence means that nothing happened."""
         reflectors = (each for watch in self.watches.values() for each in watch.objects.reflectors.values())
         return not self.error and not any(each.has_slept for each in reflectors)
 
@@ -169,9 +180,9 @@ class Cluster:
         if self.error or not self.version:
             self.version = text((await self.client.get("/version")).get("gitVersion"))
         for kind in self.served.values():
-            if self._wanted(kind):
+            if self.policy.wants(kind):
                 self.watch(kind.name)
-        watches = await self._to_follow(list(self.watches.values()))
+        watches = await self.policy.to_follow(list(self.watches.values()))
         present = [self.served[watch.name] for watch in watches if watch.name in self.served]
         kinds = {kind.name: kind for kind in await self._discovery.with_schemas(present)}
         for watch in watches:
@@ -187,10 +198,6 @@ class Cluster:
                 meant = kind_patterns.suggestion(watch.name, self.served.values())
                 advice = f"did you mean {meant}?" if meant else "install its CRD"
                 log.warning("The cluster does not serve %s: %s", watch.name, advice)
-
-    async def _to_follow(self, watches: list[KindCache]) -> list[KindCache]:
-        """Those that may run if their kind is served. Raises ApiError."""
-        return watches
 
     async def _is_gone(self, watch: KindCache) -> bool:
         """A server that has just started may leave a kind out of discovery although it serves it."""

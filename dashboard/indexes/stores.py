@@ -66,7 +66,7 @@ class StoreSource(Source):
     def is_current(self, ref: Ref) -> bool:
         reflector = self._reflector(ref.type, ref.namespace)
         is_cut_off = reflector is not None and reflector.state.phase in (Phase.STALE, Phase.FORBIDDEN)
-        return not is_cut_off and self._cluster.is_in_sight()
+        return not is_cut_off and self._cluster.is_current()
 
     def look_for(self, question: Question) -> None:
         """The stores hold all that is watched."""

@@ -41,11 +41,10 @@ def attach(role: Role = Role.ALL, targets: Targets = ()) -> Application:
     if role is not Role.CONTROLLER:  # which is spared importing them
         from dashboard.server import notifying
         from dashboard.server.pages import Pages
-        from dashboard.services.clusters.personal import PersonalCluster
         from dashboard.services.clusters.served import ServedCluster
 
         pages, notifiers = Pages(process), notifying.attach(process)
-        make_cluster = PersonalCluster if targets[0][1].personal else ServedCluster
+        make_cluster = ServedCluster
         hub, application = pages.hub, pages.application
 
     def start() -> None:

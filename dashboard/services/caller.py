@@ -59,7 +59,9 @@ class Caller:
 
     async def visible(self) -> Visible:
         """The kinds that the person may list, and where."""
-        watches = [watch for watch in self.cluster.shown() if watch.kind or self.cluster.expects(watch.name)]
+        watches = [
+            watch for watch in self.cluster.shown() if watch.kind or self.cluster.policy.expects(watch.name)
+        ]
         scopes = [(watch, await self.rights.scope(watch.presumed_kind)) for watch in watches]
         return tuple((watch, scope) for watch, scope in scopes if scope is None or scope)
 
@@ -104,7 +106,7 @@ class Caller:
     ) -> str:
         """Why the person may not make this write; empty if they may."""
         if not self.cluster.is_editable(kind.name):
-            return self.cluster.why_read_only(kind)
+            return self.cluster.policy.why_read_only(kind)
         if not await self.rights.allows(verb, kind, namespace, name, fresh):
             refusal = self.refusal(verb, kind, namespace)
             return refusal.message if refusal.status == 403 else f"{refusal.title}. {refusal.message}"

@@ -5,7 +5,7 @@ import inspect
 import re
 import threading
 
-from dashboard.cluster.cluster import Cluster
+from dashboard.cluster.cluster import Cluster, WatchPolicy
 from dashboard.cluster.credentials import Target
 from tests.support.kube import greeting_path
 from tests.support.pages import LIST, words
@@ -14,12 +14,17 @@ from tests.support.waiting import wait_for
 GREETINGS = "greetings.k8s.test.io"
 
 
+class WithPages(WatchPolicy):
+    def extra_columns(self, kind):
+        return {}
+
+
 class Follower:
     """A Cluster on a loop of its own. `updates` and `lists` hold all that its store has announced."""
 
     def __init__(self, target, *namespaces):
         target = target if isinstance(target, Target) else Target.from_kubeconfig(str(target))
-        self.cluster = Cluster(target, namespaces=namespaces, present=lambda _: {})
+        self.cluster = Cluster(target, namespaces=namespaces, policy=WithPages())
         self.watch = self.cluster.watch(GREETINGS)
         self.updates, self.lists = [], []
         self.watch.store.updated.connect(self.updates.append)

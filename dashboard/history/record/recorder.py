@@ -90,7 +90,9 @@ class Recorder:
         """The cluster that the head of the buffer is from."""
         self._writers: dict[str, Writer] = {}
         cluster.watch_added.connect(self._follow)
-        cluster.identity.learnt.connect(lambda: self.add(Identified(cluster.history_uid, datetime.now(UTC))))
+        cluster.identity.learnt.connect(
+            lambda: self.add(Identified(cluster.policy.history_uid(), datetime.now(UTC)))
+        )
 
     async def run(self) -> None:
         sweep_at, pending_at, pending_since = 0.0, 0.0, None

@@ -1,4 +1,4 @@
-"""A cluster as `open` serves it: whatever one person's kubeconfig may read, each kind from when it is needed.
+"""The policy of `open`: show whatever one person's kubeconfig may read, and watch a kind once it is needed.
 
 Invariant: nothing is watched or recorded before the cluster has said who the person is, and no kind before
 it has said where they may read it.
@@ -8,64 +8,68 @@ import asyncio
 import contextlib
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from dashboard import extensions
+from dashboard.access.authz.authorizer import Authorizer
 from dashboard.access.authz.own import OwnAccess
 from dashboard.cluster import kind_patterns
 from dashboard.cluster.cache.kindcache import KindCache
-from dashboard.cluster.credentials import Target
 from dashboard.cluster.kinds import EVENTS, Kind
-from dashboard.config import Config
-from dashboard.runtime.cluster import Role
-from dashboard.services.clusters.served import ServedCluster
+from dashboard.runtime.cluster import RunningCluster
+from dashboard.runtime.policy import KindPolicy
 from dashboard.services.errors import Refusal
 
 REVIEW_SECONDS = 60.0
 _NAMESPACES_PER_REVIEW = 10
-"""With more, reviews are that much rarer."""
+"""With more namespaces than this, reviews become rarer in proportion."""
 _NEED_SECONDS = 3.0
 _LOAD_SECONDS = 10.0
 _NEVER_SHOWN = (kind_patterns.SECRETS, EVENTS.name, "events.events.k8s.io")
 
 
-class PersonalCluster(ServedCluster):
-    def __init__(self, target: Target, config: Config, role: Role) -> None:
-        super().__init__(target, config, role)
-        self.own = self.authorizer.own = OwnAccess(self)
+class PersonalPolicy(KindPolicy):
+    """`start_indexes` is called once the person is known, with what the recorder must wait for."""
+
+    _cluster: RunningCluster
+
+    def __init__(
+        self,
+        cluster: RunningCluster,
+        authorizer: Authorizer,
+        start_indexes: Callable[[Callable[[], Awaitable[None]]], None],
+    ) -> None:
+        super().__init__(cluster, cluster.config, has_pages=True)
+        self.own = authorizer.own = OwnAccess(cluster)
         self._kinds = (*(each.kind for each in extensions.installed()), *kind_patterns.WORKLOADS)
-        self._wanted = lambda _: False
+        self._start_indexes = start_indexes
         self._identified = False
         self._review_at = 0.0
 
-    @property
-    def origin_name(self) -> str:
-        return self.target.server
+    def wants(self, kind: Kind) -> bool:
+        return False
 
-    @property
     def history_uid(self) -> str:
         """Each user has a history of their own, since rights differ."""
-        return f"{self.identity.uid} {hashlib.sha256(repr(self.own.user).encode()).hexdigest()[:12]}"
+        return f"{self._cluster.identity.uid} {hashlib.sha256(repr(self.own.user).encode()).hexdigest()[:12]}"
 
     def shows(self, kind: str) -> bool:
         return kind not in _NEVER_SHOWN
 
     def expects(self, kind: str) -> bool:
         """Workloads are presumed until the cluster has answered."""
-        return not self.discovered and kind in kind_patterns.WORKLOADS
+        return not self._cluster.discovered and kind in kind_patterns.WORKLOADS
 
     def is_editable(self, kind: str) -> bool:
-        return self.config.edit and self.shows(kind) and kind_patterns.can_be_editable(kind)
+        return self._config.edit and self.shows(kind) and kind_patterns.can_be_editable(kind)
 
     def why_read_only(self, kind: Kind) -> str:
         if self.shows(kind.name) and kind_patterns.can_be_editable(kind.name):
             return f"{kind.title} are read-only here. To change them, start open with --edit."
         return f"{kind.title} are never changed from here. Use kubectl."
 
-    def shown(self) -> list[KindCache]:
-        first = [self.watches[name] for name in self._kinds if name in self.watches]
-        rest = [watch for name, watch in sorted(self.watches.items()) if name not in self._kinds]
-        return [watch for watch in first + rest if watch.kind or self.expects(watch.name)]
+    def _has_page(self, watch: KindCache) -> bool:
+        return bool(watch.kind) or self.expects(watch.name)
 
     def lacks(self, kind: str) -> bool:
         return self.own.scopes.get(kind) == {}
@@ -74,46 +78,48 @@ class PersonalCluster(ServedCluster):
         watched = {watch.name for watch in self.shown()}
         return [
             kind
-            for name, kind in sorted(self.served.items())
+            for name, kind in sorted(self._cluster.served.items())
             if name not in watched and self.shows(name) and self.own.may_list_somewhere(kind)
         ]
 
     def start(self) -> None:
         for name in self._kinds:
-            self.watch(name)
-        self.start_watching()
+            self._cluster.watch(name)
 
     async def need(self, kind: str) -> None:
         # What is open in one cluster is open in all, so that they can be compared.
-        for cluster in self.peers:
+        for cluster in self._cluster.peers:
             if kind in cluster.served and cluster.shows(kind):
                 cluster.watch(kind)
-        if kind in self.served and (watch := self.watches.get(kind)) and not self.error:
+        if (
+            kind in self._cluster.served
+            and (watch := self._cluster.watches.get(kind))
+            and not self._cluster.error
+        ):
             await self._until(lambda: bool(watch.kind) or self.lacks(kind), _NEED_SECONDS)
 
-    def shown_watch(self, kind: str) -> KindCache:
+    def open(self, kind: str) -> None:
         if not self.shows(kind) and kind != kind_patterns.SECRETS:
             raise Refusal(404, "No such kind", "Events are shown with their objects, and under Activity.")
-        if self.shows(kind) and kind not in self.watches:
-            if not self.served:
-                raise Refusal(503, "Waiting for the cluster", self.error or "It has not answered yet.")
-            if kind not in self.served:
-                meant = kind_patterns.suggestion(kind[:320], self.served.values())
+        if self.shows(kind) and kind not in self._cluster.watches:
+            if not self._cluster.served:
+                raise Refusal(
+                    503, "Waiting for the cluster", self._cluster.error or "It has not answered yet."
+                )
+            if kind not in self._cluster.served:
+                meant = kind_patterns.suggestion(kind[:320], self._cluster.served.values())
                 advice = f"Did you mean {meant}?" if meant else "`kubectl api-resources` lists its kinds."
                 raise Refusal(404, "No such kind", f"The cluster offers no watch of {kind[:320]}. {advice}")
-            self.watch(kind)
-        return super().shown_watch(kind)
+            self._cluster.watch(kind)
 
-    def served_watch(self, kind: str) -> KindCache:
-        if self.lacks(kind):
-            raise Refusal(403, "Not allowed", f"You lack the verb “list” on {kind}.")
-        return super().served_watch(kind)
-
-    async def _to_follow(self, watches: list[KindCache]) -> list[KindCache]:
+    async def to_follow(self, watches: list[KindCache]) -> list[KindCache]:
         if not self._identified:
             await self._identify()
         own, due = self.own, time.monotonic() >= self._review_at
-        kinds = [EVENTS, *(self.served[watch.name] for watch in watches if watch.name in self.served)]
+        kinds = [
+            EVENTS,
+            *(self._cluster.served[watch.name] for watch in watches if watch.name in self._cluster.served),
+        ]
         if due:
             await own.find_namespaces()
         reviewed = await own.review(kind for kind in kinds if due or kind.name not in own.scopes)
@@ -121,35 +127,31 @@ class PersonalCluster(ServedCluster):
         own.scopes |= reviewed
         for watch in watches:
             if moved & {watch.name, EVENTS.name}:
-                await self.tasks.stop(f"watch {watch.name}")
+                await self._cluster.tasks.stop(f"watch {watch.name}")
                 watch.objects.scopes, watch.objects.reads_ahead = own.scopes.get(watch.name), True
                 watch.set_kind(None)
-        self._event_watch.scopes = own.scopes[EVENTS.name]
+        self._cluster.event_watch.scopes = own.scopes[EVENTS.name]
         if due:
             await own.read_rules()
             rarer = max(1, len(own.namespaces) / _NAMESPACES_PER_REVIEW)
             self._review_at = time.monotonic() + REVIEW_SECONDS * rarer
-            self.changed.send()
+            self._cluster.changed.send()
         return [watch for watch in watches if own.scopes.get(watch.name)]
 
     async def _identify(self) -> None:
         """Tunnels and local clusters reuse an address, so the name in history includes the cluster's CA."""
         await self.own.identify()
-        authority = (await self.target.load(anonymous=True)).route.tls.authority
-        user, server = self.own.user, self.target.server
+        authority = (await self._cluster.target.load(anonymous=True)).route.tls.authority
+        user, server = self.own.user, self._cluster.target.server
         digest = hashlib.sha256(repr((user, server, authority)).encode()).hexdigest()[:12]
-        self.name = f"{user[:200]} at {server[:200]} ({digest})"
+        self._cluster.name = f"{user[:200]} at {server[:200]} ({digest})"
         self._identified = True
-        self.start_indexes()
-
-    async def _record(self) -> None:
-        """Storing the first lists would slow their loading, which a person waits for."""
-        await self._until(self.has_loaded, _LOAD_SECONDS)
-        await super()._record()
+        # Storing the first lists would slow their loading, which a person waits for.
+        self._start_indexes(lambda: self._until(self._cluster.has_loaded, _LOAD_SECONDS))
 
     async def _until(self, condition: Callable[[], bool], at_most: float) -> None:
         changed = asyncio.Event()
-        self.changed.connect(changed.set)
+        self._cluster.changed.connect(changed.set)
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(at_most):
@@ -157,4 +159,4 @@ class PersonalCluster(ServedCluster):
                         await changed.wait()
                         changed.clear()
         finally:
-            self.changed.disconnect(changed.set)
+            self._cluster.changed.disconnect(changed.set)

@@ -1,5 +1,7 @@
 """A cluster with all that serving people needs."""
 
+from collections.abc import Awaitable, Callable
+
 from dashboard.access.authn.tokens import Tokens
 from dashboard.access.authz.authorizer import Authorizer
 from dashboard.access.models import User
@@ -14,6 +16,7 @@ from dashboard.indexes.lists import ListIndexes
 from dashboard.indexes.verdicts import VerdictFollower
 from dashboard.resources.objects import Key, Resource
 from dashboard.runtime.cluster import Role, RunningCluster
+from dashboard.services.clusters.personal import PersonalPolicy
 from dashboard.services.errors import Refusal
 
 
@@ -27,40 +30,35 @@ class ServedCluster(RunningCluster):
         self.lists = ListIndexes(self)
         self.judgements = JudgementIndex(self)
         self._verdicts = VerdictFollower(self, self.judgements, self.recorder)
+        if config.personal:
+            self.policy = PersonalPolicy(self, self.authorizer, self._start_indexes)
 
     def start(self) -> None:
-        self.authorizer.namespaces.start()
-        self.start_indexes()
+        if not self.config.personal:  # its policy starts the indexes, once it knows the person
+            self.authorizer.namespaces.start()
+            self._start_indexes()
         super().start()
 
-    def start_indexes(self) -> None:
-        self.tasks.start("history", self._record)
+    def _start_indexes(self, before_recording: Callable[[], Awaitable[None]] | None = None) -> None:
+        async def record() -> None:
+            if before_recording:
+                await before_recording()
+            await self.recorder.run()
+
+        self.tasks.start("history", record)
         self.tasks.start("sorting", self.lists.run)
         self.judgements.start()
         self.tasks.start("verdicts", self._verdicts.run)
 
-    async def _record(self) -> None:
-        await self.recorder.run()
-
-    def lacks(self, kind: str) -> bool:
-        """Whether a kind that is served is not watched, and will not be."""
-        return not self.shows(kind)
-
-    def unopened(self) -> list[Kind]:
-        """The kinds that have pages, but no watch until they are needed."""
-        return []
-
-    async def need(self, kind: str) -> None:
-        """Starts the watch of an unopened kind, and waits briefly until the kind is known."""
-
     def tokens_for(self, user: User | None) -> Tokens | None:
-        """Those of the cluster that the person signed in to, which alone may be sent their token."""
+        """The token reviewer of the cluster that the person signed in to. No other may get their token."""
         return next(
             (each.authorizer.tokens for each in self.peers if user and each.name == user.issuer), None
         )
 
     def shown_watch(self, kind: str) -> KindCache:
         """The watch behind a kind's pages, whether or not the cluster serves the kind."""
+        self.policy.open(kind)
         if self.shows(kind) and kind in self.watches:
             return self.watches[kind]
         if kind == kind_patterns.SECRETS:
@@ -71,6 +69,8 @@ class ServedCluster(RunningCluster):
 
     def served_watch(self, kind: str) -> KindCache:
         """Like `shown_watch`, for a kind that must be there."""
+        if self.config.personal and self.policy.lacks(kind):
+            raise Refusal(403, "Not allowed", f"You lack the verb “list” on {kind}.")
         watch = self.shown_watch(kind)
         if watch.kind is None and self.error:
             raise Refusal(503, "The cluster cannot be reached", self.error)

@@ -129,7 +129,7 @@ def _flaw(caller: Caller, item: PlanItem, served: bool) -> str:
         what = shorten(f"{manifest.kind} in {manifest.api_version}", 200)
         return caller.cluster.error or f"This dashboard knows no {what}. Check the spelling, and its CRD."
     if not caller.cluster.is_editable(kind.name) or not caller.cluster.shows(kind.name):
-        return caller.cluster.why_read_only(kind)
+        return caller.cluster.policy.why_read_only(kind)
     # Onto an existing object only known fields are sent, so the API server would never see a misspelt one.
     if unknown := [name for name in Resource(item.body).metadata if name not in _METADATA]:
         line, advice = item.document.line_of(("metadata", unknown[0])), "Check its spelling and indentation."

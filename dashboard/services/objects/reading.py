@@ -91,7 +91,9 @@ class ObjectReader:
         if judgement.verdict is Verdict.EFFECTIVE:
             return []
         kinds = (kind for kind in self.cluster.served.values() if kind.type in judgement.unseen)
-        return sorted(kind.name for kind in kinds if kind.type != EVENT and self.cluster.lacks(kind.name))
+        return sorted(
+            kind.name for kind in kinds if kind.type != EVENT and self.cluster.policy.lacks(kind.name)
+        )
 
     def timeline(self, query: TimelineQuery) -> TimelineReader:
         return TimelineReader(self.cluster, self.watch, self.name_history, query, self.may_see_events)
@@ -152,12 +154,12 @@ async def open_object(caller: Caller, kind: str, key: Key) -> ObjectReader:
 
 async def _need_owners(cluster: ServedCluster, entry: Entry | None) -> None:
     """An object's page shows its owners, so their kinds are needed too."""
-    if entry and entry.owners and (unopened := cluster.unopened()):
+    if entry and entry.owners and (unopened := cluster.policy.unopened()):
         owners = entry.load().owners
         types = {(text(each.get("apiVersion")).rpartition("/")[0], text(each.get("kind"))) for each in owners}
         for kind in unopened:
             if (kind.group, kind.kind) in types:
-                await cluster.need(kind.name)
+                await cluster.policy.need(kind.name)
 
 
 async def fetch(caller: Caller, kind: Kind, key: Key, gone: str = "It may have been deleted.") -> Resource:

@@ -54,7 +54,7 @@ class SidebarReader:
             failed = self.cluster.lists[watch].counts.failed(counted)
             groups.setdefault(group_of(kind), []).append(KindLink(watch.name, kind.title, namespace, failed))
         prominent = groups.keys() & _BUILT_IN
-        for kind in self.cluster.unopened():
+        for kind in self.cluster.policy.unopened():
             groups.setdefault(group_of(kind), []).append(KindLink(kind.name, kind.title, self.namespace, 0))
         titles = [*(title for title in _BUILT_IN if title in groups), *sorted(groups.keys() - _BUILT_IN)]
         return [KindGroup(title, title in prominent, tuple(groups[title])) for title in titles]

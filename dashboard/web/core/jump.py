@@ -74,7 +74,7 @@ async def _places(caller: Caller, search: Search) -> list[dict[str, str]]:
     def matches(words: str) -> bool:
         return all(term in words.casefold() for term in search.terms)
 
-    kinds = [watch.presumed_kind for watch, _ in await caller.visible()] + caller.cluster.unopened()
+    kinds = [watch.presumed_kind for watch, _ in await caller.visible()] + caller.cluster.policy.unopened()
     kinds = [
         kind
         for kind in sorted(kinds, key=lambda kind: not search.names(kind))

@@ -69,7 +69,7 @@ class GateMiddleware:
                 request, 403, "Not allowed", "The review pages need staff status.", signed_in=True
             )
         if kind := route.get("kind") or request.GET.get("kind"):
-            await caller.cluster.need(kind)
+            await caller.cluster.policy.need(kind)
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
