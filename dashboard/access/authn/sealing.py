@@ -6,7 +6,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
 
 # Stored sessions are sealed with this, so it never changes.
-_SALT = "dashboard.access.authn.sealing"
+_SALT = "dashboard.access.sealing"
 
 
 def seal(secret: str) -> str:
