@@ -72,8 +72,8 @@ def _inline(value: Any, depth: int = 0) -> str:
     if depth > 3:
         return "…"
     if isinstance(value, list):
-        inner = ", ".join(_inline(each, depth + 1) for each in value[:8]) + ", …" * (len(value) > 8)
+        inner = ", ".join(_inline(each, depth + 1) for each in value[:8]) + (", …" if len(value) > 8 else "")
         return f"[{inner}]" if depth else inner
     inner = ", ".join(f"{key}: {_inline(each, depth + 1)}" for key, each in islice(value.items(), 8))
-    inner += ", …" * (len(value) > 8)
+    inner += ", …" if len(value) > 8 else ""
     return f"{{{inner}}}" if depth else inner

@@ -1,4 +1,4 @@
-// Brings into sight what does not fit.
+// Scrolls into view what does not fit.
 (() => {
   document.addEventListener("pointerover", ({ target }) => {
     // Where a row's reason has no line of its own, its health tells it.

@@ -9,7 +9,7 @@
   const far = () => innerHeight / 2;
   let pointer, held, resting;
   let slack = 0;
-  // A page that was at its top returns there, or new rows would go on arriving out of sight.
+  // A page that was at its top returns there, or new rows would go on arriving out of view.
   let fromTop = false;
   let flooded = false;
 
@@ -32,7 +32,7 @@
   });
 
   document.addEventListener("htmx:after:swap", () => {
-    // Once the page is off its top, the browser itself follows what was in sight.
+    // Once the page is off its top, the browser itself follows what was visible.
     if (fromTop && scrollY > far()) return giveUp();
     if (!held) return;
     const { element, top, scrolled } = held;

@@ -114,6 +114,5 @@ def _bounded(change: FieldDiff) -> dict[str, object]:
     if all(len(text) <= _VALUE_CHARACTERS for text in texts.values()):
         return sides
     start = max(0, common_start(texts.get("old", ""), texts.get("new", "")) - _VALUE_CHARACTERS // 4)
-    return {
-        side: shorten("…" * bool(start) + text[start:], _VALUE_CHARACTERS) for side, text in texts.items()
-    }
+    cut = "…" if start else ""
+    return {side: shorten(cut + text[start:], _VALUE_CHARACTERS) for side, text in texts.items()}

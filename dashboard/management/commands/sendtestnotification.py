@@ -23,7 +23,7 @@ class Command(BaseCommand):
             raise CommandError("DASHBOARD_NOTIFY names no destination. Set it as the server has it.")
         if set(names) - known.keys():
             raise CommandError(f"There is no such destination. Choose from {', '.join(known)}.")
-        title = f"[{settings.cluster}] " * bool(settings.cluster) + "Test of Greetings Dashboard"
+        title = (f"[{settings.cluster}] " if settings.cluster else "") + "Test of Greetings Dashboard"
         link, failed = f"{serving.last_address()}{settings.prefix}/changes/", 0
         for name in dict.fromkeys(names or known):
             destination = known[name]

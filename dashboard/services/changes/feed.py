@@ -60,7 +60,6 @@ class ChangeSummary:
     id: int
     time: datetime
     release: Release | None
-    is_batch: bool
     people: tuple[str, ...]
     managers: tuple[str, ...]
     objects: tuple[ChangedObject, ...]
@@ -212,7 +211,6 @@ class ChangeReader:
                     id_,
                     change.time,
                     release_of(change),
-                    change.key.startswith("batch "),
                     tuple(sorted(set(filter(None, people.values())))),
                     tuple(
                         sorted(
@@ -295,11 +293,8 @@ def ref_of(subject: Subject) -> ObjectRef:
 
 def _gravity(changed: ChangedObject) -> tuple[int, bool]:
     """Of two that failed, the one whose cause is nearest says it best."""
-    return changed.verdict.rank if changed.verdict else len(Verdict), changed.kind in (
-        "Service",
-        "Ingress",
-        "ConfigMap",
-    )
+    rank = changed.verdict.rank if changed.verdict else len(Verdict)
+    return rank, changed.kind in ("Service", "Ingress", "ConfigMap")
 
 
 async def open_changes(caller: Caller, query: ChangeQuery) -> ChangeReader:

@@ -37,6 +37,10 @@ class Effect(StrEnum):
     REFUSED = "refused"
     UNKNOWN = "no answer"
 
+    @property
+    def is_problem(self) -> bool:
+        return self in (Effect.REFUSED, Effect.UNKNOWN)
+
 
 @dataclass(slots=True)
 class PlanItem:
@@ -80,12 +84,12 @@ class PlanItem:
 
     def skip(self) -> None:
         owner = shorten(self.controller.replace("/", " ", 1), 320)
-        tie = (
+        field = (
             "ownerReferences" if Resource(self.document.value).owners else f"annotation {copies.COPIED_FROM}"
         )
         self.refuse(
             f"Its owner, {owner}, makes it, and a copy would be in that owner’s way. "
-            f"For a copy that stands alone, remove its {tie}."
+            f"For a copy that stands alone, remove its {field}."
         )
         self.effect = Effect.SKIPPED
 

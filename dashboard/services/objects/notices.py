@@ -11,8 +11,6 @@ from dashboard.cluster.cluster import Cluster
 from dashboard.services.caller import Visible
 from dashboard.services.freshness import states_of
 
-_ON_ITS_WAY = "The first list is on its way."
-
 
 @dataclass(frozen=True)
 class Notice:
@@ -21,6 +19,7 @@ class Notice:
     command: str = ""
     crd: str = ""
     """The kind whose CRD the dashboard offers for download."""
+    is_loading: bool = False
 
 
 def unavailable(cluster: Cluster, watch: KindCache, scope: Scope) -> Notice | None:
@@ -52,14 +51,14 @@ def unavailable(cluster: Cluster, watch: KindCache, scope: Scope) -> Notice | No
             return Notice(f"The dashboard may not list {title}", f"{state.error.rstrip('.')}. {fix}")
     if not watch.objects.reflectors or not all(state.listed for state in states):
         failure = next((state.error for state in states if state.phase is Phase.STALE), "")
-        return Notice(f"Loading {title}", failure or _ON_ITS_WAY)
+        return Notice(f"Loading {title}", failure or "The first list is on its way.", is_loading=not failure)
     return None
 
 
 def of_all(cluster: Cluster, visible: Visible) -> list[Notice]:
     """Each notice once, and one for all the kinds that are merely loading."""
     found = {watch: notice for watch, scope in visible if (notice := unavailable(cluster, watch, scope))}
-    loading = [watch for watch, notice in found.items() if notice.message == _ON_ITS_WAY]
+    loading = [watch for watch, notice in found.items() if notice.is_loading]
     others = list(dict.fromkeys(notice for watch, notice in found.items() if watch not in loading))
     if not loading or len(visible) == 1:
         return [found[watch] for watch in loading] + others

@@ -26,7 +26,7 @@ class Related(NamedTuple):
     labels: list[str]
     may_list: bool
     origin: Origin | None
-    standing: OriginStatus | None
+    origin_status: OriginStatus | None
     """None if the origin is in no cluster of the person's."""
     owners: list[Relative]
 

@@ -14,6 +14,7 @@ from dashboard.resources import refs
 from dashboard.resources.health import State
 from dashboard.resources.objects import Key
 from dashboard.resources.refs import Ref
+from dashboard.resources.wording import counted
 from dashboard.services.livescope import LiveScope
 from dashboard.services.objectref import ObjectRef
 
@@ -33,7 +34,7 @@ class Relation(NamedTuple):
 
 class Branch(NamedTuple):
     depth: int
-    tie: Relation | None
+    relation: Relation | None
     """None for a row that stands for what is left out."""
     text: str
 
@@ -59,22 +60,28 @@ class RelationsReader:
             list(islice(self._branches(node.judgement, 0, {node.judgement.ref}), ROWS)),
         )
         # Whoever reads a Greeting's ConfigMap reads the Greeting.
-        made = [each.tie.ref for each in tree if each.tie and each.tie.ref.type == refs.CONFIG_MAP]
+        made = [
+            each.relation.ref for each in tree if each.relation and each.relation.ref.type == refs.CONFIG_MAP
+        ]
         optional = {use.target for use in node.uses} - {use.target for use in node.uses if not use.optional}
         relations = {
             "Uses": [
-                tie
+                relation
                 for each in node.targets
                 if (each.type, each.name) not in _IMPLICIT
-                for tie in self._used(each, each in optional)
+                for relation in self._used(each, each in optional)
             ],
             "Selects": self._topmost(index.graph.by_selector, [ref]),
-            "Selected by": [self._tie(each) for ref in node.selected_by if (each := self._seen(ref))],
+            "Selected by": [self._relation(each) for ref in node.selected_by if (each := self._seen(ref))],
             "Used by": self._topmost(index.graph.by_use, [ref, *made]),
         }
         return Relations(
             tree,
-            [(name, ties[:NEIGHBOURS], len(ties) - NEIGHBOURS) for name, ties in relations.items() if ties],
+            [
+                (name, related[:NEIGHBOURS], len(related) - NEIGHBOURS)
+                for name, related in relations.items()
+                if related
+            ],
         )
 
     def _branches(self, owner: Judgement, depth: int, seen: set[Ref]) -> Iterator[Branch]:
@@ -105,18 +112,19 @@ class RelationsReader:
             cause = self.live_scope.cause(child)
             text = (cause.predicate or cause.summary) if cause and len(cause.path) == 1 else ""
             counts = child.health.reason if child.ref.type in refs.LONG_RUNNING else ""
-            yield Branch(depth, self._tie(child)._replace(note=note), text or counts)
+            yield Branch(depth, self._relation(child)._replace(note=note), text or counts)
             yield from self._branches(child, depth + 1, seen)
         if (more := total - len(idle) - len(shown[:CHILDREN])) > 0 and len(shown) >= CHILDREN:
             yield Branch(depth, None, f"and {more:,} more")
         if idle:
-            yield Branch(depth, None, f"{len(idle)} earlier ReplicaSet{'s' * (len(idle) > 1)} with no Pods")
+            yield Branch(depth, None, f"{counted(len(idle), 'earlier ReplicaSet')} with no Pods")
 
     def _used(self, ref: Ref, optional: bool) -> list[Relation]:
         index = self.live_scope.cluster.judgements
         if judgement := self._seen(ref):
             owners = (each for each in index.graph.ancestors(ref) if self.live_scope.sees(each.ref))
-            return [self._tie(each) for each in (*islice(owners, ref.type == refs.CONFIG_MAP), judgement)]
+            makers = islice(owners, 1) if ref.type == refs.CONFIG_MAP else ()
+            return [self._relation(each) for each in (*makers, judgement)]
         missing = self.live_scope.sees(ref) and index.source.knows(ref.type, ref.namespace)
         return [Relation(ref, None, note=("absent, optional" if optional else "missing") if missing else "")]
 
@@ -138,12 +146,12 @@ class RelationsReader:
                 and self._seen(owner)
             )
         }
-        return [self._tie(tops[ref]) for ref in sorted(tops)]
+        return [self._relation(tops[ref]) for ref in sorted(tops)]
 
     def _seen(self, ref: Ref) -> Judgement | None:
         return self.live_scope.cluster.judgements.graph.judgement(ref) if self.live_scope.sees(ref) else None
 
-    def _tie(self, judgement: Judgement) -> Relation:
+    def _relation(self, judgement: Judgement) -> Relation:
         state = judgement.health.state
         return Relation(
             judgement.ref, self.live_scope.link(judgement.ref), None if state is State.UNKNOWN else state

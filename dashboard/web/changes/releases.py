@@ -11,7 +11,7 @@ from dashboard.services.changes.query import ChangeQuery
 from dashboard.services.changes.releases import ReleaseReader
 from dashboard.web.changes.feed import RecentChangesPart
 from dashboard.web.core.pages import live_page
-from dashboard.web.live.parts import TIES, LivePart, Page, Parts
+from dashboard.web.live.parts import RELATIONS, LivePart, Page, Parts
 
 ROWS = 200
 
@@ -32,7 +32,7 @@ class ReleasePart(LivePart):
 
     def subjects(self) -> Iterable[Hashable]:
         cluster = self._reader.live_scope.cluster
-        return cluster, (TIES, cluster), *(watch for watch, _ in self._reader.live_scope.visible)
+        return cluster, (RELATIONS, cluster), *(watch for watch, _ in self._reader.live_scope.visible)
 
     async def render(self) -> Parts:
         tools, members = self._reader.read()

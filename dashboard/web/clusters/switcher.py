@@ -9,7 +9,7 @@ from dashboard.services.caller import Caller
 from dashboard.web.core import links, mounts
 from dashboard.web.live.parts import Parts
 
-SPANNING_ROUTES = ("overview", "jump", "changes")
+ALL_CLUSTERS_ROUTES = ("overview", "jump", "changes")
 """They take `clusters=all`."""
 # These name a place in one cluster's history or lists.
 LOCAL_PARAMETERS = ("clusters", "uid", "before", "after", "page", "left", "right")
@@ -23,7 +23,7 @@ def choices(request: HttpRequest, caller: Caller, parts: Parts) -> dict[str, Any
     query = request.GET.copy()
     for name in LOCAL_PARAMETERS if same else list(query):
         query.pop(name, None)
-    spans = route in SPANNING_ROUTES and links.spans(request.GET)
+    spans = route in ALL_CLUSTERS_ROUTES and links.spans(request.GET)
     rows = []
     for index, cluster in enumerate(caller.clusters):
         with mounts.within(cluster):
@@ -31,7 +31,7 @@ def choices(request: HttpRequest, caller: Caller, parts: Parts) -> dict[str, Any
         current = cluster is caller.cluster and not spans
         rows.append({"title": cluster.title, "url": url, "current": current, "same": same})
         rows[-1]["state"] = parts[f"cluster_state_{index}"]
-    same = same and route in SPANNING_ROUTES
+    same = same and route in ALL_CLUSTERS_ROUTES
     query["clusters"] = "all"
     url = reverse(route, query=query) if same else links.url("overview", clusters="all")
     rows.append({"title": "All clusters", "url": url, "current": spans, "same": same})

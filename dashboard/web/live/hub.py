@@ -20,7 +20,7 @@ from dashboard.cluster.signal import Signal
 from dashboard.history.record.writer import Written
 from dashboard.services.clusters.fanout import absence
 from dashboard.services.clusters.served import ServedCluster
-from dashboard.web.live.parts import CHANGES, FAILURES, HISTORY, TIES, LivePart, Parts
+from dashboard.web.live.parts import CHANGES, FAILURES, HISTORY, RELATIONS, LivePart, Parts
 from dashboard.web.live.patches import messages
 
 log = logging.getLogger(__name__)
@@ -125,7 +125,7 @@ class Hub:
         cluster.recorder.recorded.connect(partial(self._recorded, cluster))
         cluster.judgements.changed.connect(
             lambda watch, key: self.touch(
-                watch, (watch, key), (TIES, cluster, key.namespace), (TIES, cluster)
+                watch, (watch, key), (RELATIONS, cluster, key.namespace), (RELATIONS, cluster)
             )
         )
 

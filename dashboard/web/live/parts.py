@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 from dashboard.resources.objects import Key
 
 HISTORY = "history"
-TIES = "ties"
+RELATIONS = "relations"
 CHANGES = "changes"
 FAILURES = "failures"
 
@@ -54,7 +54,7 @@ class LivePart(ABC):
 
         A cluster stands for its reachability, kinds, watches and Leases, a watch for all its objects, and
         `(watch, key)` for one with its Events. `(HISTORY, cluster)` and `(HISTORY, watch, key)` stand for
-        what is newly recorded, and `(TIES, cluster, namespace)` and `(TIES, cluster)` for any judgement.
+        what is newly recorded, and `(RELATIONS, cluster)`, with or without a namespace, for any judgement.
         `(CHANGES, cluster)` and `(CHANGES, watch, key)` stand for stored changes and their verdicts.
         `(FAILURES, cluster)` stands for any object that begins or ceases to be Failed.
         """

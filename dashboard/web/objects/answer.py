@@ -12,7 +12,7 @@ from dashboard.services.changes import change
 from dashboard.services.changes.feed import ChangeReader, release_of
 from dashboard.services.objects.relations import RelationsReader
 from dashboard.services.objects.timelines import TimelineReader
-from dashboard.web.live.parts import CHANGES, OBJECT_MERGE_SECONDS, TIES, LivePart, Parts, render_partial
+from dashboard.web.live.parts import CHANGES, OBJECT_MERGE_SECONDS, RELATIONS, LivePart, Parts, render_partial
 
 
 class TiesPart(LivePart):
@@ -26,11 +26,11 @@ class TiesPart(LivePart):
         return (
             cluster,
             (self._reader.watch, key),
-            (TIES, cluster, key.namespace) if key.namespace else (TIES, cluster),
+            (RELATIONS, cluster, key.namespace) if key.namespace else (RELATIONS, cluster),
         )
 
     async def render(self) -> Parts:
-        return {"ties": self.partial("objects/detail/relations", **self._reader.read()._asdict())}
+        return {"relations": self.partial("objects/detail/relations", **self._reader.read()._asdict())}
 
 
 class LastChangePart(LivePart):

@@ -27,23 +27,23 @@ class RelatedPart(LivePart):
             }
         kind = self._reader.watch.name
         labels = [(each, related.may_list and links.list_url(kind, selector=each)) for each in related.labels]
-        context = related._asdict() | {"labels": labels} | self._origin(related.standing)
+        context = related._asdict() | {"labels": labels} | self._origin(related.origin_status)
         return {
             "related": self.partial("objects/detail/related", **context),
             "origin-tag": self.partial(
-                "objects/detail/origin_tag", moved_on=related.standing is OriginStatus.MOVED_ON
+                "objects/detail/origin_tag", moved_on=related.origin_status is OriginStatus.MOVED_ON
             ),
         }
 
-    def _origin(self, standing: OriginStatus | None) -> dict[str, str]:
+    def _origin(self, origin_status: OriginStatus | None) -> dict[str, str]:
         reader, origin = self._reader, self._reader.origin
-        if origin is None or standing is None:
+        if origin is None or origin_status is None:
             return {}
         found = {"origin_cluster": origin.cluster.title}
-        if standing is not OriginStatus.HIDDEN:
+        if origin_status is not OriginStatus.HIDDEN:
             with mounts.within(origin.cluster):
                 found["origin_url"] = links.detail_url(reader.watch.name, origin.key)
-        differs = standing in (OriginStatus.MOVED_ON, OriginStatus.COPY_EDITED, OriginStatus.DIFFERS)
+        differs = origin_status in (OriginStatus.MOVED_ON, OriginStatus.COPY_EDITED, OriginStatus.DIFFERS)
         if differs and origin.key.name == reader.key.name:
             found["compare_url"] = links.url(
                 "compare",

@@ -72,26 +72,26 @@ def test_a_review_is_of_what_was_seen_and_outlives_history(kube, dashboard, data
     greeting = kube.create_greeting(namespace, "a", "first words")
     uid = database.wait_recorded(greeting)
 
-    def standing():
+    def statuses():
         found = (
             each for each in ("never", "changed", "reviewed") if listed(admin, GREETINGS, q=uid, review=each)
         )
         return list(found)
 
-    assert standing() == ["never"]
+    assert statuses() == ["never"]
     stale = page_of(admin, uid)
     database.wait_recorded(kube.set_message(namespace, "a", "second words"))
     dashboard.manage("purgehistory", "-n", namespace, "--yes")
     refused = mark(admin, stale, "long " * 1000)
     assert refused.status_code == 400 and "long long" in refused.text
     assert "changed while you were looking" in mark(admin, stale, "Fine by me\x00").text
-    assert standing() == ["changed"]
+    assert statuses() == ["changed"]
     for page in (page_of(admin, uid), admin.get(GREETINGS, params={"q": uid, "review": "changed"})):
         assert 'of generation 1 spec.message "first words" "second words"' in words(page.text)
 
     mark(admin, page_of(admin, uid))
     database.wait_recorded(kube.patch_status(namespace, "a", {"ready": True}))
-    assert standing() == ["reviewed"]
+    assert statuses() == ["reviewed"]
 
     delete(kube, database, greeting)
     database.run("UPDATE history_subject SET changed = '2001-01-01 00:00:00' WHERE uid = ?", uid)
@@ -99,7 +99,7 @@ def test_a_review_is_of_what_was_seen_and_outlives_history(kube, dashboard, data
         "UPDATE history_review SET time = '2001-01-01 00:00:00' WHERE uid = ? AND generation = 2", uid
     )
     dashboard.manage("shell", "-c", "from dashboard.history import retention; retention.sweep()")
-    assert standing() == []
+    assert statuses() == []
     (kept,) = rows(admin.post(f"{REVIEWS}export/?uid={uid}"))
     assert (kept["person"], kept["generation"], kept["note"]) == ("admin", "1", "Fine by me\ufffd")
     ((pk,),) = database.run("SELECT id FROM history_review WHERE uid = ?", uid)

@@ -149,7 +149,7 @@ def test_each_cluster_is_asked_for_rights(kube, world, both):
     assert stolen.status_code == 403
     note = {COPIED_FROM: json.dumps({"cluster": "Prod/EU", "namespace": both, "name": "welcome"})}
     kube.create_greeting(both, "guess", "Hello from production", annotations=note)
-    wait_for(lambda: 'data-standing="hidden"' in kim.get(detail(both, "guess")).text)
+    wait_for(lambda: 'data-status="hidden"' in kim.get(detail(both, "guess")).text)
 
 
 def test_a_token_goes_only_to_its_cluster_and_its_name_means_nothing_elsewhere(kube, world, both):
@@ -257,20 +257,20 @@ def test_a_copy_goes_through_the_plan_and_tells_when_its_origin_moves_on(kube, w
     page.locator(".step a").click()
     go_live(page)
     expect(page.locator("#origin a")).to_have_attribute("href", detail(both, "welcome"))
-    standing = page.locator("#origin-standing")
-    expect(standing).to_have_text("It matches the origin.")
+    origin_status = page.locator("#origin-status")
+    expect(origin_status).to_have_text("It matches the origin.")
     expect(page.locator("#verdict")).to_have_attribute("data-verdict", "waiting")  # no controller runs there
     for field in ("labels", "annotations"):
         kube.patch(greeting_path(both, "welcome"), {"metadata": {field: {"tier": "gold"}}})
-        expect(standing).to_contain_text("The origin has moved on")
+        expect(origin_status).to_contain_text("The origin has moved on")
         kube.patch(greeting_path(both, "welcome"), {"metadata": {field: None}})
-        expect(standing).to_have_text("It matches the origin.")
+        expect(origin_status).to_have_text("It matches the origin.")
     world.prod.set_message(both, "welcome", "Edited here")
-    expect(standing).to_contain_text("the origin, which has not changed")
+    expect(origin_status).to_contain_text("the origin, which has not changed")
     kube.set_message(both, "welcome", "Newer")
-    expect(standing).to_contain_text("The origin has moved on")
+    expect(origin_status).to_contain_text("The origin has moved on")
     expect(page.locator("#origin-tag")).to_be_visible()
-    standing.get_by_role("link", name="Compare").click()
+    origin_status.get_by_role("link", name="Compare").click()
     go_live(page)
     expect(page.locator("[data-match=differs]")).to_contain_text("Newer")
     world.prod.set_message(both, "welcome", "Newer")
@@ -284,11 +284,11 @@ def test_a_copy_goes_through_the_plan_and_tells_when_its_origin_moves_on(kube, w
     page.get_by_role("button", name="Apply to 1 object").click()
     expect(page.locator("#import-counts")).to_have_text("1 created")
     page.locator(".step a").click()
-    expect(standing).to_have_text("It matches the origin.")
+    expect(origin_status).to_have_text("It matches the origin.")
     kube.patch(core_path(both, "configmaps", "flags"), {"data": {"a": "2"}})
-    expect(standing).to_contain_text("The origin has moved on")
+    expect(origin_status).to_contain_text("The origin has moved on")
     kube.delete(core_path(both, "configmaps", "flags"))
-    expect(standing).to_have_text("The origin has been deleted.")
+    expect(origin_status).to_have_text("The origin has been deleted.")
 
 
 def test_the_changes_of_all_clusters_are_one_feed_that_pages_without_loss(kube, world, both):
