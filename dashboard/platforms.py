@@ -10,7 +10,7 @@ OLDEST, NEWEST = (3, 11), (3, 14)
 
 
 def refusal(version: "tuple[int, ...]", system: str, musl: bool) -> str:
-    """Empty where the dashboard is supported."""
+    """Why the dashboard cannot run here, or "" if it can."""
     if system not in ("linux", "darwin"):
         advice = "On Windows, use WSL." if system in ("win32", "cygwin") else "Use the container image."
         return f"Greetings Dashboard runs on Linux and macOS. {advice}"

@@ -84,6 +84,6 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
         if obj is None:
             return ()
-        # Under `open`, nobody else could give these back.
+        # Under `open`, no other account could restore these flags.
         own = ("is_active", "is_staff", "is_superuser") if authorizer_of(request).own else ()
         return ("username", "kubernetes_user", "source", "issuer", "subject", "last_login", *own)

@@ -17,7 +17,7 @@ class Identity:
     uid: str = ""
     extra: tuple[tuple[str, tuple[str, ...]], ...] = ()
     cluster: str = ""
-    """The cluster that vouched for a token. Its names mean nothing in another."""
+    """The cluster that authenticated the token. The names mean nothing in another cluster."""
 
     @classmethod
     def of(cls, user: str, groups: Iterable[str]) -> "Identity":

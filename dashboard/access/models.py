@@ -31,7 +31,7 @@ class User(AbstractUser):
     vouched_until = float("inf")
     """When the identity provider must be asked again."""
     caveat = ""
-    """Why the person may have fewer rights than they were granted."""
+    """A reason why the person may have fewer rights here than they were granted."""
     _staff_for_now = False
 
     class Meta:

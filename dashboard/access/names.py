@@ -42,7 +42,7 @@ def _warnings(model: type[User | Group], old: str, new: str) -> list[str]:
 
 
 class _Tick(forms.CheckboxInput):
-    """Holds the name that it is for, so it does not carry over to another."""
+    """A checkbox whose value is the name that it confirms, so a tick does not carry over to another."""
 
     def __init__(self, name: str) -> None:
         super().__init__({"value": name})
@@ -62,7 +62,7 @@ def _ask(form: forms.BaseForm, field: str, model: type[User | Group], old: str =
 
 
 def _confirmation() -> forms.Field:
-    """Hidden until there is something to confirm."""
+    """The confirming checkbox, which is hidden until there is something to confirm."""
     return forms.CharField(label="Use it anyway", required=False, widget=forms.HiddenInput)
 
 

@@ -12,7 +12,7 @@ CLUSTER_SCOPE = "-"
 
 
 def address(request: HttpRequest, route: str, *args: object, query: Mapping[str, object] = {}) -> str:
-    """Leaves out of the query what is empty."""
+    """The whole address of a route. Empty parameters are left out."""
     url, host = config.current().url, request.get_host()
     # A port-forward counts as secure, so the request's scheme would be wrong for it.
     origin = url.origin if url and url.host == host else f"http://{host}"

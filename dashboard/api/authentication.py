@@ -29,7 +29,7 @@ _turns: WeakValueDictionary[tuple[Tokens, str], asyncio.Lock] = WeakValueDiction
 
 @sensitive_variables()
 async def authenticate(request: HttpRequest) -> Caller:
-    """Raises Refusal. A token goes to the cluster that the request is for, and to no other."""
+    """The request's caller. A token is sent only to the request's own cluster. Raises Refusal."""
     cluster: ServedCluster = vars(request)["scope"]["cluster"]
     request.user = AnonymousUser()
     token = bearer_of(request)
@@ -44,7 +44,7 @@ async def authenticate(request: HttpRequest) -> Caller:
 
 
 def bearer_of(request: HttpRequest) -> str | None:
-    """Another scheme, such as Basic, is meant for the ingress."""
+    """The Bearer token, if any. Another scheme, such as Basic, is meant for the ingress."""
     scheme, _, token = request.headers.get("Authorization", "").strip().partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
 

@@ -44,7 +44,7 @@ async def one(request: HttpRequest, caller: Caller, id_: int) -> schemas.ChangeD
 
 
 async def _require_known(caller: Caller, query: ChangeQuery) -> None:
-    """An empty list means that there were no such changes, and never that they could not be seen."""
+    """Refuses a filter on what cannot be seen, so that an empty list always means no such changes."""
     require_watched(caller, query.namespace)
     place = frozenset([query.namespace]) if query.namespace else None
     if query.kind:

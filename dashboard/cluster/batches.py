@@ -11,7 +11,7 @@ AT_ONCE = 6
 
 
 async def each(work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
-    """In the order of `items`. A closed tab does not stop it, so every audit entry gets its result."""
+    """The results in the order of `items`. A closed tab cancels nothing, so each audit entry is finished."""
     turns = asyncio.Semaphore(AT_ONCE)
 
     async def one(item: T) -> R:

@@ -141,7 +141,7 @@ class Cluster:
         return not self.error and not any(each.has_slept for each in reflectors)
 
     def _start_over(self) -> None:
-        """The objects of a cluster that was replaced were not deleted, so no list may report them gone."""
+        """Empties every cache of a replaced cluster, so that no list reports its objects as deleted."""
         for watch in self.watches.values():
             watch.objects.start_over()
             watch.events.start_over()
@@ -200,7 +200,7 @@ class Cluster:
                 log.warning("The cluster does not serve %s: %s", watch.name, advice)
 
     async def _is_gone(self, watch: KindCache) -> bool:
-        """A server that has just started may leave a kind out of discovery although it serves it."""
+        """Asks for the kind itself, because a server that has just started may leave it out of discovery."""
         assert watch.kind is not None
         try:
             await self.client.get(watch.kind.path(next(iter(self.namespaces), "")), {"limit": "1"})

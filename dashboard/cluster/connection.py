@@ -122,7 +122,7 @@ class Connection:
         self._reload_at = self._loaded_at + (lifetime if self._trusted else self._pause())
 
     def _describe(self, error: Exception) -> str:
-        """A library's own words may quote the credentials."""
+        """Describes an error in our own words, because a library's message may quote the credentials."""
         if isinstance(error, Unreachable):
             return error.message
         why = type(error).__name__

@@ -33,9 +33,9 @@ class Credentials:
     route: Route
     headers: Headers = field(default_factory=list, repr=False)
     lifetime: float = REREAD_SECONDS
-    """The seconds after which to read them again."""
+    """The seconds after which the credentials are read again."""
     renewal: str = ""
-    """What a person does to get new ones."""
+    """Advice on how a person gets new credentials."""
     expiry: datetime | None = None
     from_plugin: plugins.ExecCredential | None = None
 
@@ -110,7 +110,7 @@ class Target:
 
     @property
     def kubectl(self) -> Kubectl:
-        """Contexts of different files often share a name. The flag takes only one file."""
+        """kubectl's flags. They name the file, as contexts often share a name, unless there are several."""
         if not self.kubeconfig:
             return Kubectl()
         file = Path(self.kubeconfig).expanduser().absolute()
@@ -187,7 +187,7 @@ class Target:
 
 
 def _has_default() -> bool:
-    """Whether ~/.kube/config chooses a cluster. One that is broken does, so that its error is told."""
+    """Whether ~/.kube/config chooses a cluster. A broken one counts, so that its error is shown."""
     try:
         if found := os.path.isfile(os.path.expanduser(DEFAULT_KUBECONFIG)):  # noqa: PTH111, PTH113 (they never raise)
             kubeconfig.read(DEFAULT_KUBECONFIG)

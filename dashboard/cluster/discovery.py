@@ -28,7 +28,7 @@ class Discovery:
         self._kinds: dict[str, list[tuple[Kind, bool]]] = {}
         self._index: Json = {}
         self._rounds = 0
-        """Since the last sign of change."""
+        """The rounds of discovery since the last sign of change."""
         self.unwatchable: set[str] = set()
         """The kinds that are served without `list` or `watch`, as are those of metrics-server."""
 

@@ -216,6 +216,6 @@ class Election:
 
 
 async def _for_ever(lead: Callable[[], Awaitable[None]]) -> None:
-    """A leader whose work has ended must not keep the Lease from the others."""
+    """Runs the leader's work, and fails if it ends: an idle leader must not keep the Lease."""
     await lead()
     raise RuntimeError("The leader's work ended while it held the Lease.")

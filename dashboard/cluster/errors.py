@@ -32,7 +32,7 @@ class ApiError(Exception):
 
     @property
     def unanswered(self) -> bool:
-        """The server gave no verdict, so a write may or may not have been made."""
+        """Whether the server gave no answer, so that a write may or may not have been made."""
         return self.status in (502, 503, 504)
 
     @property

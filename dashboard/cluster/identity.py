@@ -20,17 +20,17 @@ class Identity:
     def __init__(self, client: "Client", confined: bool) -> None:
         """A client that is `confined` to namespaces asks for its right first, so that nothing is refused."""
         self.uid = ""
-        """The last that could be read."""
+        """The last uid that could be read."""
         self.readable = False
         self.learnt: Signal[[]] = Signal()
-        """`uid` has a new value. All that was listed before may be of another cluster."""
+        """Sent when `uid` changes. Whatever was listed before may belong to another cluster."""
         self._client = client
         self._confined = confined
         self._asked_at = -math.inf
         self._turn = asyncio.Lock()
 
     async def confirm(self, max_age: float = 0) -> None:
-        """Has an answer that was asked for at most `max_age` seconds before this call. Raises ApiError."""
+        """Makes sure that `uid` was read at most `max_age` seconds before this call. Raises ApiError."""
         oldest = time.monotonic() - max_age
         async with self._turn:
             if self._asked_at >= oldest:

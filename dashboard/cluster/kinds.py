@@ -58,7 +58,7 @@ class Kind:
 
     @property
     def never_reports(self) -> bool:
-        """Its schema is known, and has no status."""
+        """Whether the kind's schema is known and has no status."""
         return bool(self.schema) and not self.has_status
 
     @property

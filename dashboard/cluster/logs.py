@@ -33,7 +33,7 @@ class Run(NamedTuple):
 
 class Excerpt(NamedTuple):
     lines: list[str]
-    """The last of those that matched."""
+    """The last lines that matched."""
     matched: int
     read: int
     reaches_end: bool
@@ -100,5 +100,5 @@ async def split(pieces: AsyncIterator[bytes], most_lines: float) -> AsyncIterato
 
 
 def is_absent(error: ApiError) -> bool:
-    """The container has not started, has no previous run, or is gone."""
+    """Whether an error means that the container has not started, has no previous run, or is gone."""
     return error.status in (400, 404)

@@ -35,7 +35,7 @@ class Query(NamedTuple):
 
 
 class Reader:
-    """Both methods raise ApiError."""
+    """Reads objects and lists. Both methods raise ApiError."""
 
     def __init__(self, client: Client) -> None:
         self.client = client

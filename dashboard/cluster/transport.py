@@ -32,14 +32,14 @@ class Route:
 
     @cached_property
     def context(self) -> ssl.SSLContext:
-        """aiohttp keeps the connections of each context apart, and drops those that fall idle."""
+        """The SSL context of a route. aiohttp pools connections by context, and drops idle ones."""
         return self.tls.context()
 
 
 class Transport:
     def __init__(self) -> None:
         self._sessions: dict[URL | None, aiohttp.ClientSession] = {}
-        """By SOCKS proxy, each of which needs a connector of its own."""
+        """One session for each SOCKS proxy, since each needs its own connector."""
 
     async def send(self, route: Route, method: str, url: URL, **options: Any) -> aiohttp.ClientResponse:
         socks = route.proxy if route.proxy and route.proxy.scheme in proxies.SOCKS else None

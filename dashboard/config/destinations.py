@@ -17,10 +17,10 @@ _EXAMPLE = "End the URL like #namespaces=shop,pay&verdicts=failed&name=ops."
 @dataclass(frozen=True)
 class Destination:
     url: str = field(repr=False)
-    """For Apprise, without the limits."""
+    """The URL for Apprise, without the dashboard's own limits."""
     name: str
     namespaces: tuple[str, ...] = ()
-    """Empty for all, and for objects that have none."""
+    """The namespaces to report on. Empty means all, and cluster-scoped objects too."""
     verdicts: tuple[Verdict, ...] = ALARMS
 
 

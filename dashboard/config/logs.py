@@ -47,7 +47,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def _unknown_host(record: logging.LogRecord) -> bool:
-    """Django's own line has a traceback, and advises a setting that operators do not have."""
+    """Rewrites Django's log line, which has a traceback and advises a setting that operators lack."""
     cause = record.getMessage().partition(" You may need")[0]
     record.msg, record.args = "%s To serve pages under that name, set DASHBOARD_URL.", (cause,)
     record.exc_info = None
@@ -55,7 +55,7 @@ def _unknown_host(record: logging.LogRecord) -> bool:
 
 
 def _unless_client_left(record: logging.LogRecord) -> bool:
-    """Django tells itself of a closed connection by raising in a task of its own.
+    """Drops the error that Django raises in a task of its own when a client disconnects.
 
     When Daphne cancels the request, at a stop or after the process was paused, nobody collects that
     exception, and asyncio would report it as an error.

@@ -17,7 +17,7 @@ _SALT = "dashboard.migrating"
 
 
 def alone() -> contextlib.AbstractContextManager[object]:
-    """Waits for this process's turn. Either lock ends with its holder, however that dies."""
+    """Holds the migration lock. On either database, the lock is released if its holder dies."""
     if connection.vendor == "postgresql":
         return _advisory_lock()
     return FileLock(config.current().data_dir / "migrate.lock")

@@ -22,7 +22,7 @@ _HEEDED = tuple(
 
 
 def confine_environment(data_dir: Path) -> None:
-    """Leaves no way to `serve`'s database, and no way in but the link."""
+    """Removes the settings that lead to `serve`'s database, or to any sign-in but the link."""
     for name in list(os.environ):
         if name == "DATABASE_URL" or (name.startswith("DASHBOARD_") and not name.startswith(_HEEDED)):
             del os.environ[name]

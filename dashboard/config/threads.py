@@ -10,6 +10,6 @@ R = TypeVar("R")
 
 
 async def in_thread(work: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-    """In a pool, because on the one thread that sockets share, a slow query would stall them all."""
+    """Runs database work in a pool. On the one thread that sockets share, a slow query would stall all."""
     result: R = await database_sync_to_async(work, thread_sensitive=False)(*args, **kwargs)
     return result

@@ -1,4 +1,4 @@
-"""The cluster is the truth. These tables hold only what it was, and what people did about it."""
+"""History and the audit log. The cluster holds the present state, and these tables only the past."""
 
 import json
 from datetime import datetime
@@ -88,7 +88,7 @@ class Subject(models.Model):
 
     @property
     def resource_version(self) -> int:
-        """Of the latest state, as the cluster has it. `version` includes the offset of its epoch."""
+        """The latest state's resourceVersion in the cluster. `version` adds the offset of its epoch."""
         return self.version - self.epochs[-1].offset
 
     def note_pruned_step(self, version: int, milestone: bool) -> None:
@@ -226,7 +226,7 @@ class ObjectChange(models.Model):
 
 
 class Transition(models.Model):
-    """An edit's verdict moved."""
+    """One move of an ObjectChange's verdict."""
 
     edit = models.ForeignKey(
         ObjectChange, on_delete=models.CASCADE, related_name="transitions", db_index=False
@@ -324,7 +324,7 @@ class Review(models.Model):
 
 
 class StoredDiff(FieldDiff):
-    """Its path is one step, the field's name as it was written out."""
+    """A difference read back from storage. Its path is one step: the field's name as it was written."""
 
     @property
     def field(self) -> str:

@@ -22,7 +22,7 @@ def redacted(kind: str, resource: Resource) -> Resource:
 
 
 def redacted_text(kind: str, text: str, known: Collection[str] = ()) -> str:
-    """For what is said about an object."""
+    """Redacts text about an object, such as an Event's message."""
     return sensitive.conceal(text, known) if sensitive.CREDENTIALS in _patterns(kind) else text
 
 

@@ -44,7 +44,7 @@ def recent_versions(
 
 
 def states(subject: int, versions: list[int]) -> Iterator[tuple[datetime, Resource]]:
-    """These states, after the one before them. Together they may be far larger than the cluster's objects."""
+    """Yields these states after their predecessor, one by one: together they may be very large."""
     revisions = Revision.objects.filter(subject=subject)
     start = revisions.filter(version__lt=versions[0]).order_by("-version").values_list("version", flat=True)
     wanted = revisions.filter(version__in=[*start[:1], *versions]).order_by("version")

@@ -41,7 +41,7 @@ class ConfigMapVersions:
             self._history.add(ref, old, new, datetime.now(UTC))
 
     async def recall(self, cluster: str) -> list[Ref]:
-        """Puts what history has in front. Returns the ConfigMaps of which more is known now."""
+        """Prepends the versions that history has. Returns the ConfigMaps that gained some."""
         uids = {ref: each.uid for ref in islice(self._history, _RECALLED) if (each := self._load(ref))}
         try:
             recalled = await in_thread(_stored, cluster, uids) if uids else DataHistory()

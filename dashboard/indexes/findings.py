@@ -13,7 +13,7 @@ _ByName = dict[str, tuple[Diagnosis, ...]]
 class FindingIndex:
     def __init__(self) -> None:
         self._by_severity: dict[Severity, dict[str, _ByName]] = {each: {} for each in Severity}
-        """By the gravest severity, then by namespace."""
+        """The objects by their gravest severity, then by namespace."""
 
     def of(self, key: Key) -> tuple[Diagnosis, ...]:
         for namespaces in self._by_severity.values():

@@ -56,7 +56,7 @@ class JudgementIndex:
 
     @property
     def complete(self) -> bool:
-        """Whether all that there is to know at the start has been judged."""
+        """Whether everything that was there at the start has been judged."""
         return self.engine.is_following
 
     def start(self) -> None:
@@ -67,7 +67,7 @@ class JudgementIndex:
         return node.judgement if (node := self.graph.by_uid.get(entry.uid)) else None
 
     def explain(self, resource: Resource) -> Judgement:
-        """With its findings in full, up to its last write."""
+        """An object's judgement with its findings in full, up to its last write."""
         self._writes.read(resource.uid)
         return self.engine.explain(resource)
 

@@ -35,7 +35,7 @@ class Filter:
     """Any term may be found in an image. Otherwise only one with a tag, a digest or a slash is."""
 
     def search(self, entries: Iterable[Entry]) -> list[Entry]:
-        """Those with the terms and the labels, whatever their namespace."""
+        """The entries that match the terms and the labels, whatever their namespace."""
         for term in self.terms:
             if self.in_images or any(sign in term for sign in ":@/"):
                 entries = [entry for entry in entries if term in entry.words or term in entry.images]
@@ -93,7 +93,7 @@ class Selection:
 
 
 class ListIndex:
-    """A search lives while a feed holds its selection, or while it is among the latest asked for."""
+    """One kind's searches. Each is kept while a live part holds its selection, or while it is recent."""
 
     def __init__(self, watch: KindCache) -> None:
         self.counts = HealthCounts()

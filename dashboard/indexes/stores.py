@@ -69,7 +69,7 @@ class StoreSource(Source):
         return not is_cut_off and self._cluster.is_current()
 
     def look_for(self, question: Question) -> None:
-        """The stores hold all that is watched."""
+        """Does nothing, because the stores already hold all that is watched."""
 
     def _cache_of(self, resource: Resource) -> KindCache:
         return self.caches[GroupKind(resource.group, resource.kind)]

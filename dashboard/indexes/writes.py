@@ -29,7 +29,7 @@ class WriteFollower:
         self._started = engine.clock()
         self._unrecalled: list[KindCache] = []
         self._unread: dict[str, list[tuple[datetime, Entry, Entry]]] = {}
-        """By uid, the writes since the last tick. Read together, they take half the time."""
+        """The writes since the last tick, by uid. Read together, they take half the time."""
 
     def follow(self, cache: KindCache) -> None:
         cache.store.updated.connect(self._updated)

@@ -16,7 +16,7 @@ from dashboard.resources.objects import Key, Resource
 
 
 def belongs_to_demo() -> bool:
-    """Whether it is unused, or a demo's alone."""
+    """Whether the database is unused, or used only by a demo."""
     tables = set(connection.introspection.table_names())
     if tables - {"django_migrations", *(model._meta.db_table for model in apps.get_models(True))}:
         return False
@@ -48,7 +48,7 @@ def account() -> str:
 
 
 def _began_with_samples(cluster: dict[str, Any]) -> bool:
-    """The demo of release 0.1 left no mark, so its history tells. A real cluster may be named "demo" too."""
+    """Recognises release 0.1's unmarked demo by its history. A real cluster may be named "demo" too."""
     if cluster["name"] != config.current().cluster:
         return False
     for extension in extensions.installed():

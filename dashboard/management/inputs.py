@@ -30,7 +30,7 @@ def read(file: str, may_be_empty: bool = False) -> list[manifests.Document]:
 
 
 def files_in(folder: str) -> list[str]:
-    """As kubectl reads a directory: by name, and without those below it."""
+    """The manifests in a directory, as kubectl reads it: sorted by name, without subdirectories."""
     try:
         found = [each for each in Path(folder).iterdir() if each.suffix in _SUFFIXES and not each.is_dir()]
     except OSError as error:

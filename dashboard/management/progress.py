@@ -70,7 +70,7 @@ class Lines:
 
 
 def on(stream: TextIO) -> Lines:
-    """Some CI systems give a job a terminal, and keep all that is written to it."""
+    """The display for a stream. CI gets plain lines even on a terminal, as it keeps all that is written."""
     if not stream.isatty() or os.environ.get("TERM") == "dumb" or os.environ.get("CI"):
         return Lines(stream)
     from dashboard.management.terminal import Block

@@ -65,6 +65,6 @@ def _wrap(label: str, sentence: str) -> list[str]:
 
 
 def printable(line: str) -> str:
-    """Objects hold other people's text, which must steer neither the terminal nor a CI runner."""
+    """Escapes other people's text, which must steer neither the terminal nor a CI runner."""
     plain = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
     return _CI_COMMAND.sub(r"\g<0> ", plain)

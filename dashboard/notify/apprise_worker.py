@@ -34,7 +34,7 @@ _TITLE_MARKUP = 16
 
 
 def load(url: str) -> Any:
-    """None for a URL that Apprise cannot use. It contacts nobody."""
+    """Apprise's plugin for a URL, or None if it has none. It contacts nobody."""
     options: dict[str, Any] = _ASSET
     service = apprise.Apprise.instantiate(url, asset=apprise.AppriseAsset(**options))
     if isinstance(service, NotifyWorkflows):

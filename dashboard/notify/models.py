@@ -25,7 +25,7 @@ class Receiver(models.Model):
 
 
 class Incident(models.Model):
-    """An object failed or needs action. The row lasts until the receiver has heard that it recovered."""
+    """A failure that a receiver is told of. The row lasts until the receiver has heard of the recovery."""
 
     receiver = models.ForeignKey(Receiver, on_delete=models.CASCADE, related_name="incidents")
     edit = models.ForeignKey(ObjectChange, on_delete=models.CASCADE, related_name="+")

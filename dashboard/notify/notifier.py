@@ -62,7 +62,7 @@ class Sender:
         self._cluster = cluster
         self._origin = origin
         self._unnoted: Callable[[], None] | None = None
-        """Stores how the last attempt ended. Until it has, nothing more is sent."""
+        """A function that stores how the last attempt ended. Nothing more is sent until it has run."""
         self._thread = ThreadPoolExecutor(1, "notify")
         self._wake = asyncio.Event()
         cluster.recorder.changes_recorded.connect(lambda _: self._wake.set())
@@ -85,7 +85,7 @@ class Sender:
             await asyncio.sleep(_PAUSE_SECONDS)
 
     async def _is_on(self) -> bool:
-        """What waits from before a restart is sent even if the cluster cannot be reached."""
+        """Whether to send. What waits from before a restart is sent even if the cluster cannot be reached."""
         try:
             return await in_thread(outbox.is_on, self._cluster.name, self.destination)
         except Error:

@@ -23,7 +23,7 @@ from dashboard.notify.models import Delivery, Incident, Receiver
 QUIET_SECONDS = 5.0
 """News waits until no more has come for this long, so that what belongs together goes together."""
 GATHER_SECONDS = 30.0
-"""It waits no longer than this."""
+"""News waits no longer than this."""
 CLAIM_SECONDS = 60.0
 FIRST_RETRY_SECONDS = 2.0
 _LAST_RETRY_SECONDS = 120.0
@@ -36,12 +36,12 @@ _DELIVERIES_KEPT = timedelta(days=7)
 
 @dataclass(frozen=True)
 class News:
-    """That one change failed or needs action, or that all of it has recovered."""
+    """A report that one change failed or needs action, or that all of it has recovered."""
 
     change: int
     topic: Delivery.Topic
     incidents: list[Incident]
-    """The gravest first."""
+    """The incidents, the gravest first."""
 
     @property
     def queued(self) -> datetime:
@@ -78,7 +78,7 @@ def turn_off_others(cluster: str, destinations: tuple[Destination, ...]) -> None
 
 
 def waiting(receiver: Receiver) -> list[News]:
-    """Oldest first."""
+    """The news that has not been sent, oldest first."""
     untold = receiver.incidents.filter(Q(told=False) | Q(recovered=True)).values("edit__change")
     changes: defaultdict[int, list[Incident]] = defaultdict(list)
     for incident in receiver.incidents.filter(edit__change__in=untold).annotate(change=F("edit__change")):
@@ -124,7 +124,7 @@ def _may_yet_fail(receiver: Receiver, news: News) -> bool:
 
 
 def claim(receiver: Receiver) -> bool:
-    """Fails if another replica has tried to send since the row was read, and so since the plan was made."""
+    """Claims the next send. Fails if another replica has tried since the row was read and the plan made."""
     unchanged = Receiver.objects.filter(pk=receiver.pk, not_before=receiver.not_before)
     return bool(unchanged.update(not_before=timezone.now() + timedelta(seconds=CLAIM_SECONDS)))
 
@@ -153,7 +153,7 @@ def note_failed(receiver: Receiver, error: str, retry_after: float = 0) -> None:
 
 
 def sweep(cluster: str) -> int:
-    """Returns how many changes' news it gave up. An incident that never ends goes with its change."""
+    """Gives up old news, and returns for how many changes. An open incident goes with its change."""
     now, dropped = timezone.now(), 0
     for receiver in Receiver.objects.filter(cluster=cluster):
         with transaction.atomic():

@@ -1,4 +1,4 @@
-"""Runs the courier. It blocks. URLs travel on its standard input, where no process list shows them."""
+"""Runs the Apprise worker, and blocks. URLs go to its standard input, where no process list shows them."""
 
 import json
 import signal
@@ -18,7 +18,7 @@ from dashboard.notify.messages import Message
 SEND_SECONDS = 20
 _WORKER = [sys.executable, "-P", str(Path(__file__).with_name("apprise_worker.py"))]
 SLOTS = threading.BoundedSemaphore(4)
-"""A server takes one for each courier, to bound their memory."""
+"""A server takes a slot for each Apprise worker, to bound their memory."""
 
 
 class Answer(NamedTuple):

@@ -63,7 +63,7 @@ def parse_columns(definitions: list[Json]) -> tuple[Column, ...]:
 
 
 def _is_own(position: int, definition: Json) -> bool:
-    """A CRD may give these titles to any of its fields."""
+    """Whether a column is the object's own name or age. A CRD may give these titles to any field."""
     title = text(definition.get("name")).lower()
     if title == "name":
         return position == 0 or definition.get("format") == "name"

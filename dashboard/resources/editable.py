@@ -50,5 +50,5 @@ def editable(raw: Json) -> Json:
 
 
 def mergeable(value: Json) -> Json:
-    """With labels and annotations always there, so that removing the last one removes only that one."""
+    """The editable part with labels and annotations always present, so removing the last removes only it."""
     return value | {"metadata": {key: {} for key in _MAPS} | mapping(value.get("metadata"))}

@@ -16,13 +16,13 @@ _BEFORE_CREATION = timedelta(minutes=1)
 
 @dataclass(frozen=True, slots=True)
 class NameReference:
-    """An Event's writer gave no uid or, as the kubelet does for its Node, the name in its place."""
+    """The object of an Event whose writer gave no uid or, as the kubelet does for its Node, a name as uid."""
 
     group: str
     written: datetime | None
 
     def fits(self, group: str, created: datetime | None) -> bool:
-        """Whether an object of that name can be meant. What is older is about a predecessor."""
+        """Whether the Event can be about this object. An older Event is about a predecessor of that name."""
         too_old = self.written and created and created - self.written > _BEFORE_CREATION
         return group == self.group and not too_old
 
@@ -75,7 +75,7 @@ class Event:
         )
 
     def is_about(self, resource: Resource) -> bool:
-        """For an Event that names the object's kind and name."""
+        """Whether an Event that names the object's kind and name is about this very object."""
         if self.by_name:
             return self.by_name.fits(resource.group, resource.created)
         return self.subject_uid == resource.uid

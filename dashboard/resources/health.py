@@ -24,7 +24,7 @@ class Basis(NamedTuple):
     """Which rule decided, and from which fields of the object itself."""
 
     rule: str = ""
-    """It completes "Decided by …"."""
+    """The rule's name, which completes "Decided by …"."""
     fields: tuple[str, ...] = ()
     erred: bool = False
     """The rule could not be applied to this object."""
@@ -40,7 +40,7 @@ class Health:
 
     @property
     def shown(self) -> State | None:
-        """None for a kind that has no health, which pages do not count as Unknown."""
+        """The state to show. None for a kind that has no health, which pages do not count as Unknown."""
         return None if self is NO_HEALTH else self.state
 
     def by(self, rule: str) -> "Health":
@@ -62,7 +62,7 @@ UNREADABLE = Health(
 
 @lru_cache(maxsize=2048)
 def _basis(rule: str, fields: tuple[str, ...]) -> Basis:
-    """The objects of a kind share a few of these."""
+    """Interns a Basis, since the objects of a kind share a few."""
     return Basis(rule, tuple(shorten(each, _MAX_PATH) for each in fields))
 
 

@@ -21,7 +21,7 @@ def plain(line: bytes) -> str:
 
 
 class LineSplitter:
-    """Gives a line that is too long as soon as it is, because its end may never come."""
+    """Splits bytes into lines. A line that is too long is given at once, as its end may never come."""
 
     def __init__(self) -> None:
         self._rest = b""

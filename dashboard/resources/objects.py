@@ -75,7 +75,7 @@ def shorten(value: str, limit: int) -> str:
 
 
 def shared(value: H) -> H:
-    """For keeping: an equal value that is kept already, if there was one lately."""
+    """Interns a value: returns an equal one that was seen lately, to save memory."""
     return cast(H, _same(value))
 
 
@@ -85,7 +85,7 @@ def _same(value: Hashable) -> Hashable:
 
 
 def shared_labels(labels: Mapping[str, str]) -> Mapping[str, str]:
-    """For keeping: objects of one application mostly have the same labels."""
+    """Interns labels, since the objects of one application mostly have the same."""
     return _shared(tuple(labels.items()))
 
 

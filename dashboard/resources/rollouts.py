@@ -74,7 +74,7 @@ class TemplateRevision:
         return same(self.template, _template(workload.raw))
 
     def serves(self, pods: list[Resource]) -> bool:
-        """Whether a Pod of it is ready. A ReplicaSet counts its own, and other Pods name their revision."""
+        """Whether one of its Pods is ready. A ReplicaSet counts its own; other Pods name their revision."""
         names = (self.source.name, self.source.labels.get(_HASH, self.source.name))
         return bool(self.source.status.get("readyReplicas")) or any(
             pod.labels.get(_HASH) in names and _is_ready(pod) for pod in pods
@@ -89,7 +89,7 @@ class RevisionChoice(NamedTuple):
 
 
 def revisions_of(workload: Resource, candidates: list[Resource]) -> list[TemplateRevision]:
-    """Those that the workload controls, newest first."""
+    """The revisions that the workload controls, newest first."""
     owned = [
         TemplateRevision(each)
         for each in candidates
@@ -99,7 +99,7 @@ def revisions_of(workload: Resource, candidates: list[Resource]) -> list[Templat
 
 
 def revision_to_return_to(choices: list[RevisionChoice]) -> TemplateRevision | None:
-    """The newest other one that still serves, or else the newest that is not known to have failed."""
+    """The newest other revision that still serves, or else the newest that is not known to have failed."""
     sound = [each for each in choices if not each.current and (each.serves or not each.failed)]
     return min(sound, key=lambda each: (each.failed, not each.serves)).revision if sound else None
 
@@ -114,7 +114,7 @@ class Restart:
     kinds: ClassVar = _ROLLED_OUT
     now: datetime
     last_restart: str
-    """As the preview found it."""
+    """The time of the last restart, as the preview found it."""
 
     def apply(self, workload: Resource) -> Json:
         stamp = format_time(self.now)

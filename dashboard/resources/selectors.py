@@ -139,7 +139,7 @@ def _key(tokens: deque[str]) -> str:
 
 
 def _value(tokens: deque[str]) -> str:
-    """A label's value may be empty, so a missing one is no error."""
+    """Reads a label's value. It may be empty, so a missing one is no error."""
     if not tokens or tokens[0] in _SYMBOLS:
         return ""
     value = tokens.popleft()

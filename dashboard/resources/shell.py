@@ -12,7 +12,7 @@ class Kubectl(NamedTuple):
     kubeconfig: str = ""
 
     def aim(self, command: str) -> str:
-        """Pasted as it is, a command would act on whichever cluster is current in the terminal."""
+        """Adds the flags to a command, which would otherwise act on the terminal's current cluster."""
         if not command.startswith("kubectl "):
             return command
         flags = (f"--{flag}={value}" for flag, value in self._asdict().items() if value)

@@ -14,7 +14,7 @@ WIDTH = 160
 
 
 def exceeds(resource: Resource, limit: int) -> bool:
-    """Whether its spec has more values than that."""
+    """Whether the object's spec has more values than the limit."""
     values = (
         each for _, each in paths.walk(desired_state(resource.raw)) if not isinstance(each, dict | list)
     )

@@ -75,7 +75,7 @@ class _FieldSet:
 
     @cached_property
     def atomic(self) -> bool:
-        """Nobody owns a part of the value, so any change to it takes over the whole."""
+        """Whether nobody owns a part of the value, so that any change takes over the whole."""
         return not any(tree for _, tree in self._trees)
 
     def field(self, name: str) -> "_FieldSet":

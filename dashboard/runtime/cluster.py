@@ -41,12 +41,12 @@ class RunningCluster(Cluster):
 
     @property
     def title(self) -> str:
-        """What pages call it. History and token sign-ins know it by `name`."""
+        """The cluster's name on pages. History and token sign-ins know it by `name`."""
         return self.config.cluster or (self.target.context if len(self.peers) > 1 else self.name)
 
     @property
     def origin_name(self) -> str:
-        """What a copy calls the cluster that it came from."""
+        """The name that a copy records as the cluster it came from."""
         return self.target.server if self.config.personal else self.name
 
     @property

@@ -10,7 +10,7 @@ C = TypeVar("C", bound=RunningCluster)
 
 
 class Process(Generic[C]):
-    """It has no cluster until the server's event loop runs."""
+    """The clusters of this process. It has none until the server's event loop runs."""
 
     def __init__(self, role: Role) -> None:
         self.role = role

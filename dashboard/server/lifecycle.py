@@ -1,4 +1,4 @@
-"""Puts a process together, and ties it to Daphne's reactor, because Daphne sends no ASGI lifespan events."""
+"""Puts a process together, and hooks it to Daphne's reactor, as Daphne sends no ASGI lifespan events."""
 
 import logging
 from collections.abc import Callable

@@ -26,7 +26,7 @@ def with_probes(process: Process[Any], application: Application | None = None) -
 
 
 def _problem(process: Process[Any], ready: bool) -> str:
-    """An outage of the cluster is no problem of this process: people need to see the Stale page."""
+    """Why this process is not ready. A cluster's outage does not count: people must see the Stale page."""
     if not process.clusters:
         return "starting"
     if failing := [name for cluster in process.clusters for name in cluster.tasks.failing()]:

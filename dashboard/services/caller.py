@@ -26,7 +26,7 @@ class Caller:
 
     @property
     def clusters(self) -> list[ServedCluster]:
-        """Those in which the person's name means something. A token's does only where it signed in."""
+        """The clusters in which the person's name is valid. A token's is valid only where it signed in."""
         peers = self.cluster.peers
         if self.user.source == User.Source.TOKEN:
             return [each for each in peers if each.name == self.user.issuer]
@@ -66,7 +66,7 @@ class Caller:
         return tuple((watch, scope) for watch, scope in scopes if scope is None or scope)
 
     async def namespaces(self) -> list[str]:
-        """Those in which the person sees any object."""
+        """The namespaces in which the person sees any object."""
         lists = self.cluster.lists
         return sorted(
             {name for watch, scope in await self.visible() for name in lists[watch].namespaces(scope)}

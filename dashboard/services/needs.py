@@ -1,4 +1,4 @@
-"""The rights by which a page that is rendered once was shown, so that its socket can ask for them again."""
+"""The rights that a page needed when it was rendered, so that its socket can check them again."""
 
 from django.core import signing
 

@@ -23,7 +23,7 @@ _LONGEST_NAME = 256
 
 @dataclass(frozen=True)
 class Claim:
-    """What the proxy said of one request. With a `problem`, it names nobody."""
+    """What the proxy's headers say of one request. If `problem` is set, they name nobody."""
 
     name: str = ""
     identity: Identity | None = None
@@ -77,7 +77,7 @@ def _is_proxy(peer: str, settings: config.AuthProxy) -> bool:
 
 
 def _text(value: bytes) -> str:
-    """Empty for what is no name."""
+    """The header's value as text, or "" if it cannot be a name."""
     try:
         name = value.strip().decode()
     except UnicodeDecodeError:

@@ -42,7 +42,7 @@ class Declined(Exception):
 
 
 class ProviderAway(Exception):
-    """The provider gave no verdict, so a session lives on."""
+    """The provider could not be asked or gave no answer, so the session is kept."""
 
     def __init__(self, retry_after: float = 1) -> None:
         super().__init__("The identity provider is not answering. Try again shortly.")
@@ -130,7 +130,7 @@ def _with_claims(grant: Json, id_token: Json, token: Json) -> Json:
 
 
 def _has_too_many_groups(claims: Json) -> bool:
-    """Microsoft Entra ID then sends a pointer to its own API instead."""
+    """Whether Microsoft Entra ID has replaced a long list of groups with a pointer to its own API."""
     name = _settings().groups_claim
     flagged = name == "groups" and claims.get("hasgroups") in (True, "true")
     return flagged or name in mapping(claims.get("_claim_names"))

@@ -14,7 +14,7 @@ def seal(secret: str) -> str:
 
 
 def unseal(sealed: str) -> str:
-    """Empty if it cannot be read, as after a change of the secret key."""
+    """The secret, or "" if it cannot be decrypted, as after a change of the secret key."""
     try:
         return _fernet().decrypt(sealed).decode()
     except InvalidToken:

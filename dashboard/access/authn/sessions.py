@@ -26,7 +26,7 @@ _TURNS = [threading.Lock() for _ in range(64)]
 
 
 class Unconfirmed(Exception):
-    """Whoever vouches for the person cannot be asked. The session lives on, and opens nothing meanwhile."""
+    """The cluster or provider cannot confirm the person now. The session is kept, but grants nothing."""
 
 
 def open_session(key: str) -> SessionBase:
@@ -83,7 +83,7 @@ async def verify(user: User | None, token: str, cluster_tokens: tokens.Tokens | 
 
 
 def subject_of(identity: Identity) -> str:
-    """With the uid, a ServiceAccount that is deleted and made again is another person."""
+    """The token's subject. It includes the uid, so a recreated ServiceAccount is another person."""
     return f"{identity.user} {identity.uid}".strip()[:512]
 
 

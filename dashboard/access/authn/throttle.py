@@ -52,7 +52,7 @@ def begin(name: str, request: HttpRequest) -> SigninAttempt:
 
 
 def unanswered(attempt: SigninAttempt) -> None:
-    """Trying again during an outage must not lock anyone out after it."""
+    """Takes back an attempt that got no answer, so that retries during an outage lock nobody out."""
     attempt.delete()
 
 

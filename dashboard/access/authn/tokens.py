@@ -24,7 +24,7 @@ class Tokens:
         self._cache: ReviewCache[Identity | None] = ReviewCache()
 
     async def identify(self, token: str, fresh: bool = False) -> Identity | None:
-        """None for a token that the cluster does not accept. Raises NoAnswer."""
+        """The token's identity, or None if the cluster rejects it. Raises NoAnswer."""
         if not _TOKEN.fullmatch(token):
             return None
         digest = hashlib.sha256(token.encode()).digest()
@@ -33,7 +33,7 @@ class Tokens:
         return await self._cache.get(digest, lambda: self._review(token), grace=True)
 
     def was_accepted(self, token: str) -> bool:
-        """When it was last checked. Only `identify` tells whether it still is."""
+        """Whether the token was accepted at its last check. Only `identify` tells whether it still is."""
         return self._cache.last(hashlib.sha256(token.encode()).digest()) is not None
 
     async def _review(self, token: str) -> Identity | None:

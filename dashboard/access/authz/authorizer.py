@@ -1,4 +1,4 @@
-"""All that one cluster is asked about people."""
+"""The reviews, namespaces and tokens with which one cluster decides who may do what."""
 
 from django.http import HttpRequest
 
@@ -20,6 +20,6 @@ class Authorizer:
 
 
 def authorizer_of(request: HttpRequest) -> Authorizer:
-    """That of the cluster which the request is for. The gate has chosen it."""
+    """The authorizer of the request's cluster, which the gate has chosen."""
     authorizer: Authorizer = vars(request)["authorizer"]
     return authorizer

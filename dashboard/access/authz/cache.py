@@ -26,7 +26,7 @@ _OUTAGE_SECONDS = 10.0
 
 
 class NoAnswer(Exception):
-    """The API server did not say. The message tells why."""
+    """The API server did not answer a review. The message says why."""
 
 
 class ReviewCache(Generic[A]):
@@ -44,7 +44,7 @@ class ReviewCache(Generic[A]):
         return known if known and self._clock() - known[1] < FRESH_SECONDS else None
 
     def last(self, question: Hashable) -> A | None:
-        """However old it is, so it must grant nothing."""
+        """The last answer, however old. It must not be used to grant anything."""
         return known[0] if (known := self._known.get(question)) else None
 
     async def get(self, question: Hashable, ask: Callable[[], Awaitable[A]], grace: bool) -> A:

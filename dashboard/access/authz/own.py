@@ -21,18 +21,18 @@ _NO_NAMESPACE = "no.namespace"
 
 
 class OwnAccess:
-    """Its requests raise ApiError. The cluster's `namespaces` are those that the person named."""
+    """The user's rights. Raises ApiError. The cluster's `namespaces` are those that the person named."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.user = ""
         self.namespaces: tuple[str, ...] = ()
         """Where to ask about a kind that may not be read everywhere."""
         self.scopes: dict[str, Scopes] = {}
-        """By kind, once it has been reviewed."""
+        """Where each kind may be read, once it has been reviewed."""
         self._cluster = cluster
         self._named = cluster.namespaces
         self._rules: dict[str, list[Json] | None] = {}
-        """By namespace; None where the cluster cannot list them all."""
+        """The user's rules by namespace; None where the cluster cannot list them all."""
         self._slots = asyncio.Semaphore(_PARALLEL)
 
     async def identify(self) -> None:
@@ -63,7 +63,7 @@ class OwnAccess:
         self._rules = dict(zip(places, await asyncio.gather(*map(self._rules_in, places)), strict=True))
 
     def may_list_somewhere(self, kind: Kind) -> bool:
-        """Until the kind has been reviewed, this is what the rules suggest."""
+        """Whether the kind may be listed in any namespace. Before its review, the rules give an estimate."""
         if kind.name in self.scopes:
             return bool(self.scopes[kind.name])
         return any(
@@ -73,7 +73,7 @@ class OwnAccess:
         )
 
     async def _listed_namespaces(self) -> tuple[str, ...]:
-        """Empty if they are too many to ask about."""
+        """The cluster's namespaces, or none if they are too many to review."""
         page = await self._cluster.client.get(NAMESPACES.path(), {"limit": str(MAX_NAMESPACES)})
         if dig(page, "metadata", "continue"):
             return ()

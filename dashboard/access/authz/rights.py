@@ -24,7 +24,7 @@ class Rights:
     def __init__(self, user: User, authorizer: Authorizer) -> None:
         self.user = user
         self.unanswered = ""
-        """Why a question that counted as a no got no answer."""
+        """Why a review failed, if one was counted as a denial for lack of an answer."""
         self.granted: dict[Question, None] = {}
         """The reads that were allowed so far, in order, and without the identity."""
         self._created: dict[str, datetime | None] = {}

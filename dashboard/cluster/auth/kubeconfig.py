@@ -22,7 +22,7 @@ _TEXT = "tag:yaml.org,2002:str"
 
 
 class _Loader(yaml.SafeLoader):
-    """To kubectl, a date and a lone = are text."""
+    """Reads a date and a lone = as text, as kubectl does."""
 
 
 for _tag in ("timestamp", "value"):
@@ -67,7 +67,7 @@ class Context:
     cluster: Section
     user: Section
     login: str = field(default="", repr=False)
-    """NAME:PASSWORD, for basic authentication."""
+    """`NAME:PASSWORD`, for basic authentication."""
 
     def impersonation(self) -> Headers:
         """The headers for `as`, `as-uid`, `as-groups` and `as-user-extra`."""

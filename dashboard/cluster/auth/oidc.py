@@ -70,7 +70,7 @@ def _usable(config: Section) -> str:
 
 
 def _renew(paths: str, context: Context) -> str:
-    """Dashboards take turns, and the second finds the token of the first."""
+    """Renews the token under a lock, so that a second dashboard finds the first one's token."""
     try:
         with context.user.file.open("rb") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
@@ -96,7 +96,7 @@ def _renew(paths: str, context: Context) -> str:
 
 @contextlib.contextmanager
 def _kubectl_lock(file: Path) -> Iterator[None]:
-    """kubectl holds it for a moment. One that was left behind must not cost the new token."""
+    """Takes kubectl's lock file. A stale one is not waited for long, or the new token would be lost."""
     lock, held = Path(f"{file}.lock"), False
     for _ in range(20):
         try:

@@ -41,7 +41,7 @@ class ExecCredential:
     certificate: bytes = field(repr=False)
     key: bytes = field(repr=False)
     renew_at: float
-    """By the wall clock, which goes on while a laptop sleeps."""
+    """When to run the plugin again. It is wall-clock time, which goes on while a laptop sleeps."""
 
 
 @dataclass

@@ -9,7 +9,7 @@ SOCKS = ("socks5", "socks5h")
 
 
 def parse(value: str) -> URL | None:
-    """None for what is not the address of a proxy."""
+    """The proxy's URL, or None if the value is not one."""
     try:
         url = URL(value if "://" in value else f"http://{value}")
     except ValueError:

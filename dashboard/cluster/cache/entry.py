@@ -35,7 +35,7 @@ class Entry:
     created: datetime | None
     labels: Mapping[str, str]
     owners: tuple[tuple[str, str], ...]
-    """The uid and name of each."""
+    """The uid and name of each owner."""
     health: Health
     cells: tuple[Cell, ...]
     words: str
@@ -80,7 +80,7 @@ class Entry:
 
     @property
     def size(self) -> int:
-        """The length of `json`."""
+        """The length of `json`, in bytes."""
         return zstandard.frame_content_size(self.packed)
 
     @property
@@ -88,7 +88,7 @@ class Entry:
         return zstandard.ZstdDecompressor(_DICTIONARY).decompress(self.packed)
 
     def emptied(self) -> "Entry":
-        """With the summary alone."""
+        """A copy that keeps the summary and drops the JSON."""
         return replace(self, packed=_pack(b"{}"))
 
     def load(self) -> Resource:

@@ -19,7 +19,7 @@ class EventIndex:
         return len(self._by_uid.get(uid, ()))
 
     def by_name(self, subject: Key) -> list[Event]:
-        """Those whose writers gave no real uid."""
+        """The Events whose writers gave no real uid."""
         return list(self._by_name.get(subject, {}).values())
 
     def update(self, old: Event | None, new: Event | None) -> None:

@@ -20,12 +20,12 @@ from dashboard.resources.objects import Key, Resource, dig, text
 
 
 class EventWatch:
-    """Its owner keeps `run` going."""
+    """Hands each Event to the informer of its kind. The cluster keeps `run` going."""
 
     def __init__(self, client: Client, namespaces: Sequence[str]) -> None:
         self._client = client
         self.scopes: Scopes = dict.fromkeys(namespaces or [""], True)
-        """They may be replaced while nobody follows."""
+        """The namespaces to watch. They may be replaced only while no informer follows."""
         self._followers: dict[Informer[Event], str] = {}
         self._reflectors: dict[str, Reflector] = {}
         self._replaced = asyncio.Event()
@@ -69,7 +69,7 @@ class EventWatch:
 
 
 class _Dispatcher:
-    """The sink of one set of reflectors. It serves those who followed when it was made, while they do."""
+    """The sink of one set of reflectors. It serves only the informers that followed when it was made."""
 
     def __init__(self, followers: Mapping[Informer[Event], str]) -> None:
         self.reflectors: dict[str, Reflector] = {}

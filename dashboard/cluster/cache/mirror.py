@@ -25,7 +25,7 @@ _NARROW_WATCHES = 4
 
 
 class _Watch:
-    """A reflector and its sink."""
+    """One reflector, and the sink that holds its objects."""
 
     def __init__(self, mirror: "Mirror", kind: Kind, namespace: str, query: Query) -> None:
         self.objects: dict[Key, Resource] = {}
@@ -69,7 +69,7 @@ class Mirror(Reader):
         """`on_delete` is given the last state of an object that a watch sees go."""
         super().__init__(client)
         self.changed = asyncio.Event()
-        """Set when an answer may have become another."""
+        """Set when the answer to an earlier read may have changed."""
         self.on_delete = on_delete
         self._direct = Reader(client)
         self._watches: dict[tuple[str, Query], _Watch] = {}

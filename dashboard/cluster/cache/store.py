@@ -23,7 +23,7 @@ T = TypeVar("T", bound=Stored)
 
 class Source(Enum):
     WATCH = auto()
-    """Seen as it happened."""
+    """A watch reported it as it happened."""
     LIST = auto()
     """Found by a list: it happened at some time while nothing was watching."""
     LOCAL = auto()
@@ -38,7 +38,7 @@ class Update(Generic[T]):
     new: T | None
     source: Source
     item: T
-    """`new`, or for a removal the last state that is known."""
+    """The new state, or for a removal the last state that is known."""
 
 
 class Store(Generic[T]):

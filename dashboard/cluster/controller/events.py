@@ -46,13 +46,13 @@ class _Series:
     pause: float = FIRST_PAUSE
     not_before: float = 0.0
     scheduled: bool = False
-    """It waits for its timer, is in the queue or is being sent."""
+    """Whether it is waiting for its timer, in the queue or being sent."""
     timer: asyncio.TimerHandle | None = None
 
 
 @dataclass(slots=True)
 class _Budget:
-    """How much news one object may have."""
+    """Limits how many new Events one object may get."""
 
     left: float = BURST
     counted_at: float = 0.0

@@ -27,7 +27,7 @@ from dashboard.history.visibility import Visibility
 
 
 def visibility(request: HttpRequest) -> Visibility:
-    """Asks the cluster once for each request."""
+    """What the person may see. The cluster is asked once for each request."""
     if "visibility" not in vars(request):
         assert isinstance(request.user, User)
         vars(request)["visibility"] = async_to_sync(Visibility.of)(
@@ -38,7 +38,7 @@ def visibility(request: HttpRequest) -> Visibility:
 
 
 def _spans(request: HttpRequest) -> bool:
-    """A superuser's lists span all clusters in the database, also those that are no longer served."""
+    """Whether the lists cover every cluster in the database, served or not, as a superuser's do."""
     if "spans" not in vars(request):
         seen = visibility(request)
         vars(request)["spans"] = seen.superuser and Cluster.objects.exclude(name=seen.cluster).exists()
@@ -89,14 +89,14 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return False
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Only what the page offers. A free lookup could ask about Events that the person may not read."""
+        """Allows only the page's filters. A free lookup could probe Events that the person may not read."""
         dates = {f"{self.date_hierarchy}__{part}" for part in ("year", "month", "day")}
         return lookup in dates | {getattr(each, "parameter_name", "") for each in self.list_filter}
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        """Pages write an object as namespace/name, so that finds it too."""
+        """Also finds an object by namespace/name, which is how pages write it."""
         for term in smart_split(search_term):
             found, _ = super().get_search_results(request, queryset, term)
             namespace, slash, name = clean(term, 1024).partition("/")

@@ -23,7 +23,7 @@ def health(subject: Subject) -> str:
 
 
 def inner(fields: Json, name: str) -> object:
-    """Without the wrapping, where `name` is the only field."""
+    """The value of `name` if that is the only field, and otherwise all fields."""
     return fields[name] if list(fields) == [name] else fields
 
 

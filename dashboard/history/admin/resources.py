@@ -157,7 +157,7 @@ class ResourceAdmin(ReadOnlyAdmin):
 
     @admin.action(description="Review…")
     def review_selected(self, request: HttpRequest, subjects: QuerySet[Subject]) -> HttpResponse:
-        """A list shows no specs, so they are put before the reviewer first."""
+        """Shows the specs before the review is stored, because the list does not show them."""
         chosen = list(subjects[: MARKED_AT_ONCE + 1])
         if not 0 < len(chosen) <= MARKED_AT_ONCE:
             problem = f"Select between 1 and {MARKED_AT_ONCE} objects to review."
@@ -232,7 +232,7 @@ class AllResourcesAdmin(ResourceAdmin):
 
 @transaction.atomic
 def _store_once(person: str, reviews: list[Review]) -> None:
-    """A double click sends a form twice, perhaps to two replicas. The lock on the account orders the two."""
+    """Stores a review once, even if a double click reaches two replicas, by locking the account."""
     list(User.objects.select_for_update().filter(username=person))
     same = ("cluster_id", "uid", "version", "note")
     recent = set(Review.objects.filter(person=person, time__gte=timezone.now() - _REPEAT).values_list(*same))

@@ -1,4 +1,4 @@
-"""Where an object stands with its reviews, and the record of what a reviewer was looking at."""
+"""An object's review status, and the record of what a reviewer was looking at."""
 
 import base64
 from dataclasses import dataclass

@@ -32,7 +32,7 @@ class Actor:
     method: str = ""
     address: str = ""
     batch: str | None = None
-    """Set while they make writes that are one change."""
+    """Set while the person makes several writes that are one change."""
 
     @classmethod
     def of(cls, request: HttpRequest) -> "Actor":
@@ -105,7 +105,7 @@ def dump(changes: list[FieldDiff]) -> str:
 
 
 def _bounded(change: FieldDiff) -> dict[str, object]:
-    """Of two long values, the part in which they begin to differ."""
+    """Shortens two long values to the part where they begin to differ."""
     sides = {side: value for side, value in (("old", change.old), ("new", change.new)) if value is not ABSENT}
     texts = {
         side: value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)

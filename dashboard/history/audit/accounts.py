@@ -92,7 +92,7 @@ def _state(instance: User | Group) -> Json:
 
 
 def _saving(sender: type[User | Group], instance: User | Group, raw: bool, **_: Any) -> None:
-    """Before the change, so that a change whose entry cannot be stored is not made."""
+    """Audits a change before it is saved, so that it is not made if its entry cannot be stored."""
     before = sender.objects.filter(pk=instance.pk).first() if instance.pk else None
     changes = diff(_state(before) if before else {}, _state(instance))
     if isinstance(before, User) and isinstance(instance, User) and before.password != instance.password:

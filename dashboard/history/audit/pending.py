@@ -28,7 +28,7 @@ def in_flight() -> bool:
 
 
 def close_abandoned(since: datetime | None = None) -> datetime:
-    """Marks them `unknown`. Returns the `since` that spares the next call from reading the whole log."""
+    """Marks abandoned entries `unknown`. Returns a `since`, so the next call need not read the whole log."""
     until = timezone.now() - ABANDONED_AFTER
     pending = AuditEntry.objects.filter(result=Result.PENDING, time__lt=until)
     for entry in list(pending.filter(time__gte=since) if since else pending):

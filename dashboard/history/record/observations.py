@@ -29,7 +29,7 @@ class ObjectObservation:
     local: bool = False
     """Only this process's assessment changed. The state itself may be out of date."""
     restored_after: datetime | None = None
-    """The cluster was restored from a backup between this time and `time`."""
+    """Whether this state came after a gap in the watch, during which the cluster may have been restored."""
 
     @property
     def listed(self) -> bool:
@@ -81,7 +81,7 @@ class VerdictObservation:
 
 @dataclass(frozen=True, slots=True)
 class Identified:
-    """What follows is of the cluster with this uid."""
+    """Marks that the following observations belong to the cluster with this uid."""
 
     uid: str
     time: datetime
@@ -158,7 +158,7 @@ class Buffer:
         return batch
 
     def drop(self, count: int) -> int:
-        """Returns their size."""
+        """Removes the oldest items, and returns their size."""
         size = sum(_size(self._queue.popleft()) for _ in range(count))
         self.size -= size
         return size

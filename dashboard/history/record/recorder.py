@@ -148,7 +148,7 @@ class Recorder:
         )
 
     async def _sweep(self) -> bool:
-        """A bounded part of the housekeeping. Says whether there is more."""
+        """Does a bounded part of the housekeeping, and returns whether more is left."""
         more = await self._in_thread(partial(grouping.backfill, self._cluster.name))
         self.changes_recorded.send(set())
         return more or await self._in_thread(retention.sweep)
@@ -241,7 +241,7 @@ class Recorder:
                 self.add(EventObservation(watch.name, event, _own_time(event, now)), bool(entry.owners))
 
     def _restored_after(self, watch: KindCache, update: Update[Entry]) -> datetime | None:
-        """A list is never older than what its own process saw before it, unless the cluster went back."""
+        """Detects a restore: a list is older than what this process saw before only if etcd went back."""
         old, new = update.old, update.new
         if update.source is Source.LIST and old and new and new.version < old.version:
             return self._listed_at.get((watch.name, new.key.namespace)) or self._listed_at.get(
@@ -264,7 +264,7 @@ class Recorder:
 
 
 def _bears_on_changes(seen: Observation) -> bool:
-    """Every edit is followed by a verdict, if only that it is waiting."""
+    """Whether an observation can affect a change. Every edit is followed by a verdict, if only waiting."""
     if isinstance(seen, ObjectObservation):
         return seen.deleted and not seen.entry.owners
     return isinstance(seen, VerdictObservation | CompleteList)

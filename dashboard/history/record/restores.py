@@ -45,7 +45,7 @@ def needs_check(seen: Observation) -> bool:
 
 
 def disputed(cluster: str, batch: Sequence[Observation]) -> list[Subject]:
-    """The objects of which the batch and history disagree, in a way that only the cluster can settle."""
+    """The objects on which the batch and history disagree, so that the cluster must be asked."""
     subjects = Subject.objects.filter(cluster__name=cluster)
     if isinstance(listed := batch[0], CompleteList):
         present = subjects.filter(kind=listed.kind, deleted=False)
@@ -104,7 +104,7 @@ async def settle(
 
 
 async def _read(cluster: Cluster, subject: Subject) -> Resource | None:
-    """By a list, because the right to get is one that a watch does not need."""
+    """Reads an object through a list, since the dashboard's account may lack the right to get."""
     path = cluster.watches[subject.kind].presumed_kind.path(subject.namespace)
     selector = "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", subject.name)
     page = await cluster.client.get(path, {"fieldSelector": selector}, timeout=_READ_SECONDS)

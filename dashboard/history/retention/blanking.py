@@ -10,7 +10,7 @@ PURGED = "(purged)"
 
 
 def entries(chosen: dict[str, str]) -> QuerySet[AuditEntry]:
-    """Those about objects of a cluster. They outlive the objects' history, so they are found by name."""
+    """The audit entries about a cluster's objects. They outlive history, so they are found by name."""
     return AuditEntry.objects.filter(**chosen).exclude(kind="")
 
 

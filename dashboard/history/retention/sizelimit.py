@@ -57,7 +57,7 @@ class SizeLimit:
         """The bytes that may be written before the next look."""
         self._excess = 0
         self._removers: list[Callable[[int], int]] = []
-        """Those that may still find something. Finding nothing takes a whole scan, so it happens once."""
+        """The removers that may still find something. Each is dropped after one empty, and so whole, scan."""
         self._warned = False
 
     @property
@@ -177,7 +177,7 @@ def _remove_events(wanted: int) -> int:
 
 
 def _remove_the_rest(wanted: int) -> int:
-    """Spec changes and deleted objects go by age alike, so that objects that come and go displace neither."""
+    """Removes spec changes and deleted objects together by age, so that neither displaces the other."""
     deleted = Subject.objects.filter(deleted=True).order_by("changed")
     horizon: datetime | None = _superseded().values_list("time", flat=True)[_ROWS - 1 : _ROWS].first()
     due = deleted.filter(changed__lte=horizon) if horizon else deleted

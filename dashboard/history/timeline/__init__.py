@@ -57,7 +57,7 @@ class TimelineEntry:
 
     @property
     def fingerprint(self) -> Hashable:
-        """Equal for as long as the line reads the same. A stored snapshot never changes."""
+        """A value that stays equal while the line reads the same. A stored snapshot never changes."""
         step = self.revision
         return (
             (self.time, self.subject.deleted, self.previous_version, self.writer, self.deleter, self.timing),
@@ -95,7 +95,7 @@ class TimelineEntry:
 
     @property
     def credits_each_section(self) -> bool:
-        """Whether one name beside the title would claim too much."""
+        """Whether each section names its writer, as one name beside the title would claim too much."""
         return len(self.sections) > 1 and not (self.person and self._is_one_write)
 
     @cached_property
@@ -158,14 +158,14 @@ def with_predecessors(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
 
 
 def without_snapshots(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
-    """Enough for the fingerprints of lines. Those that are to be read need `with_snapshots`."""
+    """The revisions without their bodies: enough for fingerprints. Reading a line needs `with_snapshots`."""
     return revisions.defer("body").annotate(previous_version=_of_predecessor("version"))
 
 
 def with_snapshots(
     lines: Sequence[TimelineEntry], known: Callable[[TimelineEntry], bool]
 ) -> list[TimelineEntry]:
-    """Loads those of the lines that are not `known`, in one query. A step pruned meanwhile is left out."""
+    """Loads the snapshots of lines that are not `known`, in one query. Pruned steps are left out."""
     steps = {line.revision.pk: line for line in lines if line.revision and not known(line)}
     for revision in with_predecessors(Revision.objects.filter(pk__in=steps)):
         line = steps.pop(revision.pk)

@@ -23,7 +23,7 @@ _OTHER_POLICIES = frozenset({"foregroundDeletion", "orphan"})
 
 
 Life = tuple[int, int]
-"""A subject, and the offset of one of its epochs. After a restore of etcd, all can happen to it again."""
+"""A subject with the offset of one epoch. After a restore of etcd, its versions can occur again."""
 
 
 def life_of(subject: Subject, version: int) -> Life:
@@ -31,7 +31,7 @@ def life_of(subject: Subject, version: int) -> Life:
 
 
 class Attribution:
-    """For some revisions. It costs one query, and two more if a person has deleted one of their objects."""
+    """Finds the people behind some revisions, in one query, or three if one of them deleted an object."""
 
     def __init__(self, revisions: Sequence[Revision], subjects: dict[int, Subject]) -> None:
         self._writes: dict[tuple[int, int], AuditEntry] = {}
@@ -100,7 +100,7 @@ def _first_terminating(subjects: dict[int, Subject]) -> dict[Life, Revision]:
 
 
 def _could_begin(entry: AuditEntry, request: Revision) -> bool:
-    """An entry is stored before its write is sent, so it is older than all that the write causes."""
+    """Whether the entry can have begun the deletion. It is stored before its write, so it must be older."""
     state: Resource = request.resource
     if entry.time > request.time or _OTHER_POLICIES.intersection(state.finalizers):
         return False

@@ -23,7 +23,7 @@ class Segment:
 
 
 def segments(subject: Subject, now: datetime) -> list[Segment]:
-    """Before a step that was not seen happening, the time of the change is not known, nor is the state."""
+    """The chart's segments. The state is unknown before a step that was not seen happening."""
     rows = subject.revisions.order_by("-version").values_list(
         "version", "time", "health", "sighting", "follows_pruned"
     )

@@ -126,7 +126,7 @@ def _check_database() -> None:
 
 
 def _choose_kinds() -> None:
-    """The defaults name the installed apps' kinds, which are known only after the settings have been read."""
+    """Sets the default kinds. They include the installed apps', which are known only after the settings."""
     if (shown := config.current().kinds) is None:
         own = [extension.kind for extension in extensions.installed()]
         os.environ["DASHBOARD_KINDS"] = ",".join([*own, "@workloads"])

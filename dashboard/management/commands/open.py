@@ -94,7 +94,7 @@ def _require_loopback(bind: str) -> None:
 
 
 def _allow_many_watches() -> None:
-    """Each kind takes a connection for each namespace, and a desktop's limit may be 256 files."""
+    """Raises the limit on open files: each kind takes a connection per namespace, and it may be 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         if 0 <= soft < _OPEN_FILES:

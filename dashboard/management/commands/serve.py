@@ -58,7 +58,7 @@ class Command(BaseCommand):
 
 
 def _prepare_database() -> bool:
-    """A full disk must not stop reconciling, nor keep a pod from being there for `purgehistory`."""
+    """Prepares the database. A full disk must stop neither reconciling nor the pod for `purgehistory`."""
     try:
         preparing.prepare_database()
     except preparing.DiskFull as error:

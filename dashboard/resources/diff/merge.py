@@ -30,7 +30,7 @@ class Conflict:
 
     @property
     def id(self) -> str:
-        """Covers both values, so that a choice never gives up one that its box did not show."""
+        """The conflict's id. It covers both values, so a choice never discards a value that was not shown."""
         return f"{_digest(self.path, self.mine)}-{_digest(self.path, self.theirs)}"
 
 
@@ -90,7 +90,7 @@ class _Merger:
         return mine if keeps else theirs
 
     def unopposed(self, path: Path, base: Any, mine: Any, schema: Schema) -> Any:
-        """Mine, less the parts of it that were given up."""
+        """Mine, without the parts that lost a conflict."""
         if not self.given_up or not isinstance(mine, dict | list):
             return mine
         before, theirs = len(self.conflicts), base if type(base) is type(mine) else type(mine)()
@@ -135,7 +135,7 @@ class _Merger:
 
 
 def follow(path: Path, merged: Json, mine: Json, schema: Schema) -> Path:
-    """Where a place in the result of a merge is in mine. An item that mine lacks gives its list."""
+    """Maps a path in the merged result to its path in mine. An item that mine lacks maps to its list."""
     found: Path = ()
     for depth, step in enumerate(path):
         if isinstance(step, int):

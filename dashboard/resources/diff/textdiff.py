@@ -115,12 +115,12 @@ def _words(old: str, new: str, width: int) -> tuple[list[Part], list[Part]]:
 
 
 def _whole_words(text: str, shared: int) -> int:
-    """Less the start of the word in which the shared part ends."""
+    """Shortens the shared part, so that it does not end within a word."""
     word = _WORD_END.match(text[max(0, shared - _AROUND) : shared][::-1])
     return shared - (word.end() if word else 0)
 
 
 def _fit(text: str, width: int) -> str:
-    """Both ends stay, since a difference is at each of them."""
+    """Cuts the middle out of a long run, since there is a difference at each end."""
     half = max(width // 2, _AROUND + 1)
     return text if len(text) <= 2 * half else f"{text[:half]}…{text[-half:]}"

@@ -188,7 +188,7 @@ def _owned_below(owned: Owned, name: str, schema: Schema) -> Owned:
 
 
 def _is_unwritten(owned: Owned, value: Any) -> bool:
-    """Go gives every container its `resources`, so a client owns that but not what admission adds."""
+    """Whether no client wrote a value. Go always sends `resources`, but not what admission adds to it."""
     return owned == [] or (owned == [{}] and not {"limits", "requests"}.isdisjoint(mapping(value)))
 
 

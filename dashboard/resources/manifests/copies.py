@@ -73,7 +73,7 @@ class Origin:
 
 
 def _metadata_digest(original: Resource) -> str:
-    """Too short to confirm a guess at an annotation's value."""
+    """A digest of labels and annotations, too short to confirm a guess at an annotation's value."""
     metadata = mapping(content(assigned.portable(original.raw)[0]).get("metadata"))
     return hashlib.sha256(json.dumps(metadata, sort_keys=True).encode()).hexdigest()[:4]
 

@@ -99,7 +99,7 @@ def _problem(message: str, field: str, sent: Json) -> FieldError:
 
 
 def _entry(path: Path, message: str, sent: Json) -> Path:
-    """A complaint about a label, or any other entry of a map, names only the map and quotes the culprit."""
+    """Finds the map entry, such as a label, that a complaint quotes. The complaint names only the map."""
     quoted = _INVALID.search(message)
     try:
         culprit = json.loads(quoted[1]) if quoted else None
@@ -114,7 +114,7 @@ def _entry(path: Path, message: str, sent: Json) -> Path:
 
 
 def _mistyped(found: str, field: str, go_type: str, sent: Json, schema: Schema) -> list[FieldError]:
-    """Go names a field without list indexes and map keys, so only the schema tells which item is meant."""
+    """Finds a value of the wrong type by the schema, since Go names a field without indexes and map keys."""
     steps = [step for step in field.split(".") if step[:1].islower()]
     word, _, number = found.partition(" ")
     given = {"bool": "boolean"}.get(word, word)

@@ -12,7 +12,7 @@ _HANDSHAKE_SECONDS = 20
 
 
 def serve(application: Application, listener: socket.socket, on_ready: Callable[[], object]) -> None:
-    """Until SIGINT or SIGTERM."""
+    """Serves until SIGINT or SIGTERM."""
 
     def adopt() -> None:
         bodylimit.install(server.http_factory)

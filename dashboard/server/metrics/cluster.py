@@ -46,7 +46,7 @@ class ClusterMetrics(Collector):
         yield from (watches, restarts, held)
 
     def _informers(self) -> dict[tuple[str, str], list[Informer[Any]]]:
-        """By the kind that they serve and the resource that they follow."""
+        """The informers, by the kind that they serve and the resource that they follow."""
         found: dict[tuple[str, str], list[Informer[Any]]] = {}
         for name, watch in self._cluster.watches.items():
             found[name, name] = [watch.objects]

@@ -22,7 +22,7 @@ from dashboard.web.live.hub import Hub
 
 
 class Endpoint:
-    """Takes its port at once, so that a busy one stops the start."""
+    """The metrics server. It takes its port at once, so that a busy port stops the start."""
 
     def __init__(self, host: str, port: int) -> None:
         try:

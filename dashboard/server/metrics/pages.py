@@ -66,7 +66,7 @@ class PageMetrics(Collector):
             self._to_effect.labels(edit.kind).observe(move.took)
 
     def _objects(self) -> Iterator[Metric]:
-        """Only failures are told by namespace, so that a healthy cluster of any size has few series."""
+        """Counts objects. Only failures get a namespace label, so that a healthy cluster has few series."""
         objects = GaugeMetricFamily(
             "greetings_dashboard_objects", "Objects by health.", labels=["kind", "health"]
         )
@@ -96,6 +96,6 @@ class PageMetrics(Collector):
 
 
 def most_failed(by_namespace: Mapping[str, Counter[State | None]]) -> list[tuple[int, str]]:
-    """Relations go by name, so that every scrape and every replica picks the same namespaces."""
+    """The namespaces with most failures. Ties go by name, so every scrape and replica picks the same."""
     failing = [(count, name) for name, counts in by_namespace.items() if (count := counts.get(State.FAILED))]
     return heapq.nlargest(MAX_NAMESPACES, failing)

@@ -35,7 +35,7 @@ class ChangedObject:
     ref: ObjectRef
     time: datetime
     found: bool
-    """Nothing was watching when it was made."""
+    """Whether it was found later, because nothing was watching when it was made."""
     action: str
     what: str
     verdict: Verdict | None
@@ -63,7 +63,7 @@ class ChangeSummary:
     people: tuple[str, ...]
     managers: tuple[str, ...]
     objects: tuple[ChangedObject, ...]
-    """The gravest verdict first."""
+    """The changed objects, the gravest verdict first."""
     followed: tuple[Consequence, ...]
     awaits_person: bool
     cluster: ServedCluster
@@ -83,7 +83,7 @@ class ChangeSummary:
 
     @property
     def took(self) -> float | None:
-        """Until the last of its objects took effect."""
+        """The seconds until the last of its objects took effect."""
         effective = [each for each in self.objects if each.verdict is Verdict.EFFECTIVE]
         if self.verdict not in (Verdict.EFFECTIVE, Verdict.UNVERIFIED) or any(
             each.took is None for each in effective
@@ -123,7 +123,7 @@ class ChangeReader:
         return [self.live_scope.cluster]
 
     def read(self, limit: int = PAGE_SIZE) -> ChangePage:
-        """Newest first."""
+        """One page of changes, newest first."""
         edits, wanted = self.visible_edits().filter(self.query.edits()), self.query.verdict
         edits = (edits.filter(verdict=wanted) if wanted else edits).order_by("-began", "-change")
         found: list[ChangeSummary] = []
@@ -292,7 +292,7 @@ def ref_of(subject: Subject) -> ObjectRef:
 
 
 def _gravity(changed: ChangedObject) -> tuple[int, bool]:
-    """Of two that failed, the one whose cause is nearest says it best."""
+    """Sorts by verdict. Services, Ingresses and ConfigMaps come last, being further from the cause."""
     rank = changed.verdict.rank if changed.verdict else len(Verdict)
     return rank, changed.kind in ("Service", "Ingress", "ConfigMap")
 

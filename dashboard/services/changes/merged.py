@@ -26,7 +26,7 @@ class AllChangesReader:
 
     @property
     def clusters(self) -> list[ServedCluster]:
-        """Those that answered."""
+        """The clusters that answered."""
         return [reply.cluster for reply in self.replies if reply.value]
 
     def read(self, limit: int = PAGE_SIZE) -> ChangePage:

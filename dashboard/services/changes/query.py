@@ -52,7 +52,7 @@ class ChangeQuery:
         return _moment("since", self.since), _moment("until", self.until)
 
     def edits(self) -> Q:
-        """A change matches if one of its edits does. Its verdict is that of them all, so that is left out."""
+        """The filter on edits. It leaves out the verdict, which belongs to the change as a whole."""
         since, until = self.span()
         wanted = {
             "namespace": self.namespace,

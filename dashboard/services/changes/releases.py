@@ -22,11 +22,11 @@ class Member(NamedTuple):
 class ReleaseReader:
     live_scope: LiveScope
     namespace: str
-    """That of the release, or of its objects."""
+    """The namespace of the release, or of its objects."""
     name: str
 
     def read(self) -> tuple[list[str], list[Member]]:
-        """The tools that mark them, and the objects, the worst off first."""
+        """The tools that mark the release, and its objects, the worst verdict first."""
         index, tools, members = self.live_scope.cluster.judgements, set(), []
         for ref, release in index.releases.items():
             if release.name != self.name or self.namespace not in (release.namespace, ref.namespace):

@@ -24,7 +24,7 @@ class Reply(Generic[T]):
     """Why there is no value, as a sentence."""
 
     def now(self) -> "Reply[T]":
-        """A live page keeps a reply for a while, and its cluster may have gone away since."""
+        """The reply as of now. A live page keeps one for a while, and its cluster may have gone since."""
         return Reply(self.cluster, problem=problem) if (problem := absence(self.cluster)) else self
 
 

@@ -1,4 +1,4 @@
-"""How the object that a copy was made of stands now.
+"""The present state of the object that a copy was made of.
 
 The note on a copy is anyone's to write, so the reader's own rights to the origin are asked.
 """
@@ -33,7 +33,7 @@ class OriginReader:
     key: Key
     watch: KindCache | None
     may_read: bool | None
-    """None if its cluster did not say."""
+    """Whether the person may read the origin. None if its cluster did not answer."""
 
     @property
     def place(self) -> tuple[str, Key]:
@@ -63,7 +63,7 @@ class OriginReader:
 
 
 async def open_origin(caller: Caller, watch: KindCache, copy: Entry) -> OriginReader | None:
-    """None unless it is a copy from one of the person's clusters."""
+    """A reader for the origin, or None unless the object is a copy from one of the person's clusters."""
     origin = Origin.noted_on(copy.load())
     cluster = next((each for each in caller.clusters if origin and each.origin_name == origin.cluster), None)
     if origin is None or cluster is None:

@@ -10,7 +10,7 @@ WRITES = ("create", "patch", "delete")
 
 
 async def by_kind(caller: Caller) -> list[tuple[Kind, list[Scope]]]:
-    """In the order of READS and, for an editable kind, WRITES."""
+    """Where each verb is allowed, in the order of READS and, for an editable kind, WRITES."""
     rows = []
     for kind in (*(watch.presumed_kind for watch in caller.cluster.shown()), EVENTS):
         verbs = READS + WRITES if caller.cluster.is_editable(kind.name) else READS

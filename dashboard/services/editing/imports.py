@@ -50,7 +50,7 @@ class PlanItem:
     kind: Kind
     body: Json
     left_out: list[FieldDiff]
-    """What the manifest has and `body` has not."""
+    """The manifest's fields that `body` leaves out."""
     effect: Effect | None = None
     seen: str = ""
     """The digest of the object in the cluster; empty if there is none."""

@@ -48,12 +48,12 @@ class Revisions:
     readable: list[RevisionChoice]
     chosen: TemplateRevision | None
     problem: Refusal | None
-    """Why none is chosen."""
+    """Why no revision is chosen."""
 
 
 @dataclass(frozen=True)
 class Workload:
-    """One that the caller may patch, as the API server had it a moment ago."""
+    """A workload that the caller may patch, as the API server had it a moment ago."""
 
     caller: Caller
     kind: Kind
@@ -175,7 +175,7 @@ class Workload:
         return rollouts.revisions_of(self.resource, found)
 
     async def _visible(self, kind: Kind, **params: str) -> list[Resource] | None:
-        """None if the person or the dashboard may not list them."""
+        """The objects, or None if the person or the dashboard may not list them."""
         if not await self.caller.rights.allows("list", kind, self.resource.namespace):
             return None
         try:

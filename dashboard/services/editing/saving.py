@@ -33,7 +33,7 @@ class SaveResult:
     """What of an earlier object is not in its draft, or will not be in the new object."""
     conflicts: list[Conflict] = field(default_factory=list)
     offer: str = ""
-    """A way on for a draft whose object is gone: "recreate" or "adopt"."""
+    """What to offer for a draft whose object is gone: "recreate" or "adopt"."""
 
 
 async def update(
@@ -99,7 +99,7 @@ class _Merge:
 
 
 def _altered(sent: Json, stored: Json) -> list[FieldDiff]:
-    """Admission may rewrite a value, and the server drops one whose feature is off."""
+    """What the server stored differently: admission may rewrite a value, or its feature may be off."""
     return [
         change
         for change in diff(sent, stored)

@@ -52,7 +52,7 @@ class ActivityQuery:
         return Q(**{field: value for field, value in wanted.items() if value})
 
     def admits(self, kind: str, key: Key) -> bool:
-        """What `objects` asks the database, for one object."""
+        """Applies to one object the filter that `objects` gives the database."""
         return (
             self.kind in ("", kind)
             and self.namespace in ("", key.namespace)

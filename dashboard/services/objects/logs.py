@@ -35,7 +35,7 @@ _PAUSE_SECONDS = 0.05
 
 _follows: Counter[int] = Counter()
 _reads: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()
-"""Both by account."""
+"""Both limits are kept by account."""
 
 
 async def obstacle(caller: Caller, pod: Key, fresh: bool = False) -> Refusal | None:

@@ -23,7 +23,7 @@ class Notice:
 
 
 def unavailable(cluster: Cluster, watch: KindCache, scope: Scope) -> Notice | None:
-    """None if the store holds all that the person may see."""
+    """Why a kind cannot be shown, or None if the store holds all that the person may see."""
     title = watch.presumed_kind.title
     if watch.kind is None and not cluster.discovered:
         return Notice(

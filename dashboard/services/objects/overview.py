@@ -106,7 +106,7 @@ class OverviewReader:
         return rows, total - len(rows)
 
     def _namespaces(self) -> list[NamespaceCounts]:
-        """Those with failures come first."""
+        """The rows of namespaces, those with failures first."""
         counts: defaultdict[str, Counter[State | None]] = defaultdict(Counter)
         kinds: defaultdict[str, list[str]] = defaultdict(list)
         for watch, scope in self.visible:

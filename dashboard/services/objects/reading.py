@@ -36,9 +36,9 @@ class ObjectState:
     verdict: Verdict | None
     reason: str
     cause: Diagnosis | None
-    """Only one that the person may read, and that tells more than `reason`."""
+    """The cause, if the person may read it and it says more than `reason`."""
     unwatched: list[str]
-    """The kinds that would tell more."""
+    """The unwatched kinds that could explain more."""
     findings: list[Diagnosis]
     about_kind: list[Diagnosis]
     manager: Diagnosis | None
@@ -49,7 +49,7 @@ class ObjectState:
 
 @dataclass(frozen=True)
 class ObjectReader:
-    """Follows a name, whichever object has it."""
+    """Reads whichever object has a name."""
 
     cluster: ServedCluster
     watch: KindCache

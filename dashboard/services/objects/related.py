@@ -1,4 +1,4 @@
-"""What an object is tied to: its labels, its original and its owners."""
+"""An object's labels, its origin and its owners."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class Relative(NamedTuple):
     kind: str
     name: str
     ref: ObjectRef | None
-    """Only for one that the person may list."""
+    """The owner's page, only if the person may list it."""
 
 
 class Related(NamedTuple):

@@ -35,7 +35,7 @@ class Relation(NamedTuple):
 class Branch(NamedTuple):
     depth: int
     relation: Relation | None
-    """None for a row that stands for what is left out."""
+    """None for a row that summarises objects which are left out."""
     text: str
 
 
@@ -129,7 +129,7 @@ class RelationsReader:
         return [Relation(ref, None, note=("absent, optional" if optional else "missing") if missing else "")]
 
     def _topmost(self, members: Members, targets: Iterable[Ref]) -> list[Relation]:
-        """A workload stands for its revisions and Pods."""
+        """The topmost owners, so that a workload replaces its revisions and Pods."""
         nodes: Iterable[Node] = (
             node
             for target in targets

@@ -35,7 +35,7 @@ class Search:
         return any(term.partition("/")[0] in _spellings(kind) for term in self.terms)
 
     def about(self, kind: Kind) -> tuple[str, ...]:
-        """The words without those for the kind. Beside other words, the start of its name will do."""
+        """The words that do not name the kind. Beside other words, the start of its name counts."""
         rest, several = [], len(self.terms) > 1 or self.selector
         for term in self.terms:
             head, _, tail = term.partition("/")
@@ -55,7 +55,7 @@ class Match(NamedTuple):
 
 
 async def find_objects(caller: Caller, search: Search, limit: int) -> list[Match]:
-    """The closest first."""
+    """The matching objects, the closest match first."""
     found = []
     for watch, scope in await caller.visible() if search else ():
         if not len(watch.store):

@@ -30,7 +30,7 @@ class KindLink(NamedTuple):
 class KindGroup(NamedTuple):
     title: str
     prominent: bool
-    """It holds a watched kind of Kubernetes' own."""
+    """Whether the group holds a watched kind of Kubernetes' own."""
     kinds: tuple[KindLink, ...]
 
 

@@ -60,7 +60,7 @@ async def changes_page(caller: Caller, params: QueryDict) -> Page:
 
 
 class RecentChangesPart(LivePart):
-    """Only the rows."""
+    """The rows of the latest changes, without filters or chart."""
 
     merge_seconds = 0.5
 
@@ -114,7 +114,7 @@ class ChangesPart(RecentChangesPart):
         super().__init__(reader, PAGE_SIZE)
 
     def _bars(self, page: ChangePage) -> list[Bar]:
-        self.refresh_in = self.refresh_in or 20  # time moves the strip on
+        self.refresh_in = self.refresh_in or 20  # the chart moves with time
         return self._reader.bars(page.changes[-1].time if page.changes else None)
 
     def _show(self, page: ChangePage, bars: list[Bar], problem: Notice | None) -> Parts:

@@ -34,7 +34,7 @@ async def change_page(caller: Caller, params: QueryDict, id: int) -> Page:
 
 @require_GET
 async def steps(request: HttpRequest, id: int) -> HttpResponse:
-    """What a row of the feed unfolds."""
+    """The steps that a row of the feed shows when it is unfolded."""
     reader = await open_changes(caller_of(request), ChangeQuery())
 
     def read() -> str:

@@ -10,7 +10,7 @@ from dashboard.web.core import links, mounts
 from dashboard.web.live.parts import Parts
 
 ALL_CLUSTERS_ROUTES = ("overview", "jump", "changes")
-"""They take `clusters=all`."""
+"""The routes that take `clusters=all`."""
 # These name a place in one cluster's history or lists.
 LOCAL_PARAMETERS = ("clusters", "uid", "before", "after", "page", "left", "right")
 
@@ -39,7 +39,7 @@ def choices(request: HttpRequest, caller: Caller, parts: Parts) -> dict[str, Any
 
 
 def _counterpart(request: HttpRequest) -> tuple[str, dict[str, str], bool]:
-    """A form about an object is not carried over: it would offer to write to its namesake."""
+    """The same page in another cluster. A form is not carried over: it would write to another object."""
     match = request.resolver_match
     assert match is not None
     route, given = match.view_name, match.kwargs

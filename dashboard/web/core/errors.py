@@ -28,7 +28,7 @@ def error_page(
     offer_sign_in: bool = False,
     home: str = "",
 ) -> HttpResponse:
-    """Touches neither session nor database, since either may be what failed.
+    """Renders an error without session or database, since either may be what failed.
 
     For htmx nothing is swapped, so a draft stays where it is, and the page shows the text as a toast.
     Without JavaScript the page is gone, so the error page hands back what was typed.
@@ -63,7 +63,7 @@ def _cluster(request: HttpRequest, signed_in: bool) -> str:
 
 
 def _typed(request: HttpRequest) -> str:
-    """Only the fields that hold drafts, and only from the dashboard's own forms."""
+    """What was typed: only the fields that hold drafts, and only from the dashboard's own forms."""
     if (
         request.method != "POST"
         or request.headers.get("Origin") != f"{request.scheme}://{request.get_host()}"
@@ -95,7 +95,7 @@ def _page_behind(request: HttpRequest) -> str:
 
 
 def sign_in_first(request: HttpRequest) -> HttpResponse:
-    """A redirect would drop a form without a word, so only a plain page view gets one."""
+    """Asks for a sign-in. Only a plain page view is redirected, as that would silently drop a form."""
     if request.method in ("GET", "HEAD") and not is_htmx(request):
         return redirect_to_login(request.get_full_path())
     kept = is_htmx(request) or _typed(request)

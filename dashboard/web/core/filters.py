@@ -132,7 +132,7 @@ def changed_lines(change: FieldDiff, width: int) -> list[textdiff.DiffLine]:
 
 @register.filter
 def visible(text: str) -> str:
-    """A change may consist of nothing but a character that has no shape, such as a carriage return."""
+    """Spells out invisible characters, since a change may consist of just a carriage return."""
     return "".join(each if each.isprintable() or each == "\t" else ascii(each)[1:-1] for each in text)
 
 
@@ -143,7 +143,7 @@ def in_context(command: str) -> str:
 
 @register.filter
 def whole_words(command: str) -> str:
-    """A line may break after any hyphen, which would split `-o` or `team-a` in two."""
+    """Keeps each word on one line. A break after a hyphen would split `-o` or `team-a` in two."""
     return mark_safe(re.sub(r"\S+", r"<span>\g<0></span>", escape(command)))
 
 

@@ -43,7 +43,7 @@ class FramePart(LivePart):
         return parts | self._states()
 
     def _states(self) -> Parts:
-        """Beside each name in the switcher."""
+        """The state of each cluster, for the switcher."""
         return {
             f"cluster-state-{index}": format_html(
                 '<span id="cluster-state-{}" class="muted">{}</span>',

@@ -18,7 +18,7 @@ CLUSTER_SCOPE = "-"
 
 @lru_cache(maxsize=4096)
 def _path(urlconf: Any, route: str, *args: str) -> str:
-    """A list asks for the same addresses with every update. Empty for a name that no object can have."""
+    """A route's path, cached as lists repeat it with every update. Empty for an impossible name."""
     try:
         return reverse(route, urlconf, args=args)
     except NoReverseMatch:
@@ -26,7 +26,7 @@ def _path(urlconf: Any, route: str, *args: str) -> str:
 
 
 def url(route: str, /, *args: str, **query: object) -> str:
-    """Leaves out of the query what is empty."""
+    """The address of a route. Empty parameters are left out."""
     path = _path(get_urlconf(), route, *args)
     given = {name: value for name, value in query.items() if value}
     return f"{path}?{urlencode(given)}" if path and given else path

@@ -20,7 +20,7 @@ from dashboard.web.live.parts import Page, Parts
 
 
 def caller_of(request: HttpRequest) -> Caller:
-    """The gate lets no request through without one."""
+    """The request's caller. The gate lets no request through without one."""
     caller: Caller = vars(request)["caller"]
     return caller
 

@@ -65,7 +65,7 @@ def kinds(groups: list[KindGroup], current: str) -> Rows:
 
 @lru_cache(maxsize=2048)
 def _render_group(urlconf: Any, id_: str, group: KindGroup, current: str, is_open: bool) -> str:
-    """Most groups are the same on every page, and a cluster can have hundreds of kinds."""
+    """Renders a group once: most are the same on every page, and a cluster can have hundreds of kinds."""
     titles = Counter(kind.title for kind in group.kinds)
     rows = [
         kind._asdict()

@@ -117,7 +117,7 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             _open_sockets[self._user] -= 1
 
     def _close_code(self, refusal: Refusal) -> int:
-        """A process that has just started knows too few kinds and namespaces to refuse anyone for good."""
+        """The code to close with. A process that has just started knows too little to refuse for good."""
         return REFUSED if refusal.status < 500 and self._cluster.has_loaded() else TRY_AGAIN
 
     def _is_same_origin(self) -> bool:

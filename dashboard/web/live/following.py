@@ -97,7 +97,7 @@ class LogConsumer(PageConsumer):
         return "The log has ended: its container stopped, or its node closed the stream."
 
     async def _guard(self, pod: Key) -> str:
-        """Ends only by raising."""
+        """Checks the person's rights again and again. It ends only by raising."""
         while True:
             await asyncio.sleep(RECHECK_SECONDS)
             if (caller := await self._identify()) is None:

@@ -153,7 +153,7 @@ class Hub:
                 topic.touch()
 
     def _notice_return(self, cluster: ServedCluster) -> None:
-        """Pages that span clusters have left out one that was away, with all its kinds."""
+        """Renders again when a cluster returns, since pages about all clusters have left it out."""
         if absence(cluster):
             self._away.add(cluster)
         elif cluster in self._away:

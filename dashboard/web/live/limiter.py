@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 
 class ConcurrencyLimiter:
-    """Whoever stays inside for longer than `patience` is waiting for another server, and frees its place."""
+    """Admits a few at a time. A check that outlasts `patience` awaits a server, and frees its place."""
 
     def __init__(self, places: int, patience: float) -> None:
         self._places = asyncio.Semaphore(places)

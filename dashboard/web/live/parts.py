@@ -17,7 +17,7 @@ CHANGES = "changes"
 FAILURES = "failures"
 
 OBJECT_MERGE_SECONDS = 0.5
-"""For the parts of an object's page. Nobody reads more states than that of one that never rests."""
+"""Merges updates on an object's page. Nobody can read more often an object that never rests."""
 
 
 @dataclass(frozen=True)

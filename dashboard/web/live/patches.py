@@ -10,7 +10,7 @@ MESSAGE_CHARACTERS = 200_000
 
 
 def messages(old: Parts, new: Parts) -> list[str]:
-    """With an empty `old`, a snapshot that is right whatever the page showed before."""
+    """The messages that turn `old` into the new rendering. With an empty `old`, they fit any page."""
     batches = [""]
     for swap in _swaps(old, new):
         if len(batches[-1]) + len(swap) > MESSAGE_CHARACTERS:

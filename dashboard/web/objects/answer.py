@@ -1,4 +1,4 @@
-"""Around the cause on an object's page: the last change, and the objects that it is tied to."""
+"""The parts around the cause on an object's page: the last change, and related objects."""
 
 import contextlib
 from collections.abc import Hashable, Iterable
@@ -34,7 +34,7 @@ class TiesPart(LivePart):
 
 
 class LastChangePart(LivePart):
-    """Beside a small spec it is shown only when something is wrong."""
+    """The object's last change. Beside a small spec it is shown only when something is wrong."""
 
     def __init__(self, reader: TimelineReader, changes: ChangeReader, always: bool) -> None:
         self.key = reader, changes, always
