@@ -29,7 +29,7 @@ class ObjectObservation:
     local: bool = False
     """Only this process's assessment changed. The state itself may be out of date."""
     restored_after: datetime | None = None
-    """Whether this state came after a gap in the watch, during which the cluster may have been restored."""
+    """The cluster was restored from a backup between this time and `time`."""
 
     @property
     def listed(self) -> bool:
