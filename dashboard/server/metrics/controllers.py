@@ -1,9 +1,9 @@
 """The controllers' metrics, under controller-runtime's names and labels so that its dashboards fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 
-from prometheus_client import Counter, Gauge, Histogram, Metric
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from dashboard.cluster.controller import Controller
 
@@ -11,46 +11,30 @@ _RESULTS = ("success", "requeue", "error")
 _BUCKETS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
-class ControllerMetrics(Collector):
-    def __init__(self, controllers: Sequence[Controller]) -> None:
+class ControllerMetrics:
+    def __init__(self, controllers: Sequence[Controller], registry: CollectorRegistry) -> None:
+        counter, gauge = partial(Counter, registry=registry), partial(Gauge, registry=registry)
         one, queue = ["controller"], ["name", "controller"]
-        self._runs = Counter(
-            "controller_runtime_reconcile_total", "Reconciles by result.", [*one, "result"], registry=None
-        )
-        self._errors = Counter(
-            "controller_runtime_reconcile_errors_total", "Reconciles that failed.", one, registry=None
-        )
+        self._runs = counter("controller_runtime_reconcile_total", "Reconciles by result.", [*one, "result"])
+        self._errors = counter("controller_runtime_reconcile_errors_total", "Reconciles that failed.", one)
         self._seconds = Histogram(
             "controller_runtime_reconcile_time_seconds",
             "How long a reconcile takes.",
             one,
             buckets=_BUCKETS,
-            registry=None,
+            registry=registry,
         )
-        self._active = Gauge("controller_runtime_active_workers", "Reconciles under way.", one, registry=None)
-        self._workers = Gauge(
-            "controller_runtime_max_concurrent_reconciles", "How many may run at once.", one, registry=None
+        self._active = gauge("controller_runtime_active_workers", "Reconciles under way.", one)
+        self._workers = gauge(
+            "controller_runtime_max_concurrent_reconciles", "How many may run at once.", one
         )
-        self._depth = Gauge("workqueue_depth", "Objects that wait for a worker.", queue, registry=None)
-        self._retries = Counter("workqueue_retries_total", "Objects put back to retry.", queue, registry=None)
-        self._leading = Gauge(
-            "leader_election_master_status", "Whether this process holds the Lease.", ["name"], registry=None
+        self._depth = gauge("workqueue_depth", "Objects that wait for a worker.", queue)
+        self._retries = counter("workqueue_retries_total", "Objects put back to retry.", queue)
+        self._leading = gauge(
+            "leader_election_master_status", "Whether this process holds the Lease.", ["name"]
         )
         for controller in controllers:
             self._follow(controller)
-
-    def collect(self) -> Iterator[Metric]:
-        for metric in (
-            self._runs,
-            self._errors,
-            self._seconds,
-            self._active,
-            self._workers,
-            self._depth,
-            self._retries,
-            self._leading,
-        ):
-            yield from metric.collect()
 
     def _follow(self, controller: Controller) -> None:
         name, election = controller.name, controller.election

@@ -57,7 +57,7 @@ def _registry(process: Process[Any], hub: Hub | None, notifiers: list[Notifier])
     )
     registry.register(ByCluster({each.title: ClusterMetrics(each) for each in process.clusters}))
     if process.first.controllers:
-        registry.register(ControllerMetrics(process.first.controllers))
+        ControllerMetrics(process.first.controllers, registry)
     if hub is not None:
         registry.register(ByCluster({each.title: PageMetrics(each) for each in process.clusters}))
         registry.register(ByCluster({each.cluster.title: NotificationMetrics(each) for each in notifiers}))

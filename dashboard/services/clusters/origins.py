@@ -9,7 +9,7 @@ from enum import StrEnum
 from dashboard.cluster.cache.entry import Entry
 from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.resources.manifests.copies import Origin
-from dashboard.resources.objects import Key, Resource
+from dashboard.resources.objects import Key
 from dashboard.services.caller import Caller
 from dashboard.services.clusters import fanout
 from dashboard.services.clusters.comparisons import chosen
@@ -55,9 +55,7 @@ class OriginReader:
             return OriginStatus.GONE
         if chosen(watch.presumed_kind, now) == chosen(watch.presumed_kind, copy):
             return OriginStatus.SAME
-        # The items of a built-in kind's list do not name their kind.
-        header = {"apiVersion": watch.presumed_kind.api_version, "kind": watch.presumed_kind.kind}
-        if (still := origin.is_still(Resource(header | now.load().raw))) is None:
+        if (still := origin.is_still(now.load())) is None:
             return OriginStatus.DIFFERS
         return OriginStatus.COPY_EDITED if still else OriginStatus.MOVED_ON
 

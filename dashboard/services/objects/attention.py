@@ -27,7 +27,7 @@ class Attention(NamedTuple):
 
 
 def needing_attention(live_scope: LiveScope, limit: int, namespace: str = "") -> tuple[list[Attention], int]:
-    """The gravest first, and how many more there are."""
+    """The rows, the gravest first, and how many more there are."""
     index = live_scope.cluster.judgements
     found, unexamined = _candidates(live_scope, namespace)
     causes = {ref: cause for ref, judgement in found.items() if (cause := live_scope.cause(judgement))}

@@ -23,7 +23,7 @@ class ContainersReader:
 
 
 async def open_containers(caller: Caller, watch: KindCache, key: Key) -> ContainersReader | None:
-    """None for any kind but Pods."""
+    """A reader for a Pod's containers, or None for any other kind."""
     if watch.name != PODS.name:
         return None
     await caller.require("get", PODS, *key)
