@@ -36,7 +36,7 @@ NODE = node.NAME
 CONTROLLERS = ("garbagecollector", "namespace", "resourcequota", "clusterrole-aggregation")
 WORKLOAD_CONTROLLERS = (
     *("deployment", "replicaset", "replicationcontroller", "statefulset", "daemonset", "job", "cronjob"),
-    *("ttl-after-finished", "podgc", "disruption", "endpointslice"),
+    *("ttl-after-finished", "podgc", "disruption", "endpointslice", "horizontalpodautoscaling"),
     *("persistentvolume-binder", "pvc-protection", "pv-protection"),
     # Admission gives every Pod a ServiceAccount, and a volume with the ConfigMap kube-root-ca.crt.
     *("serviceaccount", "root-ca-cert-publisher"),
@@ -195,6 +195,7 @@ class ControlPlane:
             f"--controllers={','.join(controllers)}",
             # The default is a folder of the system, which it would try to make.
             "--flex-volume-plugin-dir=volume-plugins",
+            f"--horizontal-pod-autoscaler-sync-period={1.5 * self._backoff}s",
             *CLIENT_FLAGS,
         )
 
@@ -287,6 +288,8 @@ class ControlPlane:
             f"--kubelet-certificate-authority={keys.ca.name}",
             f"--kubelet-client-certificate={keys.kubelet_client.name}",
             f"--kubelet-client-key={keys.kubelet_client.name}",
+            f"--proxy-client-cert-file={keys.kubelet_client.name}",
+            f"--proxy-client-key-file={keys.kubelet_client.name}",
         ]
         self._spawn(
             "kube-apiserver",

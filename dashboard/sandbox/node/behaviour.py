@@ -42,13 +42,18 @@ def total_limit(containers: list[Json], resource: str) -> str | None:
     return f"{total // _UNITS[unit]}{unit}"
 
 
+def has_no_memory(containers: list[Json]) -> bool:
+    """Whether their limits together are less than a page."""
+    return all(0 < _bytes(limit(each, "memory") or "0") < 4096 / len(containers) for each in containers)
+
+
 def _bytes(quantity: str) -> float:
     number, unit = re.findall(r"^(.*[\d.])([a-zA-Z]*)$", quantity)[0]
     return float(number) * float(_UNITS.get(unit, 0))
 
 
 def _failure_at_start(container: Json) -> Exit | None:
-    image = Image(container["image"])
+    image = Image.of(container)
     needed, allowed = image.number("needs-Nmi"), limit(container, "memory")
     if needed and allowed and 0 < _bytes(allowed) < needed * 2**20:
         return Exit(137, MOMENT, out_of_memory=True)
@@ -60,7 +65,7 @@ def _failure_at_start(container: Json) -> Exit | None:
 
 def own_exit(container: Json, finite: bool) -> Exit | None:
     """How it ends if left alone. `finite` is for a Job's or an init container."""
-    image = Image(container["image"])
+    image = Image.of(container)
     if failure := _failure_at_start(container):
         return failure
     if (seconds := image.number("dies-after-N")) is not None:
@@ -71,7 +76,7 @@ def own_exit(container: Json, finite: bool) -> Exit | None:
 
 
 def start_error(container: Json) -> str | None:
-    image = Image(container["image"])
+    image = Image.of(container)
     if not image.says("noexec"):
         return None
     command = (container.get("command") or [image.program])[0]
@@ -89,9 +94,10 @@ def start_error(container: Json) -> str | None:
 
 def probe_failure(container: Json, kind: str, age: float, address: str) -> str | None:
     """The output of a `startup`, `readiness` or `liveness` probe that fails `age` seconds into a run."""
-    image, probe = Image(container["image"]), container[f"{kind}Probe"]
+    image, probe = Image.of(container), container[f"{kind}Probe"]
     listening = age >= (image.number("slow-N") or 0) and not _failure_at_start(container)
-    if listening and not image.says("unlive" if kind == "liveness" else "unready"):
+    word = "unlive" if kind == "liveness" else "unready"
+    if listening and not image.says(word):
         return None
     if "exec" in probe:
         return ""
@@ -107,5 +113,6 @@ def probe_failure(container: Json, kind: str, age: float, address: str) -> str |
     if "tcpSocket" in probe:
         return refused
     if listening:
-        return f"HTTP probe failed with statuscode: {500 if kind == 'liveness' else 503}"
+        code = image.number(f"{word}-N") or (500 if kind == "liveness" else 503)
+        return f"HTTP probe failed with statuscode: {code}"
     return f'Get "{action["scheme"].lower()}://{target}{action.get("path", "/")}": {refused}'

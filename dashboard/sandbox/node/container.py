@@ -67,7 +67,7 @@ class Container:
 
     @property
     def image(self) -> Image:
-        return Image(self.spec["image"])
+        return Image.of(self.spec)
 
     @property
     def running(self) -> Json:

@@ -4,6 +4,8 @@ import hashlib
 import re
 from dataclasses import dataclass
 
+from dashboard.sandbox.node.api import Json
+
 REGISTRY = "registry.example.com"
 
 _COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
@@ -19,6 +21,13 @@ _REFERENCE = re.compile(
 @dataclass(frozen=True)
 class Image:
     name: str
+    words: str = ""
+    """They count as if they stood in the name."""
+
+    @classmethod
+    def of(cls, container: Json) -> "Image":
+        told = (each.get("value", "") for each in container.get("env", []) if each["name"] == "SIMULATE")
+        return cls(container["image"], next(told, ""))
 
     def says(self, word: str) -> bool:
         return self._find(word) is not None
@@ -29,7 +38,7 @@ class Image:
         return int(found[1]) if found else None
 
     def _find(self, pattern: str) -> re.Match[str] | None:
-        return re.search(rf"(?<![a-z0-9]){pattern}(?![a-z0-9])", self.name.lower())
+        return re.search(rf"(?<![a-z0-9]){pattern}(?![a-z0-9])", f"{self.name} {self.words}".lower())
 
     @property
     def name_error(self) -> str | None:
@@ -68,14 +77,14 @@ class Image:
 
     @property
     def pull_error(self) -> str | None:
-        host, path, version = self._parts
+        host, _, version = self._parts
         full = self.reference
         failed = f'failed to pull and unpack image "{full}": failed to resolve reference "{full}"'
         if self.says("missing"):
             return f"rpc error: code = NotFound desc = {failed}: {full}: not found"
         if self.says("private"):
             return (
-                f"{failed}: unexpected status from HEAD request to "
-                f"https://{host}/v2/{path}/manifests/{version}: 401 Unauthorized"
+                f"{failed}: pulling from host {host} failed with status code "
+                f"[manifests {version}]: 401 Unauthorized"
             )
         return None

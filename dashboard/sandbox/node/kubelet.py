@@ -1,4 +1,4 @@
-"""Registers the Node, serves logs, and gives each Pod that is bound to it a simulation."""
+"""Registers the Node, serves logs and metrics, and gives each Pod that is bound to it a simulation."""
 
 import asyncio
 import ssl
@@ -9,7 +9,7 @@ import aiohttp
 from aiohttp import web
 
 from dashboard.sandbox.credentials import CONTROLLER_MANAGER, Credentials
-from dashboard.sandbox.node import ADDRESS, LABEL, NAME, REGISTERED, clock, logs
+from dashboard.sandbox.node import ADDRESS, LABEL, NAME, REGISTERED, clock, logs, metrics
 from dashboard.sandbox.node.api import Api, Json
 from dashboard.sandbox.node.host import Host
 from dashboard.sandbox.node.pod import Pod
@@ -51,7 +51,9 @@ async def run(folder: Path, url: str, backoff: float) -> None:
             group.create_task(host.events.run())
         changed, deleted = partial(_changed, host, pods), partial(_deleted, pods)
         group.create_task(api.follow("pods", changed, deleted, fields=f"spec.nodeName={NAME}"))
-        await _register(api, await _serve_logs(keys, pods))
+        port = await _serve(keys, pods)
+        await metrics.register(api, port)
+        await _register(api, port)
         (folder / REGISTERED).touch()
 
 
@@ -68,12 +70,14 @@ def _deleted(pods: Pods, item: Json) -> None:
         pod.forget()
 
 
-async def _serve_logs(keys: Credentials, pods: Pods) -> int:
+async def _serve(keys: Credentials, pods: Pods) -> int:
     """Logs hold values from ConfigMaps, so only the API server's certificate is let in."""
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=keys.kubelet_client)
     context.verify_mode = ssl.CERT_REQUIRED
     context.load_cert_chain(keys.certificate, keys.key)
-    runner = web.AppRunner(logs.application(pods), access_log=None, handler_cancellation=True)
+    application = logs.application(pods)
+    application.add_routes(metrics.routes(pods))
+    runner = web.AppRunner(application, access_log=None, handler_cancellation=True)
     await runner.setup()
     await web.TCPSite(runner, ADDRESS, 0, ssl_context=context).start()
     return int(runner.addresses[0][1])

@@ -17,7 +17,7 @@ def lines(container: Json, run: Json, environment: dict[str, str], finite: bool)
     """`run` is a container's `running` or `terminated` state. Times rise strictly."""
     if run.get("reason") == "StartError":
         return [(clock.parse(run["finishedAt"]), NOTICE)]
-    image, start = Image(container["image"]), clock.parse(run["startedAt"])
+    image, start = Image.of(container), clock.parse(run["startedAt"])
     end = clock.parse(run["finishedAt"]) if "finishedAt" in run else time.time()
     opening = [NOTICE, f"INFO  starting {image.program} from {image.name}"]
     for name, value in environment.items():

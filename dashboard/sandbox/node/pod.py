@@ -162,30 +162,62 @@ class Pod:
     async def _live(self) -> None:
         if not self.address:
             await self._mount()
+            await self._find_runtime()
             self.address = self.host.new_address()
             self.publish()
+        sidecars = {}
         for container in self.containers:
             if container.sidecar:
-                self._spawn(container.run())
+                sidecars[container] = self._spawn(container.run())
                 await container.started.wait()
             elif container.init:
                 await container.run()
                 if not container.succeeded:
                     return self._end()
         await asyncio.gather(*(container.run() for container in self.containers if not container.init))
+        # A kubelet reports the containers' ends, then the sidecars', and only then the Pod's phase.
+        pause = self.host.first_backoff / 5
+        for container, task in reversed(sidecars.items()):
+            await asyncio.sleep(pause)
+            task.cancel()
+            container.stop()
+        await asyncio.sleep(pause)
         return self._end()
+
+    async def _find_runtime(self) -> None:
+        if not (name := self.spec.get("runtimeClassName")):
+            return
+        found = await self.host.api.request("GET", f"/apis/node.k8s.io/v1/runtimeclasses/{name}")
+        while found and found["handler"] != "runc":
+            self.events.warning(
+                "FailedCreatePodSandBox",
+                "Failed to create pod sandbox: rpc error: code = Unknown desc = failed to get sandbox "
+                f'runtime: no runtime for "{found["handler"]}" is configured',
+            )
+            await asyncio.sleep(self.host.first_backoff)
 
     async def _mount(self) -> None:
         references, failures = self.host.references, 0
         # The first miss may only mean that the watch of ConfigMaps is behind that of Pods.
         report_at = time.time() + 2 * behaviour.MOMENT
-        while errors := list(references.mount_errors(self.namespace, self.spec)):
+        while errors := [*references.mount_errors(self.namespace, self.spec), *self._full_volumes()]:
             if time.time() >= report_at:
                 for error in errors:
                     self.events.warning("FailedMount", error)
                 failures += 1
                 report_at = time.time() + self.host.backoff(failures) / 2
             await references.changed(self.namespace, report_at - time.time())
+
+    def _full_volumes(self) -> list[str]:
+        """A projected volume is kept in memory, so a limit such as 200m leaves no room for a file."""
+        if not behaviour.has_no_memory(self.spec["containers"]):
+            return []
+        return [
+            f'MountVolume.SetUp failed for volume "{each["name"]}" : write /var/lib/kubelet/pods/{self.uid}'
+            f"/volumes/kubernetes.io~projected/{each['name']}/token: no space left on device"
+            for each in self.spec.get("volumes", [])
+            if "projected" in each
+        ]
 
     async def _evict(self, message: str, annotations: dict[str, str]) -> None:
         await asyncio.sleep(max(2, self.host.first_backoff))
@@ -213,10 +245,11 @@ class Pod:
         self.outcome = {"phase": "Succeeded" if succeeded else "Failed", "reason": reason, "message": message}
         self.publish()
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._report)
+        return task
 
     def _cancel(self) -> None:
         for task in self._tasks:
