@@ -5,6 +5,7 @@ BIN := .venv/bin
 PYTEST_ARGS ?=
 BENCH_ARGS ?=
 OPEN_ARGS ?=
+E2E_ARGS ?=
 # Most tests wait on a server, so there are more workers than a small machine has cores.
 WORKERS ?= 4
 
@@ -20,7 +21,7 @@ unexport PYTHONDONTWRITEBYTECODE
 PIP_FAILED = { echo "Could not install the Python packages; check the network and try again." >&2; exit 1; }
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run open test check pytest pytest-without-servers bench soak setup browser lint lock vendor
+.PHONY: run open test check pytest pytest-without-servers bench soak e2e setup browser lint lock vendor
 
 run: .venv/.runtime
 	@exec $(BIN)/python manage.py demo $(if $(BIND),--bind '$(BIND)') $(if $(CLUSTERS),--clusters '$(CLUSTERS)')
@@ -44,6 +45,10 @@ pytest-without-servers: .venv/.test
 soak: setup
 	CHAOS_SECONDS=$(or $(CHAOS_SECONDS),600) CHAOS_SEED=$(or $(CHAOS_SEED),$$(date +%s)) \
 		$(BIN)/pytest -s tests/cluster/test_chaos.py tests/web/changes/soak_changes.py
+
+# KUBECONFIG is never used: E2E_ARGS must name a cluster.
+e2e: .venv/.test
+	@$(BIN)/python -m tests.e2e $(E2E_ARGS)
 
 bench: .venv/.bench
 	@$(BIN)/python -m benchmarks $(BENCH_ARGS)

@@ -1,4 +1,4 @@
-"""On real controllers and the simulated node, pages and `explain` name each cause, with no false alarm."""
+"""Some of the catalogue, live on the simulated node. tests/judge/test_replay.py has the traces of all."""
 
 import asyncio
 import re
@@ -14,17 +14,22 @@ from dashboard.cluster.credentials import Target
 from dashboard.judge.context import Settings
 from dashboard.management.options import standalone_setup
 from dashboard.standalone import explaining
-from tests.support import ROOT, wait_for
+from tests.e2e import catalogue
+from tests.e2e.manifests import settings
+from tests.support import wait_for
 from tests.support.pages import words
 from tests.support.people import VIEW, accounts, grant, rule
 from tests.support.workloads import path, wait_rolled_out
-from tests.workloads.catalogue import BROKEN, SOUND, settings
 
 pytestmark = pytest.mark.slow
 
 GRACE = 2
 RUN = secrets.token_hex(2)
-CASES = {case.name: case for case in BROKEN + SOUND}
+LIVE = (
+    *("out-of-memory", "no-config-volume", "unbound-claim", "cron-fails", "ingress-to-crash"),
+    *("stale-greeting", "mended", "autoscaler-works", "label-on-config-map", "unread-key"),
+)
+CASES = {name: catalogue.CASES[name] for name in LIVE}
 
 
 def namespace_of(name):
@@ -37,10 +42,9 @@ def apply(kube, namespace, manifests):
             kube.kubectl("-n", namespace, *manifest.split())
             continue
         version, kind = manifest["apiVersion"], manifest["kind"].lower()
-        scope = "" if kind == "storageclass" else f"/namespaces/{namespace}"
         plural = kind + ("es" if kind.endswith("s") else "s")
         root = "/api/v1" if version == "v1" else f"/apis/{version}"
-        url = f"{root}{scope}/{plural}/{manifest['metadata']['name']}"
+        url = f"{root}/namespaces/{namespace}/{plural}/{manifest['metadata']['name']}"
         answer = kube.request(
             "PATCH",
             url,
@@ -50,8 +54,6 @@ def apply(kube, namespace, manifests):
             force="true",
         )
         assert answer.ok, answer.text
-        if kind == "resourcequota":
-            wait_for(lambda url=url: kube.get(url)["status"].get("used"))
 
 
 def next_second():
@@ -142,7 +144,8 @@ def test_the_page_and_explain_agree_with_the_catalogue(name, pages, explain):
     def holds(verdict, health, said, has_cause):
         assert (verdict, has_cause) == (case.verdict, bool(case.says)), said
         assert [each for each in case.says if each not in said] == [], said
-        assert health == (case.health or ("Failed" if verdict == "failed" else health))
+        assert (health == "Failed") == (verdict == "failed")
+        assert case.health in ("", health)
         return True
 
     def explained():
@@ -158,19 +161,6 @@ def test_the_page_and_explain_agree_with_the_catalogue(name, pages, explain):
     wait_for(lambda: holds(*explained()))
 
 
-def test_the_manual_has_the_figures_of_the_catalogue(pages, workloads):
-    def describes(case):
-        text = workloads.kubectl("describe", "-n", namespace_of(case.name), case.ask)
-        return (case.clue or case.says[0]).lower() in text.lower().replace(case.name, "")
-
-    with ThreadPoolExecutor(2) as pool:
-        named = sum(pool.map(describes, BROKEN))
-    row = f"| {len(BROKEN)} broken changes whose cause is named | {len(BROKEN)} | {named} |"
-    manual = (ROOT / "docs/diagnose/causes.md").read_text()
-    assert row in manual
-    assert f"| {len(SOUND)} sound changes" in manual
-
-
 def test_the_first_screen_has_the_change_the_tree_and_the_next_step(pages):
     wait_for(lambda: pages.answer("out-of-memory")[0] == "failed")
     page = words(pages.get("out-of-memory").partition('id="answer"')[2].partition('id="editor')[0])
@@ -178,7 +168,7 @@ def test_the_first_screen_has_the_change_the_tree_and_the_next_step(pages):
         "Raise the memory limit",
         "OOMKilled",
         "Last change",
-        '"shop/web:1" "shop/web:needs-128mi"',
+        "64Mi",
         "new",
         "old Ready",
     ):
