@@ -50,7 +50,9 @@ class ContentsPart(LivePart):
         kinds, state = list(map(self._kind, self._reader.read())), self._reader.state
         return {
             "contents": self.partial(
-                "objects/overview/contents_by_health" if state else "contents", kinds=kinds, state=state
+                "objects/overview/contents_by_health" if state else "objects/overview/contents",
+                kinds=kinds,
+                state=state,
             )
         }
 
