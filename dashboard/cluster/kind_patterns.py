@@ -25,7 +25,20 @@ WORKLOADS = (
     "horizontalpodautoscalers.autoscaling",
     "poddisruptionbudgets.policy",
 )
-"""What `@workloads` stands for: the built-in kinds that causes are found in."""
+"""The built-in kinds that causes are found in."""
+
+POLICIES = (
+    "networkpolicies.networking.k8s.io",
+    "resourcequotas",
+    "limitranges",
+    "namespaces",
+    *(f"{plural}.rbac.authorization.k8s.io" for plural in ("roles", "rolebindings")),
+    *(f"{plural}.rbac.authorization.k8s.io" for plural in ("clusterroles", "clusterrolebindings")),
+)
+"""The kinds that say what workloads may do. `@workloads` stands for these and WORKLOADS."""
+
+OPTIONAL = frozenset((*POLICIES, SECRETS))
+"""An account that may not list one of these is not at fault, and the dashboard does without the kind."""
 
 # Discovery does not say which kinds come from a CRD. These are the groups that Kubernetes itself serves.
 _BUILT_IN = {"", "apps", "autoscaling", "batch", "extensions", "policy"} | {
@@ -70,7 +83,7 @@ def chooses(patterns: Sequence[str], name: str) -> bool:
     """A pattern is a `plural.group`, `*.group` for all of a group, or `*` for every CRD."""
     group = name.partition(".")[2]
     wildcard = (bool(group) and f"*.{group}" in patterns) or ("*" in patterns and group not in _BUILT_IN)
-    return name != SECRETS and (name in patterns or wildcard)
+    return name in patterns or wildcard
 
 
 def can_be_editable(name: str) -> bool:

@@ -181,7 +181,7 @@ def load(environ: Mapping[str, str]) -> Config:
         history_revisions=read("DASHBOARD_HISTORY_REVISIONS", parsers.count, 200),
         history_mb=read("DASHBOARD_HISTORY_MB", parsers.megabytes, None),
         history_buffer_mb=read("DASHBOARD_HISTORY_BUFFER_MB", parsers.count, 64),
-        history_off=read("DASHBOARD_HISTORY_OFF", parsers.kinds, ()),
+        history_off=read("DASHBOARD_HISTORY_OFF", parsers.any_kinds, ()),
         history_redact=read("DASHBOARD_HISTORY_REDACT", parsers.redactions, parsers.redactions("default")),
         audit_days=read("DASHBOARD_AUDIT_DAYS", parsers.count, 400),
         notify=read("DASHBOARD_NOTIFY", destinations.parse, ()),

@@ -172,16 +172,20 @@ def namespaces(value: str) -> tuple[str, ...]:
     return tuple(map(namespace, items(value)))
 
 
-def kinds(value: str) -> tuple[str, ...]:
-    groups = {"@workloads": kind_patterns.WORKLOADS}
+def any_kinds(value: str) -> tuple[str, ...]:
+    groups = {"@workloads": kind_patterns.WORKLOADS + kind_patterns.POLICIES}
     names = tuple(dict.fromkeys(name for item in items(value.lower()) for name in groups.get(item, [item])))
     for name in names:
-        if name == kind_patterns.SECRETS:
-            raise ValueError("DASHBOARD_SECRETS says whether Secrets are watched. Take them out of the list.")
         if not re.fullmatch(rf"\*|(\*\.)?{_DOMAIN}", name):
             raise ValueError(
                 f"{name!r} is not a kind. Write plural.group, such as deployments.apps, or @workloads."
             )
+    return names
+
+
+def kinds(value: str) -> tuple[str, ...]:
+    if kind_patterns.SECRETS in (names := any_kinds(value)):
+        raise ValueError("DASHBOARD_SECRETS says whether Secrets are watched. Take them out of the list.")
     return names
 
 

@@ -1,18 +1,40 @@
 """Which writes are changes, by whom, and what they come to in a few words."""
 
 import json
+import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from dashboard.resources import refs
 from dashboard.resources.diff.fields import ABSENT, FieldDiff, FieldPath, Item, diff
-from dashboard.resources.editable import desired_state
-from dashboard.resources.objects import Resource, integer, shorten, text
+from dashboard.resources.editable import LAST_APPLIED, desired_state
+from dashboard.resources.objects import Resource, dig, integer, mapping, shorten, text
+from dashboard.resources.privacy.secrets import is_bookkeeping
 from dashboard.resources.privacy.sensitive import HIDDEN, conceal
-from dashboard.resources.writers import UNKNOWN, authors, managers_of
+from dashboard.resources.reach import reach
+from dashboard.resources.wording import enumeration
+from dashboard.resources.writers import UNKNOWN, authors, managers_of, writers
 
-_CONTROL_PLANE = {"kube-controller-manager", "kube-scheduler", "kube-apiserver", "kubelet", "k3s"}
+ACTED_ON = {
+    **dict.fromkeys((refs.INGRESS, refs.SERVICE, refs.GroupKind("", "Namespace")), ("labels", "annotations")),
+    refs.POD: ("labels",),
+}
+"""The metadata that something acts on, so that an edit of it is a change."""
+
+# Tools keep their own records under these keys.
+_NOTES = re.compile(
+    rf"{re.escape(LAST_APPLIED)}|chart|heritage|(meta\.)?helm\.sh/.*|app\.kubernetes\.io/(version|managed-by)"
+    r"|kubernetes\.io/change-cause|argocd\.argoproj\.io/.*|greetings-dashboard/.*"
+)
+_OTHER_METADATA = ("labels", "finalizers", "ownerReferences")
+_BY_HAND = re.compile(r"kubectl|oc$|k9s$|greetings-dashboard$")
+_GITOPS = {"argocd-controller", "argocd-application-controller", "kustomize-controller", "helm-controller"}
+_CONTROLLER = re.compile(r"controller|operator|manager|agent|^(glbc|rancher|speaker|olm|catalog)$", re.I)
+_CONTROL_PLANE = {
+    *("kube-controller-manager", "kube-scheduler", "kube-apiserver", "kubelet", "k3s"),
+    "clusterrole-aggregation-controller",
+}
 _AUTOSCALERS = {"keda", "keda-operator", "autoscaler", "vpa-recommender", "cluster-proportional-autoscaler"}
 # Only programs write these, and all the time.
 _BOOKKEEPING = {
@@ -49,28 +71,102 @@ def describe(before: Resource | None, after: Resource | None, seen: datetime) ->
     """None for a controller's step. `after` is None for a deletion."""
     resource = after or before
     assert resource is not None
-    ref = refs.Ref.of(resource)
-    if refs.controller(resource) or ref.type in _BOOKKEEPING:
+    if refs.Ref.of(resource).type in _BOOKKEEPING or is_bookkeeping(resource):
         return None
-    if before is None or after is None:
-        makers = {
-            text(entry.get("manager")) for entry in resource.managed_fields if not entry.get("subresource")
-        }
+    found = _edit(before, after, seen) if before and after else _arrival_or_end(resource, after is None)
+    if found and (selected := reach(resource)):
+        return found._replace(what=f"{found.what} ({selected})")
+    return found
+
+
+def _arrival_or_end(resource: Resource, ended: bool) -> Described | None:
+    ref = refs.Ref.of(resource)
+    if refs.controller(resource) or (ref.type, ref.name) in _IN_EVERY_NAMESPACE:
+        return None
+    if ended:
         expires = ref.type == refs.JOB and integer(resource.spec.get("ttlSecondsAfterFinished")) is not None
-        if (ref.type, ref.name) in _IN_EVERY_NAMESPACE or (after is None and expires):
-            return None
-        if after is None:
-            return Described(Action.DELETE, "", "deleted")
-        if makers and makers <= _CONTROL_PLANE:
-            return None
-        return Described(Action.CREATE, ", ".join(sorted(makers - _CONTROL_PLANE)), "created")
+        return None if expires else Described(Action.DELETE, "", "deleted")
+    makers = {text(entry.get("manager")) for entry in resource.managed_fields if not entry.get("subresource")}
+    if makers and makers <= _CONTROL_PLANE:
+        return None
+    return Described(Action.CREATE, ", ".join(sorted(makers - _CONTROL_PLANE)), "created")
+
+
+def _edit(before: Resource, after: Resource, seen: datetime) -> Described | None:
     old, new = desired_state(before.raw), desired_state(after.raw)
     changes, names = diff(old, new), authors(before, after, old, new, seen) - {UNKNOWN}
-    if not changes or (names and names <= _CONTROL_PLANE):
+    scaled = names <= _AUTOSCALERS and all(change.path[-1] == "replicas" for change in changes)
+    if refs.controller(after) or (names and (names <= _CONTROL_PLANE or scaled)):
+        changes, names = [], set()
+    for change in _metadata_changes(before, after):
+        # Whoever removes a field leaves no entry, so its last owner tells whose business it was.
+        owners = writers(before if change.removed else after, [FieldDiff(change.path, ABSENT, "")])
+        if not owners or any(_is_person(name, after, change) for name in owners):
+            changes.append(change)
+            names |= set() if change.removed else set(owners)
+    if not changes:
         return None
-    if names and names <= _AUTOSCALERS and all(change.path[-1] == "replicas" for change in changes):
-        return None
-    return Described(Action.EDIT, ", ".join(sorted(names - _CONTROL_PLANE)), in_short(changes))
+    is_secret = refs.Ref.of(after).type == refs.SECRET
+    what = _keys_in_short(changes, before, after) if is_secret else in_short(changes)
+    return Described(Action.EDIT, ", ".join(sorted(names - _CONTROL_PLANE)), what)
+
+
+def _metadata_changes(before: Resource, after: Resource) -> list[FieldDiff]:
+    fields = ACTED_ON.get(refs.Ref.of(after).type, ())
+    old, new = (
+        {"metadata": {name: each.metadata.get(name) or ABSENT for name in fields}} for each in (before, after)
+    )
+    selectable = after.kind in ("Pod", "Namespace")
+    return [
+        each
+        for each in diff(old, new)
+        if len(each.path) == 3
+        and (not _NOTES.fullmatch(str(each.path[2])) or (selectable and each.path[1] == "labels"))
+    ]
+
+
+def _is_person(manager: str, resource: Resource, change: FieldDiff) -> bool:
+    """Whether a manager of a label or an annotation is a person or a pipeline, as opposed to a controller."""
+    if _BY_HAND.match(manager):
+        return True
+    if refs.controller(resource):
+        # An owner does not take back the labels that it gave its Pod.
+        return change.removed and resource.kind == "Pod" and manager in _CONTROL_PLANE
+    if manager in _CONTROL_PLANE:
+        return False
+    wrote_spec, wrote_status = (
+        any(each.name == manager for each in managers_of(resource, field)) for field in ("spec", "status")
+    )
+    return manager in _GITOPS or (not wrote_status and (wrote_spec or not _CONTROLLER.search(manager)))
+
+
+def _keys_in_short(changes: list[FieldDiff], before: Resource, after: Resource) -> str:
+    """A key bears the time of its manager's last write, which may have been to another key or a label."""
+    added, removed, dated = list[str](), list[str](), list[str]()
+    for each in changes:
+        if len(each.path) == 2:
+            (added if each.added else removed if each.removed else dated).append(str(each.path[1]))
+    entries = (
+        entry
+        for entry in after.managed_fields
+        if any(f"f:{key}" in mapping(dig(entry, "fieldsV1", "f:data")) for key in dated)
+    )
+    annotated = any(
+        name != "." and not _NOTES.fullmatch(name[2:])
+        for entry in entries
+        for name in mapping(dig(entry, "fieldsV1", "f:metadata", "f:annotations"))
+    )
+    relabelled = any(before.metadata.get(name) != after.metadata.get(name) for name in _OTHER_METADATA)
+    told = [f"{_keys(keys)} {verb}" for keys, verb in ((removed, "removed"), (added, "added")) if keys]
+    if dated and (told or annotated or relabelled):
+        told.append(f"{_keys(dated)} perhaps written")
+    elif dated:
+        told.append(f"{'one or more of the ' if dated[1:] else ''}{_keys(dated)} written")
+    return ", ".join(told) or "written"
+
+
+def _keys(names: list[str]) -> str:
+    return f"{'keys' if names[1:] else 'key'} {enumeration(names, _VALUE_CHARACTERS)}"
 
 
 def written_at(resource: Resource) -> datetime | None:
@@ -115,7 +211,9 @@ def _one(change: FieldDiff) -> str:
         return "restarted"
     steps = [step if isinstance(step, str) else getattr(step, "value", "") for step in change.path]
     *parents, field = [step for step in steps if step]
-    if isinstance(change.path[-1], Item) and parents:
+    if parents in (["metadata", "labels"], ["metadata", "annotations"]):
+        name = f"{parents[-1].removesuffix('s')} {field}"
+    elif isinstance(change.path[-1], Item) and parents:
         name = f"{parents[-1]} {field}"
     elif parents[-2:-1] == ["env"]:
         name = f"env {parents[-1]}"

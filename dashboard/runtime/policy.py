@@ -18,7 +18,8 @@ class KindPolicy(WatchPolicy):
     def __init__(self, cluster: Cluster, config: Config, has_pages: bool) -> None:
         self._cluster, self._config, self._has_pages = cluster, config, has_pages
         own_kinds = tuple(extension.kind for extension in extensions.installed())
-        self._kinds = own_kinds if config.kinds is None else config.kinds
+        self._secrets = (kind_patterns.SECRETS,) if config.secrets == "metadata" else ()
+        self._kinds = (own_kinds if config.kinds is None else config.kinds) + self._secrets
 
     def start(self) -> None:
         if not self._has_pages:
@@ -55,6 +56,8 @@ class KindPolicy(WatchPolicy):
         return kind in (DEFAULT_EDITABLE_KINDS if named is None else named)
 
     def why_read_only(self, kind: Kind) -> str:
+        if kind.name == kind_patterns.SECRETS:
+            return "Secrets are never changed from here. Use kubectl."
         return f"{kind.title} are read-only here: {kind.name} is not in DASHBOARD_EDITABLE_KINDS."
 
     def shown(self) -> list[KindCache]:
@@ -62,7 +65,7 @@ class KindPolicy(WatchPolicy):
         watches = self._cluster.watches
         named = [watches[name] for name in self._kinds if name in watches]
         rest = [watch for name, watch in sorted(watches.items()) if name not in self._kinds]
-        return [watch for watch in named + rest if self._has_page(watch)]
+        return [watch for watch in named + rest if self._has_page(watch) and not watch.is_withheld]
 
     def lacks(self, kind: str) -> bool:
         """Whether a kind that is served is not watched, and will not be."""

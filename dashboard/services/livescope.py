@@ -28,7 +28,7 @@ class LiveScope:
     def sees(self, ref: Ref) -> bool:
         """A kind that is not watched can only have been named by another object."""
         watch = self.cluster.judgements.source.caches.get(ref.type)
-        if ref.type != EVENT and watch is None:
+        if ref.type != EVENT and (watch is None or watch.is_withheld):
             return True
         scope = (
             self.event_scope if watch is None or ref.type == EVENT else self._scopes.get(watch, frozenset())

@@ -20,12 +20,15 @@ clusters:
   existingSecret: ""
   contexts: []
 # What to show: plural.group (deployments.apps), a core plural (pods), *.group, or "@workloads" for the
-# built-in kinds that causes are found in.
+# built-in kinds that causes are found in, and the policies around them.
 kinds:
   - greetings.k8s.test.io
 # Those of them that pages may write, by name. [] makes the dashboard read-only.
 editableKinds:
   - greetings.k8s.test.io
+# "metadata" shows the names of Secrets' keys and when they were written. RBAC has no verb for metadata alone,
+# so web's account may then read every Secret in full, and so may whoever takes over its Pod.
+secrets: "off"
 logs:
   # Grants get on pods/log to web, and to the viewer and editor roles. Logs may hold secrets.
   enabled: false

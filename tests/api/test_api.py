@@ -154,7 +154,7 @@ def test_every_answer_is_json_and_the_document_has_every_route(dashboard):
         (f"{V1}changes/1/?verdict=failed", 400, "This takes none"),
         (f"{V1}changes/?kind=namespaces&namespace=default", 400, "in no namespace"),
         (f"{V1}changes/?kind=deployments", 404, "Did you mean deployments.apps?"),
-        (f"{V1}resources/secrets/", 404, "Secrets are never shown"),
+        (f"{V1}resources/secrets/", 404, "DASHBOARD_SECRETS is off"),
         (f"{V1}{GREETINGS}default/absent/", 404, "There is no Greeting default/absent"),
         (f"{V1}changes/{10**30}/", 404, "No such change"),
         (f"{V1}changes", 404, "final slash"),

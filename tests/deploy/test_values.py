@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from dashboard import __version__, config
-from dashboard.cluster.kind_patterns import WORKLOADS
+from dashboard.cluster.kind_patterns import POLICIES, WORKLOADS
 from tests.deploy.helm import CHART, IMAGE, NAME, HelmFailed, Release, helm, render
 from tests.support import CRD, ROOT
 from tests.support.kube import core_path
@@ -134,7 +134,7 @@ def test_values_become_settings_that_the_dashboard_accepts(everything, tmp_path)
     assert (settings.url.origin, settings.prefix) == ("https://ops.example.com", "/greetings")
     assert (settings.cluster, settings.judging.lag.seconds) == ("prod: eu", 5)
     assert (settings.kinds, settings.editable_kinds) == (("pods", "*.example.com"), ("widgets.example.com",))
-    assert settings.health["widgets.example.com"].path == "status.phase"
+    assert settings.judging.rules.find("example.com", "Widget")
     assert (settings.history_days, settings.history_revisions, settings.audit_days) == (7, 9, 11)
     assert (settings.history_off, settings.history_redact) == (("pods",), ())
     assert list(map(str, settings.trusted_proxies)) == EVERYTHING["trustedProxies"]
@@ -181,13 +181,26 @@ def readable(role, verb="get"):
 def test_workloads_are_the_dashboards_own_list_less_what_a_role_cannot_grant():
     values = {"kinds": ["@workloads", "pods"], "editableKinds": ["deployments.apps"]}
     objects = render(**values)
-    assert config.load(environment(objects)).kinds == WORKLOADS
-    assert readable(objects["ClusterRole", "viewer"]) == {*WORKLOADS, "events"}
+    assert config.load(environment(objects)).kinds == WORKLOADS + POLICIES
+    assert readable(objects["ClusterRole", "web"], "watch") == {*WORKLOADS, *POLICIES, "events"}
+    without_rbac = {name for name in POLICIES if "rbac" not in name}
+    assert readable(objects["ClusterRole", "viewer"]) == {*WORKLOADS, *without_rbac, "events"}
 
     objects = render(**values, namespaces=["shop"])
-    namespaced = set(WORKLOADS) - {"storageclasses.storage.k8s.io"}
+    namespaced = {
+        name for name in WORKLOADS + POLICIES if not name.startswith(("storage", "cluster", "namespaces"))
+    }
     assert set(config.load(environment(objects)).kinds) == namespaced
     assert readable(objects["Role", "web"], "watch") == {*namespaced, "events"}
+
+
+@pytest.mark.parametrize("value", ["metadata", "off", False])
+def test_only_web_may_read_secrets_and_only_when_asked_for(value):
+    objects = render(secrets=value)
+    assert config.load(environment(objects)).secrets == (value or "off")
+    roles = ("web", "controller", "viewer", "editor")
+    readers = [name for name in roles if "secrets" in readable(objects["ClusterRole", name])]
+    assert readers == (["web"] if value == "metadata" else [])
 
 
 def test_logs_are_granted_when_asked_for_and_revisions_with_their_editable_kinds(everything):
@@ -257,7 +270,7 @@ def test_prometheus_finds_both_roles_and_gets_the_alerts(everything):
         ({"web": {"replicas": 2}}, "several replicas need PostgreSQL"),
         ({"web": {"replicas": 2}, "database": SECRET}, "secretKey.existingSecret is required"),
         ({"kinds": ["*"]}, "List the API groups"),
-        ({"kinds": ["secrets"], "editableKinds": []}, "never given Secrets"),
+        ({"kinds": ["secrets"], "editableKinds": []}, "no kind to choose"),
         ({"kinds": ["*."]}, "kinds"),
         ({"kinds": ["pods/exec"]}, "kinds"),
         ({"kinds": ["pods"]}, "is not among kinds"),

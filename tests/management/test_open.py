@@ -141,23 +141,26 @@ def test_the_admin_cannot_lock_its_one_person_out(kube, data, run_open):
 def test_other_kinds_cost_nothing_until_opened_and_the_overview_shows_progress(
     kube, namespace, proxy, run_open, open_page
 ):
-    kube.create(core_path(namespace, "limitranges"), {"metadata": {"name": "modest"}})
+    kube.create(
+        core_path(namespace, "podtemplates"),
+        {"metadata": {"name": "modest"}, "template": {"spec": {"containers": [{"name": "a", "image": "a"}]}}},
+    )
     kube.create_greeting(namespace, "unanswered")
     for number in range(40):  # more than a first page holds
         config_map(kube, namespace, f"paged-{number}")
     with proxy.hold(path="/api/v1/pods"):
         opened = run_open(proxy.kubeconfig).sign_in()
         page = open_page(opened, session=opened.session)
-        expect(page.locator("#problems")).to_contain_text(re.compile("16 of 17 kinds.*come: Pods", re.S))
+        expect(page.locator("#problems")).to_contain_text(re.compile("25 of 26 kinds.*come: Pods", re.S))
     expect(page.locator("#problems .notice")).to_have_count(0)
 
     assert (
         len(set(re.findall(r"paged-\d+", opened.page(f"/resources/configmaps/?namespace={namespace}")))) == 40
     )
-    assert {"limitranges", "nodes", "pods"} <= opened.kinds()
-    assert not {"secrets", "events"} & opened.kinds()
-    assert not proxy.seen(path="limitranges") + proxy.seen(path="nodes") + proxy.seen(path="leases")
-    page.goto("/jump/?q=limitranges&go=1")
+    assert {"podtemplates", "nodes", "pods", "secrets"} <= opened.kinds()
+    assert "events" not in opened.kinds()
+    assert not proxy.seen(path="podtemplates") + proxy.seen(path="nodes") + proxy.seen(path="leases")
+    page.goto("/jump/?q=podtemplates&go=1")
     expect(page.get_by_role("link", name="modest")).to_be_visible()
     owner = kube.create(core_path(namespace, "endpoints"), {"metadata": {"name": "owner"}})
     reference = {"apiVersion": "v1", "kind": "Endpoints", "name": "owner", "uid": owner["metadata"]["uid"]}
@@ -165,10 +168,8 @@ def test_other_kinds_cost_nothing_until_opened_and_the_overview_shows_progress(
     kube.create(core_path(namespace, "configmaps"), owned)
     link = f'href="/resources/endpoints/{namespace}/owner/"'
     wait_for(lambda: link in opened.session.get(f"/resources/configmaps/{namespace}/owned/").text)
-    wait_for(lambda: opened.session.get("/api/v1/resources/podtemplates/").ok)
-    assert opened.session.get("/resources/secrets/").status_code == 404
+    wait_for(lambda: opened.session.get("/api/v1/resources/persistentvolumes/").ok)
     opened.page("/resources/node/", "Did you mean nodes?")
-    assert not proxy.seen(path="secrets")
     assert "status" not in kube.greeting(namespace, "unanswered")  # no controller runs
 
 

@@ -1,12 +1,14 @@
 """Which writes are changes, and how they are put in a few words."""
 
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import pytest
 
 from dashboard.resources import objectchanges
 from dashboard.resources.diff.fields import diff
 from dashboard.resources.objects import Resource
+from dashboard.resources.privacy.secrets import outline
 from dashboard.resources.provenance import release_of
 
 NOW = datetime.now(UTC)
@@ -87,3 +89,94 @@ def test_a_change_in_short(old, new, told):
 )
 def test_marks_name_a_release(marks, release):
     assert release_of(deployment("x", **marks)) == release
+
+
+def marked(kind, field, manager, values, **metadata):
+    """An object whose labels or annotations `manager` owns."""
+    entry = {
+        "manager": manager,
+        "fieldsV1": {"f:metadata": {f"f:{field}": {f"f:{key}": {} for key in values}}},
+    }
+    version = {"Ingress": "networking.k8s.io/v1", "Deployment": "apps/v1"}.get(kind, "v1")
+    metadata |= {"name": "web", "managedFields": [entry]} | ({field: values} if values else {})
+    return Resource({"apiVersion": version, "kind": kind, "metadata": metadata})
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "manager", "key", "is_change"),
+    [
+        ("Ingress", "annotations", "helm", "nginx.ingress.kubernetes.io/rewrite-target", True),
+        ("Ingress", "annotations", "argocd-controller", "a", True),
+        ("Ingress", "annotations", "glbc", "a", False),
+        ("Service", "annotations", "some-pipeline", "a", True),
+        ("Service", "annotations", "cloud-controller-manager", "a", False),
+        ("Service", "labels", "helm", "helm.sh/chart", False),
+        ("Namespace", "labels", "kubectl-label", "pod-security.kubernetes.io/enforce", True),
+        ("Pod", "labels", "helm", "app.kubernetes.io/version", True),
+        ("Pod", "annotations", "kubectl-annotate", "a", False),
+        ("Deployment", "labels", "kubectl-label", "a", False),
+    ],
+)
+def test_metadata_that_people_edit_is_a_change_where_something_acts_on_it(
+    kind, field, manager, key, is_change
+):
+    states = [marked(kind, field, manager, values) for values in ({}, {key: "x"}, {key: "y"}, {})]
+    found = [objectchanges.describe(*pair, NOW) for pair in pairwise(states)]
+    name = f"{field[:-1]} {key}"
+    told = [
+        ("edit", manager, f"{name} x"),
+        ("edit", manager, f"{name} x → y"),
+        ("edit", "", f"{name} removed"),
+    ]
+    assert found == (told if is_change else [None] * 3)
+
+
+def test_the_labels_of_an_owned_pod_are_a_change_only_by_hand():
+    def pod(manager, **labels):
+        return marked("Pod", "labels", manager, labels, ownerReferences=[{"controller": True}])
+
+    before = pod("kube-controller-manager", app="web")
+    assert objectchanges.describe(before, pod("kubectl-label", app="x"), NOW).what == "label app web → x"
+    assert objectchanges.describe(before, pod("kube-controller-manager"), NOW).what == "label app removed"
+    assert objectchanges.describe(before, pod("Patroni", app="x"), NOW) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "keys", "labels", "told"),
+    [
+        ("a", "a", {}, "key a written"),
+        ("ab", "ab", {}, "one or more of the keys a and b written"),
+        ("a", "a", {"x": "y"}, "key a perhaps written"),
+        ("ab", "ac", {}, "key b removed, key c added, key a perhaps written"),
+        ("a", "", {}, "key a removed"),
+        ("", "a", {}, "key a added"),
+    ],
+)
+def test_a_secrets_change_claims_no_more_than_its_metadata_proves(old, keys, labels, told):
+    def secret(time, keys, labels):
+        entry = {"manager": "helm", "time": time, "fieldsV1": {"f:data": {f"f:{key}": {} for key in keys}}}
+        return Resource(outline({"metadata": {"managedFields": [entry], "labels": labels}}))
+
+    states = secret("2026-01-01T00:00:00Z", old, {}), secret("2026-01-02T00:00:00Z", keys, labels)
+    assert objectchanges.describe(*states, NOW).what == told
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "told"),
+    [
+        ("NetworkPolicy", {"spec": {"podSelector": {}}}, "selects all Pods"),
+        ("NetworkPolicy", {"spec": {"podSelector": {"matchLabels": {"a": "b"}}}}, "selects Pods with a=b"),
+        (
+            "Role",
+            {"rules": [{"resources": ["pods", "jobs"]}, {"resources": ["pods"]}]},
+            "covers pods and jobs",
+        ),
+        ("RoleBinding", {"roleRef": {"kind": "Role", "name": "a"}}, "grants Role a to nobody"),
+        ("ResourceQuota", {"spec": {"hard": {"pods": "1"}}}, "limits pods"),
+        ("LimitRange", {"spec": {"limits": [{"type": "Container"}]}}, "limits Containers"),
+    ],
+)
+def test_a_policys_change_says_what_it_selects(kind, body, told):
+    group = {"N": "networking.k8s.io/"}.get(kind[0], "rbac.authorization.k8s.io/" if "Role" in kind else "")
+    policy = Resource({"apiVersion": f"{group}v1", "kind": kind} | body)
+    assert objectchanges.describe(None, policy, NOW).what == f"created ({told})"

@@ -47,6 +47,7 @@ MISTAKES = [
     ("DASHBOARD_HISTORY_REDACT", "spec.users[0]", "spec.users.*.password"),
     ("DASHBOARD_HISTORY_REVISIONS", "1e3", "whole number"),
     ("DASHBOARD_KINDS", "pods services", "plural.group"),
+    ("DASHBOARD_SECRETS", "values", "Write metadata or off"),
     ("DASHBOARD_KINDS", "secrets", "Take them out"),
     ("DASHBOARD_LAG_SECONDS", "30s", "whole number"),
     ("DASHBOARD_LEASE_NAMESPACE", "a.b", "lower-case letters"),

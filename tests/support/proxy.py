@@ -58,6 +58,13 @@ class Request:
     body: bytes = field(repr=False)
     time: float = field(default_factory=time.monotonic)
     status: int | None = None
+    answers: list = field(default_factory=list, repr=False)
+    """The body, or the lines of a watch. Only answers about Secrets are kept."""
+
+    def note(self, answer):
+        if "/secrets" in self.path:
+            self.answers.append(answer)
+        return answer
 
     @property
     def watch(self):
@@ -273,7 +280,9 @@ class FaultProxy:
                 headers = _end_to_end(answer.headers)
                 if request.watch and answer.status == 200:
                     return await self._stream(incoming, request, answer, web.StreamResponse(headers=headers))
-                return web.Response(status=answer.status, body=await answer.read(), headers=headers)
+                return web.Response(
+                    status=answer.status, body=request.note(await answer.read()), headers=headers
+                )
         except (aiohttp.ClientError, ConnectionError):
             return _abort(incoming)
 
@@ -305,7 +314,7 @@ class FaultProxy:
                         line = line[cut:]
                     if truncate:
                         return _abort(incoming) if truncate.value else response
-                await response.write(line)
+                await response.write(request.note(line))
         finally:
             reader.cancel()
             self._watches.pop(request, None)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from dashboard.cluster import kind_patterns
 from dashboard.cluster.cache.entry import NOT_ASSESSED, Entry
 from dashboard.cluster.cache.eventindex import EventIndex
 from dashboard.cluster.cache.eventwatch import EventWatch
@@ -60,7 +61,9 @@ class KindCache:
         assert self.kind is not None
         self._choose_columns()
         async with asyncio.TaskGroup() as group:
-            group.create_task(self.objects.run(self.kind))
+            # Tokens stay, or a Pod that mounts one would seem to lack it.
+            only = {"fieldSelector": "type!=helm.sh/release.v1"} if self.name == kind_patterns.SECRETS else {}
+            group.create_task(self.objects.run(self.kind, **only))
             if self._extra_columns is not None:
                 group.create_task(self._event_watch.follow(self.events, self.kind.kind))
 
@@ -76,6 +79,12 @@ class KindCache:
         """`kind`, or as much of it as the name tells: enough for a title and an access review."""
         plural, _, group = self.name.partition(".")
         return self.kind or Kind(group, "", plural, plural[:1].upper())
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether it is an optional kind that the account has not been allowed to list anywhere."""
+        reflectors = self.objects.reflectors.values()
+        return bool(reflectors) and all(each.is_withheld for each in reflectors)
 
     async def catch_up(self, key: Key, arrived: Callable[[Entry | None], bool], timeout: float = 1) -> None:
         """Waits briefly for a known write to reach the store, so that the next page shows it."""

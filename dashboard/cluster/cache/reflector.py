@@ -43,6 +43,8 @@ GRACE_SECONDS = 5
 MAX_BACKOFF = 8.0
 MAX_RETRY_AFTER = 60.0
 POLL_SECONDS = 30.0
+# A server that has just started refuses everyone, so this many refusals come before the long pauses.
+_QUICK_REFUSALS = 8
 _IDENTITY_SECONDS = 5.0
 # A process that has not run for this long was asleep. Only the wall clock counts a machine's sleep.
 ASLEEP_SECONDS = 10.0
@@ -133,6 +135,14 @@ class Reflector:
         """True from the moment that the process wakes until the watch has opened again or failed."""
         return time.time() > self._awake_at + ASLEEP_SECONDS
 
+    @property
+    def is_withheld(self) -> bool:
+        return self.state.phase is Phase.FORBIDDEN and self._is_dispensable
+
+    @property
+    def _is_dispensable(self) -> bool:
+        return self.kind.name in kind_patterns.OPTIONAL and not self.state.listed
+
     async def run(self) -> None:
         must_list, interrupted = True, False
         while True:
@@ -176,6 +186,8 @@ class Reflector:
                     self._failures = 0  # the server is back, and has forgotten the version as servers do
                 elif not error.version_unusable or self._failures >= _TOLERATED_FAILURES:
                     self._fail(error)
+                if self.is_withheld and self._failures >= _QUICK_REFUSALS:
+                    pause = MAX_RETRY_AFTER
             self.state.restarts += 1
             self._failures += 1
             await asyncio.sleep(pause + backoff.delay(self._failures, MAX_BACKOFF, first=0.1))
@@ -393,13 +405,15 @@ class Reflector:
         identity = {"apiVersion": self.kind.api_version, "kind": self.kind.kind}
         return [(Resource(identity | raw), cells if isinstance(cells, list) else []) for raw, cells in rows]
 
-    def _note(self, message: str) -> None:
+    def _note(self, message: str, level: int = logging.WARNING) -> None:
         if message != self.state.error or self.state.phase is Phase.LIVE:
-            log.warning("Watching %s: %s", self.kind.name, message)
+            log.log(level, "Watching %s: %s", self.kind.name, message)
         self.state.error, self.state.error_time = message, datetime.now(UTC)
 
     def _fail(self, error: ApiError) -> None:
-        self._note(error.message)
+        self._note(
+            error.message, logging.INFO if error.status == 403 and self._is_dispensable else logging.WARNING
+        )
         self._enter(Phase.FORBIDDEN if error.status == 403 else Phase.STALE)
 
     def _enter(self, phase: Phase) -> None:

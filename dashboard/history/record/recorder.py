@@ -21,6 +21,7 @@ from dashboard.cluster.cache.informer import Informer
 from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.cluster.cache.reflector import Phase
 from dashboard.cluster.cache.store import Source, Update
+from dashboard.cluster.kind_patterns import SECRETS
 from dashboard.cluster.signal import Signal
 from dashboard.config import diskspace
 from dashboard.history import policy, retention
@@ -42,6 +43,7 @@ from dashboard.history.record.stopwatch import Stopwatch
 from dashboard.history.record.writer import Writer, Written
 from dashboard.history.retention.sizelimit import SizeLimit
 from dashboard.resources.events import Event
+from dashboard.resources.privacy.secrets import is_bookkeeping
 from dashboard.runtime.cluster import RunningCluster
 
 log = logging.getLogger(__name__)
@@ -218,6 +220,8 @@ class Recorder:
 
     def _object_updated(self, watch: KindCache, update: Update[Entry]) -> None:
         entry, now = update.item, datetime.now(UTC)
+        if watch.name == SECRETS and is_bookkeeping(entry.load()):
+            return
         sighting = _sighting(watch.objects, entry.key.namespace, update.source, now)
         laps: tuple[float | None, float | None] = None, None
         # Without the subresource every status write is a new generation, which nothing ever answers.

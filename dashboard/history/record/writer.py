@@ -26,6 +26,7 @@ from dashboard.history.record.observations import (
 )
 from dashboard.history.storage import NAME_CHARACTERS, clamp, clean, pack
 from dashboard.judge.rules import assess
+from dashboard.resources import objectchanges, refs
 from dashboard.resources.diff.aspects import Aspect, touched
 from dashboard.resources.objects import Key, Resource, text
 from dashboard.resources.privacy.redaction import has_marks
@@ -189,8 +190,7 @@ class _Revisions:
         if subject.version and aspects & ~Aspect.STATUS:
             subject.resource = policy.comparable(step.kind, subject.resource, resource)
             aspects = touched(subject.resource, resource)
-        if not restored and not step.deleted:
-            self._note_edit(subject, step, resource, aspects)
+        is_edit = not restored and not step.deleted and self._note_edit(subject, step, resource, aspects)
         subject.owner = next(
             (clean(text(each.get("uid")), 128) for each in resource.owners if each.get("controller")), ""
         )
@@ -201,18 +201,26 @@ class _Revisions:
         if aspects or restored:
             subject.changed = max(subject.changed, step.time)
             self._add(subject, step, aspects, bytes(subject.body))
+            self._new[-1].milestone |= is_edit
         if restored:
             self._new[-1].restored = self._new[-1].milestone = True
 
-    def _note_edit(self, subject: Subject, step: ObjectObservation, after: Resource, aspects: Aspect) -> None:
+    def _note_edit(self, subject: Subject, step: ObjectObservation, after: Resource, aspects: Aspect) -> bool:
+        """Says whether the step may be a change."""
         before, how = (
             subject.resource if subject.version else None,
             (step.entry.version, step.time, step.sighting),
         )
-        if Aspect.SPEC in aspects and not after.deleting:
+        # Verdicts follow generations and skip owned objects, so another edit of metadata would never get one.
+        relabelled = Aspect.METADATA in aspects and not refs.controller(after) and after.generation is None
+        is_edit = Aspect.SPEC in aspects or (
+            relabelled and bool(objectchanges.describe(before, after, step.time))
+        )
+        if is_edit and not after.deleting:
             self.edited.append(grouping.Step(subject, before, after, *how))
         if after.deleting and before and not before.deleting:
             self.edited.append(grouping.Step(subject, after, None, *how))
+        return is_edit
 
     def _revisit(self, subject: Subject, step: ObjectObservation) -> None:
         """A step that is not the latest: seen before, or seen by this replica alone."""

@@ -14,6 +14,7 @@ CLUSTERS_OWN_KINDS = frozenset(
         *("events", "events.events.k8s.io", "endpoints", "endpointslices.discovery.k8s.io"),
     }
 )
+UNCOMPARED_KINDS = CLUSTERS_OWN_KINDS | {"secrets"}
 _PUBLISHED_CONFIG_MAPS = ("kube-root-ca.crt", "openshift-service-ca.crt")
 # A copy takes these along, but each side has its own.
 _LOCAL: tuple[Path, ...] = (

@@ -33,6 +33,7 @@ _NAME = re.compile(
 _REFERENCE = re.compile(r"(?:existing|pull|tls|cert|auth|_ca|checksum|credentials?)_secret$|^checksum_")
 _NO_VALUE = re.compile(
     r"(?i:true|false|null|none|yes|no)|\$\(\w+\)|\$\{[\w.]+\}|\$[A-Z_]+|\{\{.*|[{\[]|\{\}|\[\]|\**|\[redacted.*"
+    r"|written [-\d]{10}T[:\d]{8}Z"  # what stands for a value in a Secret's outline
 )
 _MARK = re.compile(r"\[redacted(?: [0-9a-f]{8})?\]")
 _ASSIGNED = re.compile(

@@ -276,8 +276,10 @@ async def open_comparison(caller: Caller, query: ComparisonQuery) -> ComparisonR
 
 def _require_comparable(query: ComparisonQuery, cluster: ServedCluster) -> None:
     kind = cluster.shown_watch(query.kind).presumed_kind
-    if kind.name in comparing.CLUSTERS_OWN_KINDS:
-        raise Refusal(400, f"{kind.title} are not compared", "Each cluster makes its own.")
+    if kind.name in comparing.UNCOMPARED_KINDS:
+        is_own = kind.name in comparing.CLUSTERS_OWN_KINDS
+        why = "Each cluster makes its own." if is_own else "Their values are never read."
+        raise Refusal(400, f"{kind.title} are not compared", why)
     if query.namespace and not kind.namespaced:
         raise Refusal(400, f"{kind.title} are in no namespace", "Leave the namespaces empty to compare them.")
 
@@ -293,7 +295,7 @@ async def _side(namespace: str, only: str, caller: Caller) -> Side:
         watch
         for watch in caller.cluster.shown()
         if only in ("", watch.name)
-        and watch.name not in comparing.CLUSTERS_OWN_KINDS
+        and watch.name not in comparing.UNCOMPARED_KINDS
         and (watch.presumed_kind.namespaced or not namespace)
     ]
     editable = [watch for watch in watches if watch.kind and caller.cluster.is_editable(watch.name)]

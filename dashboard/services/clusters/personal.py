@@ -25,7 +25,7 @@ _NAMESPACES_PER_REVIEW = 10
 """With more namespaces than this, reviews become rarer in proportion."""
 _NEED_SECONDS = 3.0
 _LOAD_SECONDS = 10.0
-_NEVER_SHOWN = (kind_patterns.SECRETS, EVENTS.name, "events.events.k8s.io")
+_NEVER_SHOWN = (EVENTS.name, "events.events.k8s.io")
 
 
 class PersonalPolicy(KindPolicy):
@@ -41,7 +41,12 @@ class PersonalPolicy(KindPolicy):
     ) -> None:
         super().__init__(cluster, cluster.config, has_pages=True)
         self.own = authorizer.own = OwnAccess(cluster)
-        self._kinds = (*(each.kind for each in extensions.installed()), *kind_patterns.WORKLOADS)
+        self._kinds = (
+            *(each.kind for each in extensions.installed()),
+            *kind_patterns.WORKLOADS,
+            *kind_patterns.POLICIES,
+            *self._secrets,
+        )
         self._start_indexes = start_indexes
         self._identified = False
         self._review_at = 0.0
@@ -54,7 +59,7 @@ class PersonalPolicy(KindPolicy):
         return f"{self._cluster.identity.uid} {hashlib.sha256(repr(self.own.user).encode()).hexdigest()[:12]}"
 
     def shows(self, kind: str) -> bool:
-        return kind not in _NEVER_SHOWN
+        return kind in self._secrets if kind == kind_patterns.SECRETS else kind not in _NEVER_SHOWN
 
     def expects(self, kind: str) -> bool:
         """Workloads are presumed until the cluster has answered."""

@@ -62,7 +62,7 @@ class ServedCluster(RunningCluster):
         if self.shows(kind) and kind in self.watches:
             return self.watches[kind]
         if kind == kind_patterns.SECRETS:
-            raise Refusal(404, "No such kind", "Secrets are never shown or stored.")
+            raise Refusal(404, "No such kind", "Secrets are not watched: DASHBOARD_SECRETS is off.")
         meant = kind_patterns.suggestion(kind[:320], (watch.presumed_kind for watch in self.shown()))
         advice = f"Did you mean {meant}?" if meant else "DASHBOARD_KINDS chooses the kinds."
         raise Refusal(404, "No such kind", f"This dashboard does not watch {kind[:320]}. {advice}")

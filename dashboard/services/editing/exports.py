@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Collection
 from typing import NamedTuple
 
+from dashboard.cluster import kind_patterns
 from dashboard.cluster.cache.entry import Entry
 from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.cluster.cache.reflector import Phase
@@ -100,6 +101,8 @@ def _document(caller: Caller, kind: Kind, resource: Resource) -> str:
 @contextlib.asynccontextmanager
 async def _refusal_audited(caller: Caller, kind: Kind, key: Key) -> AsyncIterator[None]:
     try:
+        if kind.name == kind_patterns.SECRETS:
+            raise Refusal(403, "Secrets are not exported", "Their values are never read. Use kubectl.")
         yield
     except Refusal as refusal:
         if refusal.status == 403:

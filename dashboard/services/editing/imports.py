@@ -128,7 +128,7 @@ def _flaw(caller: Caller, item: PlanItem, served: bool) -> str:
     if not manifest.kind or not DNS_LABEL.fullmatch(kind.version):
         return "It needs apiVersion and kind. Check their spelling and indentation."
     if kind.name == kind_patterns.SECRETS or (manifest.api_version, manifest.kind) == ("v1", "Secret"):
-        return "Secrets are never imported, shown or stored. Use kubectl."
+        return "Secrets are never imported. Use kubectl."
     if not served:
         what = shorten(f"{manifest.kind} in {manifest.api_version}", 200)
         return caller.cluster.error or f"This dashboard knows no {what}. Check the spelling, and its CRD."

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dashboard.cluster.kind_patterns import is_built_in
+from dashboard.cluster.kind_patterns import POLICIES, is_built_in
 from dashboard.cluster.kinds import Kind
 from dashboard.services.caller import Visible
 from dashboard.services.clusters.served import ServedCluster
@@ -12,8 +12,9 @@ from dashboard.services.clusters.served import ServedCluster
 _BUILT_IN = {
     "Workloads": "apps batch autoscaling policy pods podtemplates replicationcontrollers",
     "Network": "networking.k8s.io discovery.k8s.io services endpoints",
-    "Config and storage": "storage.k8s.io configmaps persistentvolumeclaims persistentvolumes",
-    "Access": "rbac.authorization.k8s.io certificates.k8s.io serviceaccounts",
+    "Config and storage": "storage.k8s.io configmaps secrets persistentvolumeclaims persistentvolumes",
+    "Access": "certificates.k8s.io serviceaccounts",
+    "Policies": "",
     "Cluster": "",
 }
 _GROUP_OF = {member: title for title, members in _BUILT_IN.items() for member in members.split()}
@@ -30,11 +31,13 @@ class KindLink(NamedTuple):
 class KindGroup(NamedTuple):
     title: str
     prominent: bool
-    """Whether the group holds a watched kind of Kubernetes' own."""
+    """Whether the group holds a watched kind of Kubernetes' own, other than a policy."""
     kinds: tuple[KindLink, ...]
 
 
 def group_of(kind: Kind) -> str:
+    if kind.name in POLICIES:
+        return "Policies"
     return _GROUP_OF.get(kind.group or kind.plural, "Cluster") if is_built_in(kind.group) else kind.group
 
 
@@ -53,7 +56,7 @@ class SidebarReader:
             counted = frozenset([namespace]) if namespace and kind.namespaced else scope
             failed = self.cluster.lists[watch].counts.failed(counted)
             groups.setdefault(group_of(kind), []).append(KindLink(watch.name, kind.title, namespace, failed))
-        prominent = groups.keys() & _BUILT_IN
+        prominent = groups.keys() & _BUILT_IN.keys() - {"Policies"}
         for kind in self.cluster.policy.unopened():
             groups.setdefault(group_of(kind), []).append(KindLink(kind.name, kind.title, self.namespace, 0))
         titles = [*(title for title in _BUILT_IN if title in groups), *sorted(groups.keys() - _BUILT_IN)]

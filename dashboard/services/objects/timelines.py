@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from dashboard.cluster import kind_patterns
 from dashboard.cluster.cache.entry import Entry
 from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.cluster.kinds import Kind
@@ -186,6 +187,8 @@ async def _find_revision(
     caller: Caller, watch: KindCache, key: Key, uid: str, version: int | None
 ) -> tuple[TimelineEntry, Resource]:
     """Without a version, the last one."""
+    if watch.name == kind_patterns.SECRETS:
+        raise Refusal(403, "Secrets are not compared or restored", "History holds none of their values.")
     await caller.require("get", watch.presumed_kind, *key)
     name_history = await NameHistory.of(caller, watch, key)
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.http import QueryDict
 
 from dashboard.cluster.cache.entry import Entry
-from dashboard.resources.diff.comparing import CLUSTERS_OWN_KINDS
+from dashboard.resources.diff.comparing import UNCOMPARED_KINDS
 from dashboard.resources.diff.fields import FieldDiff
 from dashboard.services.caller import Caller
 from dashboard.services.clusters import comparisons
@@ -41,7 +41,7 @@ async def compare_page(caller: Caller, params: QueryDict) -> Page:
             "kinds": [
                 watch.presumed_kind
                 for watch, _ in await caller.visible()
-                if watch.name not in CLUSTERS_OWN_KINDS
+                if watch.name not in UNCOMPARED_KINDS
             ],
             "copies": [
                 ("left", links.url_in(left, "import"), query.right_namespace and query.namespace),

@@ -53,12 +53,14 @@ def places(location: Location) -> dict[str, Any]:
 def kinds(groups: list[KindGroup], current: str) -> Rows:
     """A row for each group, so that a failure sends one group and not all."""
     few = sum(len(group.kinds) for group in groups) <= OPEN_KINDS
+    few_but_policies = sum(len(each.kinds) for each in groups if each.title != "Policies") <= OPEN_KINDS
     rows = {}
     for group in groups:
         here = current if any(kind.name == current for kind in group.kinds) else ""
         # An id must do as a selector, and no API group has an underscore.
         id_ = "kinds-" + group.title.replace(".", "_").replace(" ", "_")
-        is_open = few or group.prominent or bool(here) or len(groups) == 1
+        fits = few if group.title == "Policies" else few_but_policies
+        is_open = fits or group.prominent or bool(here) or len(groups) == 1
         rows[id_] = _render_group(get_urlconf(), id_, group, here, is_open)
     return Rows(rows)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 
+from dashboard.cluster.kind_patterns import SECRETS
 from dashboard.cluster.kinds import Kind
 from dashboard.judge.kinds import CAUSES
 from dashboard.judge.model import Run
@@ -69,7 +70,10 @@ async def _open(
 
     async def complete(page: Page) -> None:
         entry, form = await reader.catch_up(), editor
-        if entry and not form and not (answer_first and summaries.exceeds(entry.load(), SMALL_SPEC)):
+        summarised = kind == SECRETS or (
+            entry and answer_first and summaries.exceeds(entry.load(), SMALL_SPEC)
+        )
+        if entry and not form and not summarised:
             assert page.request
             form = await panel.context(caller, described, entry.load(), panel.chosen_view(page.request))
         page.context |= (form or {}) | {
@@ -126,6 +130,7 @@ class DetailPart(LivePart):
     def __init__(self, reader: ObjectReader, reads_logs: bool) -> None:
         self.key = self._reader, self._reads_logs = reader, reads_logs
         self._existed = self._summarised = False
+        self._is_secret = reader.watch.name == SECRETS
 
     def subjects(self) -> Iterable[Hashable]:
         return self._reader.cluster, (self._reader.watch, self._reader.key)
@@ -138,9 +143,18 @@ class DetailPart(LivePart):
         name = reader.watch.name, reader.key
         self._summarised = self._summarised or summaries.exceeds(resource, SMALL_SPEC)
         lines, more = summaries.summarise(resource) if self._summarised else ([], 0)
+        if self._is_secret:
+            lines, more = list(resource.raw.get("data", {}).items()), 0
         return {
             "images": self.partial("objects/list/images", images=", ".join(summaries.images(resource))),
-            "spec": self.partial("objects/detail/spec", lines=lines, more=more),
+            "spec": self.partial(
+                "objects/detail/spec",
+                lines=lines,
+                more=more,
+                keyless=self._is_secret
+                and not lines
+                and ("None" if "data" in resource.raw else "Unknown, as it has no managedFields"),
+            ),
             "object-state": self.partial(
                 "objects/detail/object_state",
                 uid=resource.uid,
@@ -158,7 +172,7 @@ class DetailPart(LivePart):
                 if state
                 else [],
                 rollouts=rollouts.buttons(reader.watch.name, resource) if state and reader.may_patch else [],
-                export_url=state and links.object_url("export", *name),
+                export_url=state and not self._is_secret and links.object_url("export", *name),
                 delete_url=state and not reader.no_delete and links.object_url("delete", *name),
             ),
             "verdict": self.partial(

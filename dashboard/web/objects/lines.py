@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+from dashboard.cluster.kind_patterns import SECRETS
 from dashboard.history.models import Sighting
 from dashboard.history.timeline import TimelineEntry
 from dashboard.services.clusters.served import ServedCluster
@@ -51,6 +52,7 @@ class LineRenderer:
                 "editable": self._cluster.is_editable(kind),
                 "gap": _GAPS.get(revision.sighting, ""),
                 "step_url": not revision.is_deletion
+                and kind != SECRETS
                 and links.object_url("revision", kind, key, uid=subject.uid, version=revision.version),
             }
         return render_partial(self._template, context)

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.http import QueryDict
 
+from dashboard.cluster.kind_patterns import SECRETS
 from dashboard.indexes.ordering import ORDERS, STATES
 from dashboard.judge.model import Diagnosis
 from dashboard.resources.columns import Column, sort_names
@@ -149,6 +150,7 @@ class ListPart(LivePart):
             "objects/list/row",
             {
                 "entry": entry,
+                "selectable": self._watch.name != SECRETS,
                 "cells": cells,
                 "age": age,
                 "finding_tag": _render_summaries(row.findings) if row.findings else "",

@@ -29,6 +29,7 @@
     "DASHBOARD_CONTEXTS" (join "," $values.clusters.contexts)
     "DASHBOARD_KINDS" (include "dashboard.kinds" $root)
     "DASHBOARD_EDITABLE_KINDS" (join "," $values.editableKinds)
+    "DASHBOARD_SECRETS" (ternary "metadata" "" (eq (toString $values.secrets) "metadata"))
     "DASHBOARD_HEALTH" (ternary "" (toJson $values.health) (empty $values.health))
     "DASHBOARD_HEALTH_RULES" (ternary "" "/etc/health/rules.yaml" (empty $values.healthRules))
     "DASHBOARD_HISTORY_DAYS" $values.history.days

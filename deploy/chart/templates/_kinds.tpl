@@ -1,6 +1,6 @@
 {{/*
 The kinds, separated by commas, with @workloads spelt out as in dashboard/cluster/kind_patterns.py.
-A Role cannot grant StorageClasses, which have no namespace, so namespaced mode leaves them out.
+A Role cannot grant the kinds that have no namespace, so namespaced mode leaves them out.
 */}}
 {{- define "dashboard.kinds" -}}
 {{- $workloads := list
@@ -20,8 +20,18 @@ A Role cannot grant StorageClasses, which have no namespace, so namespaced mode 
   "serviceaccounts"
   "horizontalpodautoscalers.autoscaling"
   "poddisruptionbudgets.policy"
+  "networkpolicies.networking.k8s.io"
+  "resourcequotas"
+  "limitranges"
+  "namespaces"
+  "roles.rbac.authorization.k8s.io"
+  "rolebindings.rbac.authorization.k8s.io"
+  "clusterroles.rbac.authorization.k8s.io"
+  "clusterrolebindings.rbac.authorization.k8s.io"
 }}
-{{- if .Values.namespaces }}{{ $workloads = without $workloads "storageclasses.storage.k8s.io" }}{{ end }}
+{{- if .Values.namespaces }}
+  {{- $workloads = without $workloads "storageclasses.storage.k8s.io" "namespaces" "clusterroles.rbac.authorization.k8s.io" "clusterrolebindings.rbac.authorization.k8s.io" }}
+{{- end }}
 {{- $kinds := list }}
 {{- range .Values.kinds }}{{ $kinds = concat $kinds (ternary $workloads (list .) (eq . "@workloads")) }}{{ end }}
 {{- uniq $kinds | join "," }}

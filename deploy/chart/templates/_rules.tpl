@@ -1,4 +1,4 @@
-{{/* Takes a list of kinds and a list of verbs. checks.yaml keeps Secrets and the core group's * out. */}}
+{{/* Takes a list of kinds and a list of verbs. checks.yaml keeps Secrets and the core group's * out of `kinds`. */}}
 {{- define "dashboard.rules" -}}
 {{- $verbs := last . }}
 {{- range first . }}
@@ -9,8 +9,12 @@
 {{- end }}
 {{- end }}
 
+{{/* Like the built-in role view, it lets people read RBAC only if `kinds` names those kinds. */}}
 {{- define "dashboard.rules.viewer" -}}
-{{- $kinds := include "dashboard.kinds" . | splitList "," }}
+{{- $kinds := list }}
+{{- range include "dashboard.kinds" . | splitList "," }}
+  {{- if or (has . $.Values.kinds) (not (hasSuffix ".rbac.authorization.k8s.io" .)) }}{{ $kinds = append $kinds . }}{{ end }}
+{{- end }}
 {{- include "dashboard.rules" (list (append $kinds "events" | uniq) (list "get" "list" "watch")) }}
 {{- if .Values.logs.enabled }}
 {{- include "dashboard.rules" (list (list "pods/log") (list "get")) }}
@@ -40,6 +44,11 @@
 
 {{- define "dashboard.rules.web" -}}
 {{ include "dashboard.rules.viewer" . }}
+{{- $own := ternary (list "secrets") list (eq (toString .Values.secrets) "metadata") }}
+{{- range include "dashboard.kinds" . | splitList "," }}
+  {{- if and (hasSuffix ".rbac.authorization.k8s.io" .) (not (has . $.Values.kinds)) }}{{ $own = append $own . }}{{ end }}
+{{- end }}
+{{- include "dashboard.rules" (list $own (list "get" "list" "watch")) }}
 {{- include "dashboard.rules" (list .Values.editableKinds (list "create" "patch" "delete")) }}
 {{- include "dashboard.rules.rollouts" . }}
 {{- if .Values.namespaces }}

@@ -19,7 +19,7 @@
   {{- fail "kinds: RBAC cannot grant * without granting Secrets. List the API groups instead, such as *.cert-manager.io." }}
 {{- end }}
 {{- if has "secrets" (concat .Values.kinds (.Values.editableKinds | default list)) }}
-  {{- fail "kinds: the dashboard is never given Secrets. Remove secrets from kinds and editableKinds." }}
+  {{- fail "kinds: Secrets are no kind to choose. Remove secrets from kinds and editableKinds, and see the value secrets." }}
 {{- end }}
 {{- $kinds := include "dashboard.kinds" . | splitList "," }}
 {{- if and .Values.logs.enabled (not (has "pods" $kinds)) }}

@@ -55,10 +55,10 @@ def namespace(workloads):
 
 
 def rows(session, namespace, query=""):
-    """Each row's id, verdict and text, newest first."""
+    """Each row's id, verdict and text, newest first. Those of the tests' own grants are left out."""
     page = session.get(f"/changes/?namespace={namespace}{query}").text
     found = re.findall(r'<li id="change-(\d+)".*?data-verdict="(\w*)">(.*?)<details', page, re.S)
-    return [(int(id_), verdict, words(text)) for id_, verdict, text in found]
+    return [(int(id_), verdict, words(text)) for id_, verdict, text in found if "/grant-" not in text]
 
 
 def settle(session, namespace, *verdicts):

@@ -60,7 +60,7 @@ def found(session, typed):
 
 def test_the_sidebar_and_twenty_rows_fit_and_failures_are_counted_live(cluster, dashboard, open_page):
     (page,) = go_live(open_page(dashboard, "/resources/pods/", viewport=(1440, 900)))
-    titles = ["Workloads", "Network", "Config and storage", "Access", "a.test"]
+    titles = ["Workloads", "Network", "Config and storage", "Access", "Policies", "a.test"]
     expect(page.locator("#kinds summary > :first-child")).to_have_text(titles)
     expect(page.locator("#kinds a:visible")).to_have_count(17)
     assert page.locator(".side, #kinds").evaluate_all(
