@@ -46,8 +46,10 @@ NO_ACCOUNT = {"serviceAccountName": "robot"}
 DATA = {"persistentVolumeClaim": {"claimName": "data"}}
 NEAR_DB = {"labelSelector": {"matchLabels": {"app": "db"}}, "topologyKey": "kubernetes.io/hostname"}
 PASSES = "waiting effective"
+BUSY = "waiting waiting:ignored waiting"
+"""The node took more than 15 s to report the Pod."""
 REFUSED = "waiting waiting:probe"
-"""The first probe came before the container had ended."""
+"""The first probe came before the container listened or ended."""
 SANDBOX, CONTAINERS, REGISTRIES = Needs.SANDBOX, Needs.CONTAINERS, Needs.REGISTRIES
 
 
@@ -134,6 +136,7 @@ IMAGES = [
         "waits for it",
         then=[db()],
         clue="not found",
+        today=f"{too_soon('image-pull')} | waiting held:image-pull",
     ),
     rollout("mended", web(MISSING), f"{fails('image-pull')} | {PASSES}", then=[web(NEXT)], health="Ready"),
     off_node_rollout("slow-pull", web(NEXT, **runs(SERVE, "slowpull-600")), "waiting", health="Progressing"),
@@ -206,7 +209,7 @@ CRASHES = [
         "stateful-crash",
         DB,
         [db(replicas=2, **crashes())],
-        fails("crash"),
+        fails("crash", REFUSED),
         "The new Pod crashes",
         "1 old Pod still serves",
         before=[db(replicas=2)],
@@ -309,9 +312,10 @@ PROBES = [
         "unlive",
         WEB,
         [unprobed(**runs(SERVE, "unlive-404"), livenessProbe=probe("/alive", failureThreshold=1))],
-        fails("probe-kills"),
+        fails("probe-kills", BUSY),
         "fails the liveness probe",
         clue="probe failed",
+        today=f"{BUSY} waiting:probe-kills {PASSES} waiting:probe-kills {PASSES} failed:probe-kills",
     ),
     rollout(
         "late-liveness",
@@ -320,7 +324,7 @@ PROBES = [
         "fails the liveness probe",
         clue="probe failed",
         seconds=170,
-        today="waiting effective waiting waiting:probe waiting:probe-kills waiting",
+        today=f"{PASSES} {PASSES} waiting:probe waiting:probe-kills waiting waiting:probe-kills",
     ),
     rollout(
         "slow-start",
@@ -329,7 +333,7 @@ PROBES = [
         health="Ready",
         today="waiting waiting:probe waiting effective",
     ),
-    rollout("slow-init", web(pod=init(**runs("sleep 45", "runs-45"))), PASSES, health="Ready"),
+    rollout("slow-init", web(pod=init(**runs("sleep 45", "runs-45"))), f"{BUSY} effective", health="Ready"),
 ]
 
 REFERENCES = [
@@ -384,7 +388,7 @@ REFERENCES = [
         then=[settings()],
         today=f"{fails('missing-reference')} | failed:missing-reference {PASSES}",
     ),
-    rollout("optional-reference", web(env=env(optional=True)), PASSES),
+    rollout("optional-reference", web(env=env(optional=True)), f"{BUSY} waiting:probe {PASSES}"),
     off_node_rollout(
         "secret-in-use",
         web(env=env("token", "value", "secretKeyRef")),
@@ -515,10 +519,11 @@ JOBS = [
         "job-fails",
         JOB,
         [job(**crashes(2))],
-        "waiting failed:crash",
+        f"{BUSY} failed:crash",
         "failed with exit code 2",
         "backoff limit",
         clue="Exit Code",
+        today=f"{BUSY} failed:crash waiting:crash failed:crash",
     ),
     case(
         "job-out-of-memory",
@@ -560,9 +565,9 @@ JOBS = [
                 spec={"backoffLimit": 6},
             )
         ],
-        "waiting waiting:crash effective",
+        f"{BUSY} waiting:crash effective",
         needs=CONTAINERS,
-        today="waiting waiting:crash failed:crash effective",
+        today=f"{BUSY} failed:crash waiting:crash failed:crash effective",
     ),
     case(
         "job-sidecar-is-killed",
@@ -591,8 +596,9 @@ JOBS = [
         "cron-mended",
         CRON_JOB,
         [cron_job(**crashes()), RUN_NOW],
-        "unverified waiting failed:crash | unverified",
+        f"unverified {BUSY} failed:crash | unverified",
         then=[cron_job()],
+        today=f"unverified {BUSY} failed:crash waiting:crash failed:crash | unverified",
     ),
     off_node("cron-suspended", CRON_JOB, [cron_job(spec={"suspend": True})], "effective"),
 ]
@@ -696,11 +702,11 @@ ROUTING = [
         "service-no-ready-pod",
         SERVICE,
         [web(MISSING), service("web")],
-        fails("image-pull", "waiting waiting:ignored waiting"),
+        fails("image-pull", BUSY),
         "No Pod is ready",
         "cannot pull the image",
         clue="not found",
-        today="waiting waiting:ignored waiting failed:image-pull",
+        today=f"{BUSY} failed:image-pull",
     ),
     off_node(
         "ingress-works",
@@ -731,7 +737,7 @@ ROUTING = [
         "ingress-to-crash",
         INGRESS,
         [web(**crashes()), service("web"), ingress()],
-        fails("crash"),
+        fails("crash", f"{BUSY} waiting:probe"),
         "Service web: No Pod is ready",
         "exit code 1",
         clue="Exit Code",
@@ -769,7 +775,7 @@ CONFIGURATION = [
         "restarted",
         SETTINGS,
         [settings("b")],
-        f"{STALE} | {PASSES}",
+        f"{STALE} | {BUSY} waiting:probe {PASSES}",
         before=READER,
         then=["rollout restart deployment/web"],
     ),

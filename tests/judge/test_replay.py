@@ -8,11 +8,12 @@ import pytest
 
 from dashboard.judge.model import Verdict
 from dashboard.resources.health import State
-from tests.e2e import catalogue, traces
-from tests.e2e.case import ALARMS
+from tests.e2e import traces
+from tests.e2e.case import ALARMS, Needs
+from tests.e2e.catalogue import CASES
 from tests.judge.replay import Replay
+from tests.support import ROOT
 
-CASES = {name: case for name, case in catalogue.CASES.items() if traces.path_of(case).exists()}
 SOUND = [name for name, case in CASES.items() if case.is_sound]
 BROKEN = [name for name in CASES if name not in SOUND]
 
@@ -52,6 +53,32 @@ def test_a_sound_change_raises_no_alarm_on_its_way(name):
     assert not raises_alarm(case.series)
     assert raises_alarm(replay.series) == raises_alarm(case.today), f"\n{replay}"
     assert replay.last.cause is None
+
+
+def test_the_manual_has_the_figures_of_the_traces():
+    def is_described(name):
+        (text,) = (line["text"] for line in replayed(name).lines if line["type"] == "DESCRIBE")
+        return (CASES[name].clue or CASES[name].says[0]).lower() in text.lower()
+
+    named, described = sum(not lacking_words(name) for name in BROKEN), sum(map(is_described, BROKEN))
+    passed = sum("effective" in replayed(name).series.split() for name in BROKEN)
+    alarms = sum(raises_alarm(replayed(name).series) for name in SOUND)
+    real = sum(case.needs is not Needs.SANDBOX for case in CASES.values())
+    manual = " ".join((ROOT / "docs/diagnose/causes.md").read_text().split())
+    for figure in (
+        f"| Of {len(BROKEN)} broken changes, the cause is named | {named} | {described} |",
+        f"| Of those, Took effect is said on the way | {passed} |",
+        f"| Of {len(SOUND)} sound changes, an alarm is raised on the way | {alarms} |",
+        f"{real} were recorded on a real kubelet",
+    ):
+        assert figure in manual
+
+
+def test_each_case_has_one_trace_from_the_node_that_it_needs():
+    assert set(traces.COMMITTED.glob("*/*")) == set(map(traces.path_of, CASES.values()))
+    for name, case in CASES.items():
+        runtime = objects(name, "Node")[0]["status"]["nodeInfo"]["containerRuntimeVersion"]
+        assert runtime.startswith("simulated") == (case.needs is Needs.SANDBOX), name
 
 
 def test_no_trace_holds_a_secret_value_or_a_path_of_the_machine_that_recorded_it():
