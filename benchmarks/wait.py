@@ -22,6 +22,7 @@ HELM, OURS_RELEASE = "helm upgrade --wait", "wait --release"
 CONTESTANTS = [OURS_F, KUBECTL, OURS_RELEASE, HELM]
 GOOD, UNCHANGED = "Good rollout, s", "Nothing to roll out, s"
 BROKEN = {"Missing image, s": "shop/web:missing", "Crash, s": "shop/web:crash-unready"}
+FINAL = {"Final cause, s": "Shop/Web::1"}
 
 
 class Pipeline:
@@ -43,6 +44,7 @@ class Pipeline:
             [helm, "upgrade", "--install", "shop", self.chart],
         )
         wait = [sys.executable, "manage.py", "wait", *[f"--grace={30 * self.scale:.3f}s"] * scaled]
+        wait += ["--settle=0"] * passes
         pipelines: dict[str, list[list[Any]]] = {
             KUBECTL: [apply, [kubectl, "rollout", "status", "deployment/web"]],
             OURS_F: [apply, [*wait, "-f", self.manifest]],
@@ -93,7 +95,7 @@ def _manifest(image: str, deadline: int | None) -> str:
 async def _measure(plane: ControlPlane, options: Options, report: Report) -> None:
     pipelines = {
         (figure, name): Pipeline(plane, name, f"shop-{row}-{column}", options.scale)
-        for row, figure in enumerate(BROKEN)
+        for row, figure in enumerate(BROKEN | FINAL)
         for column, name in enumerate(CONTESTANTS)
     }
     await asyncio.gather(*(each.deploy("shop/web:1") for each in pipelines.values()))
@@ -103,7 +105,9 @@ async def _measure(plane: ControlPlane, options: Options, report: Report) -> Non
 
     async def break_(place: int, figure: str, name: str) -> None:
         await asyncio.sleep(place * 2 * options.scale)  # so that they do not start up on the same cores
-        report.add(name, {figure: await pipelines[figure, name].deploy(BROKEN[figure], passes=False)})
+        report.add(
+            name, {figure: await pipelines[figure, name].deploy((BROKEN | FINAL)[figure], passes=False)}
+        )
 
     print(f"Broken rollouts, for {600 * options.scale:g} s", file=sys.stderr, flush=True)
     await asyncio.gather(*(break_(place, *key) for place, key in enumerate(pipelines)))
@@ -124,5 +128,6 @@ def run(options: Options) -> Report:
         report.goals += [
             Goal(f"A broken rollout, sooner than `{peer}`", sooner, "x", times, at_least=True),
             Goal(f"A good rollout, later than `{peer}`", later, " s", 1),
+            Goal(f"A final cause, by `{ours}`", report.median(*FINAL, ours), " s", 5),
         ]
     return report

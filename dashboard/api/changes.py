@@ -10,6 +10,7 @@ from dashboard.api.addresses import address
 from dashboard.api.currency import require_current, require_fresh, require_watched
 from dashboard.config.threads import in_thread
 from dashboard.history import policy
+from dashboard.judge.model import Diagnosis
 from dashboard.judge.serializing import cause_json
 from dashboard.resources.objects import Json, format_time, shorten
 from dashboard.services.caller import Caller, Visible
@@ -81,13 +82,18 @@ def _require_recording(caller: Caller, visible: Visible) -> None:
         )
 
 
+def with_culprit(caller: Caller, cause: Diagnosis | None) -> Json | None:
+    told = cause_json(cause, caller.cluster.kubectl)
+    return told | {"change": cause.change} if told and cause else None
+
+
 def _summary(request: HttpRequest, caller: Caller, summary: ChangeSummary) -> dict[str, Any]:
     return {
         "id": summary.id,
         "cluster": caller.cluster.title,
         "time": format_time(summary.time),
         "verdict": summary.verdict,
-        "cause": cause_json(summary.lead.cause, caller.cluster.kubectl),
+        "cause": with_culprit(caller, summary.lead.cause),
         "cause_hidden": summary.lead.cause_is_hidden,
         "took": summary.took,
         "people": summary.people,
@@ -117,5 +123,5 @@ def _about(caller: Caller, each: ChangedObject | Consequence | change.Move) -> J
         "kind": each.kind,
         **each.ref.key._asdict(),
         "time": format_time(each.time),
-        "cause": cause_json(each.cause, caller.cluster.kubectl),
+        "cause": with_culprit(caller, each.cause),
     }

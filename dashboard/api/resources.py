@@ -1,19 +1,28 @@
 """Objects as they are now, with their judgement."""
 
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import orjson
+from django.db import Error as DatabaseError
 from django.http import HttpRequest
 
 from dashboard.api import schemas
 from dashboard.api.addresses import CLUSTER_SCOPE, address
+from dashboard.api.changes import with_culprit
 from dashboard.api.currency import require_current, require_watched
 from dashboard.cluster.cache.entry import Entry
 from dashboard.cluster.cache.kindcache import KindCache
-from dashboard.judge.model import warnings_first
-from dashboard.judge.serializing import cause_json, finding_json
+from dashboard.config.threads import in_thread
+from dashboard.judge.model import Blame, warnings_first
+from dashboard.judge.serializing import finding_json
 from dashboard.resources.objects import Key
 from dashboard.services.caller import Caller
+from dashboard.services.changes import change
+from dashboard.services.changes.feed import open_changes
+from dashboard.services.changes.query import ChangeQuery
 from dashboard.services.errors import Refusal
 from dashboard.services.livescope import LiveScope
 from dashboard.services.objects.lists import ListQuery, open_list
@@ -31,7 +40,8 @@ async def listed(
     following = vars(query) | {"page": None, "after": after}
     return schemas.ResourceList(
         items=[
-            schemas.Resource(**_judged(request, reader.live_scope, reader.watch, entry)) for entry in entries
+            schemas.Resource(**each)
+            for each in await _judged(request, caller, reader.live_scope, reader.watch, entries)
         ],
         next=address(request, "api-list", kind, query=following) if after else None,
     )
@@ -49,8 +59,9 @@ async def one(request: HttpRequest, caller: Caller, kind: str, key: Key) -> sche
         )
         raise Refusal(404, f"There is no {described.kind} {key}", f"It may have been deleted. {hint}")
     findings = warnings_first([*state.findings, *filter(None, [state.manager]), *state.about_kind])
+    (judged,) = await _judged(request, caller, reader.live_scope, reader.watch, [state.entry])
     return schemas.ResourceDetail.model_validate(
-        _judged(request, reader.live_scope, reader.watch, state.entry)
+        judged
         | {
             "findings": [finding_json(each, caller.cluster.kubectl) for each in findings],
             "object": orjson.Fragment(state.entry.json),
@@ -58,7 +69,26 @@ async def one(request: HttpRequest, caller: Caller, kind: str, key: Key) -> sche
     )
 
 
-def _judged(request: HttpRequest, live_scope: LiveScope, watch: KindCache, entry: Entry) -> dict[str, Any]:
+async def _judged(
+    request: HttpRequest, caller: Caller, live_scope: LiveScope, watch: KindCache, entries: Sequence[Entry]
+) -> list[dict[str, Any]]:
+    causes = {each.uid: live_scope.cause(live_scope.cluster.judgements.of(each)) for each in entries}
+    # Judgements move while history is read, so everything else is taken first.
+    told = [_entry(request, live_scope, watch, each) for each in entries]
+    codes = {uid: each.code for uid, each in causes.items() if each and each.blame is not Blame.SURROUNDINGS}
+    if codes and not caller.cluster.recorder.problem:
+        with contextlib.suppress(DatabaseError):
+            found = await in_thread(change.at_fault, await open_changes(caller, ChangeQuery()), codes)
+            for uid, (blame, culprit) in found.items():
+                if cause := causes[uid]:
+                    causes[uid] = replace(cause, blame=blame, change=culprit.id if culprit else None)
+    return [
+        each | {"cause": with_culprit(caller, causes[entry.uid])}
+        for each, entry in zip(told, entries, strict=True)
+    ]
+
+
+def _entry(request: HttpRequest, live_scope: LiveScope, watch: KindCache, entry: Entry) -> dict[str, Any]:
     judgement = live_scope.cluster.judgements.of(entry)
     cause = live_scope.cause(judgement)
     hidden = cause is None and judgement is not None and judgement.cause is not None
@@ -71,7 +101,6 @@ def _judged(request: HttpRequest, live_scope: LiveScope, watch: KindCache, entry
         "health": entry.health.state,
         "reason": live_scope.reason(entry) if hidden else entry.reason(live_scope.event_scope),
         "verdict": judgement.verdict if judgement else None,
-        "cause": cause_json(cause, live_scope.cluster.kubectl),
         "cause_hidden": hidden,
         "url": address(request, "api-object", *route),
         "html_url": address(request, "detail", *route),

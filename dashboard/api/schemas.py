@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from ninja import Schema
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from dashboard.judge.model import Severity, Verdict
+from dashboard.judge.model import Blame, Severity, Verdict
 from dashboard.resources.health import State
 from dashboard.services.objects.lists import TEXT_LIMIT
 
@@ -67,6 +67,11 @@ class Ref(BaseModel):
 class Cause(BaseModel):
     """The deepest evidence for why an object is not as wanted."""
 
+    code: str = Field(description="For programs, such as image-pull. The other texts are for people.")
+    blame: Blame = Field(description="This change, another or an unknown one, or the surroundings.")
+    change: int | None = Field(
+        description="The change at fault. Null if it is not known, or not yours to see."
+    )
     summary: str
     object: Ref = Field(description="The object that holds the evidence.")
     path: list[Ref] = Field(description="From the judged object to that one.")
@@ -144,7 +149,7 @@ class Change(BaseModel):
     managers: list[str] = Field(description="The field managers of other writers, as they named themselves.")
     release: Release | None
     objects: list[ChangedObject] = Field(description="The gravest verdict first.")
-    followed: list[Consequence] = Field(description="Other objects that failed soon after.")
+    followed: list[Consequence] = Field(description="Other objects that it broke, or left in need of action.")
     url: Url
     html_url: HtmlUrl
 

@@ -16,6 +16,7 @@ from dashboard.cluster.identity import Identity
 from dashboard.resources.objects import Json, integer, mapping
 
 JSON = "application/json"
+APPLY_PATCH = "application/apply-patch+yaml"
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 TIMEOUT = 15.0
@@ -89,6 +90,12 @@ class Client:
     async def patch(self, path: str, body: Body, params: Params | None = None) -> Json:
         """A merge patch or, as a list, a JSON patch. Unlike server-side apply, both keep every string."""
         return await self.request("PATCH", path, params, body)
+
+    async def apply_dry(self, path: str, body: Json) -> Json:
+        """What a forced server-side apply would leave. Nothing is written."""
+        return await self.request(
+            "PATCH", path, {"dryRun": "All", "force": "true", "fieldManager": self.manager}, body
+        )
 
     async def delete(self, path: str, options: Json | None = None) -> Json:
         return await self.request("DELETE", path, None, options)
@@ -179,6 +186,7 @@ class Client:
         if body is not None:
             data = codec.dumps(body)
             patch = JSON_PATCH if isinstance(body, list) else MERGE_PATCH
+            patch = APPLY_PATCH if "force" in (params or {}) else patch
             headers["Content-Type"] = patch if method == "PATCH" else JSON
         limit = aiohttp.ClientTimeout(total=timeout, sock_connect=5)
         attempt = 0

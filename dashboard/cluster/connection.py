@@ -5,6 +5,8 @@ import logging
 import ssl
 import time
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from email.utils import mktime_tz, parsedate_tz
 
 import aiohttp
 from yarl import URL
@@ -22,6 +24,7 @@ _MIN_RELOAD_SECONDS = 1.0
 _MAX_RELOAD_PAUSE = 15.0
 _RETRY_SECONDS = 10.0
 _WAIT_SECONDS = 10.0
+_CLOCK_SECONDS = 3
 
 
 class Connection:
@@ -32,6 +35,7 @@ class Connection:
         """
         self.target = target
         self.answered: Signal[[]] = Signal()
+        self._ahead = timedelta()
         self._bearer = bearer
         self._patient = patient
         self._transport = Transport()
@@ -41,6 +45,17 @@ class Connection:
         self._vain_loads = 0
         self._trusted = False
         self._failure = ""
+
+    def now(self) -> datetime:
+        """The time by the API server's clock, which dates the evidence of every cause."""
+        return datetime.now(UTC) + self._ahead
+
+    def _set_clock(self, date: str) -> None:
+        if parts := parsedate_tz(date):
+            ahead = mktime_tz(parts) + 0.5 - time.time()
+            # The header is cut to the second, and an answer takes time. A small difference is none.
+            if abs(ahead - self._ahead.total_seconds()) > _CLOCK_SECONDS:
+                self._ahead = timedelta(seconds=ahead if abs(ahead) > _CLOCK_SECONDS else 0)
 
     async def ready(self) -> None:
         """Credentials that still work are renewed in the background, so a slow plugin delays nothing."""
@@ -91,6 +106,7 @@ class Connection:
             data=body,
             timeout=timeout,
         )
+        self._set_clock(response.headers.get("Date", ""))
         self.answered.send()
         if credentials is self._credentials:  # a late answer says nothing of their successors
             if response.status == 401:

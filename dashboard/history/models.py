@@ -211,7 +211,12 @@ class ObjectChange(models.Model):
     took = models.FloatField(
         null=True, help_text="Seconds until it first took effect, if both ends were seen."
     )
-    closed = models.DateTimeField(null=True, help_text="When the object's next change came.")
+    closed = models.DateTimeField(null=True, help_text="When a later change to the object ended it.")
+    # These are null in the rows of releases up to 0.2.
+    ref = models.CharField(max_length=1500, null=True, db_index=True, help_text="group/Kind/namespace/name")
+    effects = models.JSONField(null=True, help_text="What it did, in the words of judge.effects.")
+    own = models.CharField(max_length=16, null=True, help_text="The verdict, leaving its harms aside.")
+    own_cause = models.JSONField(null=True)
 
     class Meta:
         db_table = "history_edit"
@@ -242,12 +247,18 @@ class Transition(models.Model):
 
 
 class Failure(models.Model):
-    """An object failed soon after an edit of something that it uses."""
+    """The harm that an edit did to an object."""
 
     edit = models.ForeignKey(ObjectChange, on_delete=models.CASCADE, related_name="failures", db_index=False)
     subject = models.ForeignKey(Subject, on_delete=models.CASCADE, related_name="failures")
-    time = models.DateTimeField()
+    time = models.DateTimeField(help_text="When it came to this verdict.")
     cause = models.JSONField(null=True)
+    verdict = models.CharField(
+        max_length=16,
+        null=True,
+        help_text="Effective once it no longer counts. Null up to 0.2, which noted only an order in time.",
+    )
+    ended = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["edit", "subject"], name="one_failure_per_edit")]

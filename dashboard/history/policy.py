@@ -17,6 +17,11 @@ def is_recorded(kind: str) -> bool:
     return not kind_patterns.chooses(config.current().history_off, kind)
 
 
+def is_judged(kind: str, is_owned: bool) -> bool:
+    """Whether history takes its verdicts. An operator's workload has no changes, but others can harm it."""
+    return not is_owned or kind in ("deployments.apps", "statefulsets.apps", "daemonsets.apps")
+
+
 def redacted(kind: str, resource: Resource) -> Resource:
     return Resource(redact(resource.raw, _patterns(kind), _key()))
 

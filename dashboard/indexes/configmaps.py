@@ -1,4 +1,4 @@
-"""What the ConfigMaps that running containers have read held, and since when."""
+"""What the ConfigMaps and Secrets that running containers have read held, and since when."""
 
 import logging
 from collections.abc import Callable
@@ -13,11 +13,10 @@ from dashboard.config.threads import in_thread
 from dashboard.history import policy, queries
 from dashboard.judge.configdata import MAX_VERSIONS, DataHistory, DataVersion
 from dashboard.resources.objects import Resource
-from dashboard.resources.refs import Ref
+from dashboard.resources.refs import SECRET, Ref
 
 log = logging.getLogger(__name__)
 
-_KIND = "configmaps"
 _RECALLED = 2000
 
 
@@ -30,14 +29,14 @@ class ConfigMapVersions:
 
     def of(self, ref: Ref) -> list[DataVersion]:
         if ref not in self._history:
-            self._history.add(ref, None, policy.redacted(_KIND, self._load(ref) or Resource({})), None)
+            self._history.add(ref, None, _comparable(ref, self._load(ref) or Resource({})), None)
         return self._history[ref]
 
     def update(self, ref: Ref, update: Update[Entry], in_use: bool) -> None:
         if not in_use:
             self._history.pop(ref, None)
         elif ref in self._history and update.new is not None:
-            old, new = update.old.load() if update.old else None, policy.redacted(_KIND, update.new.load())
+            old, new = update.old.load() if update.old else None, _comparable(ref, update.new.load())
             self._history.add(ref, old, new, datetime.now(UTC))
 
     async def recall(self, cluster: str) -> list[Ref]:
@@ -61,11 +60,15 @@ class ConfigMapVersions:
         return found
 
 
+def _comparable(ref: Ref, resource: Resource) -> Resource:
+    return policy.redacted("secrets" if ref.type == SECRET else "configmaps", resource)
+
+
 def _stored(cluster: str, uids: dict[Ref, str]) -> DataHistory:
     history = DataHistory()
     for ref, uid in uids.items():
         old = None
         for seen, state in queries.last_states(cluster, uid, MAX_VERSIONS):
-            history.add(ref, old, policy.redacted(_KIND, state), seen)
+            history.add(ref, old, _comparable(ref, state), seen)
             old = state
     return history

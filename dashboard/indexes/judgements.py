@@ -6,7 +6,6 @@ An object is judged on its way into the store. Those that depend on it follow a 
 import asyncio
 import contextlib
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 
 from dashboard.cluster.cache.entry import Entry
@@ -24,7 +23,7 @@ from dashboard.resources.events import Event
 from dashboard.resources.health import Health
 from dashboard.resources.objects import Key, Resource
 from dashboard.resources.provenance import Release, release_of
-from dashboard.resources.refs import CONFIG_MAP, EVENT, POD, GroupKind, Ref
+from dashboard.resources.refs import CONFIG_MAP, EVENT, POD, SECRET, GroupKind, Ref
 from dashboard.runtime.cluster import RunningCluster
 
 TICK_SECONDS = 0.25
@@ -37,7 +36,7 @@ _JUDGEMENTS_PER_TURN = 50
 class JudgementIndex:
     def __init__(self, cluster: RunningCluster) -> None:
         self.source = StoreSource(cluster)
-        self.engine = Engine(self.source, partial(datetime.now, UTC), cluster.config.judging)
+        self.engine = Engine(self.source, cluster.client.connection.now, cluster.config.judging)
         self.graph = self.engine.graph
         self.findings: dict[KindCache, FindingIndex] = {}
         self.held: dict[Ref, None] = {}
@@ -118,8 +117,8 @@ class JudgementIndex:
         if update.new is None and (gone := self.of(update.item)):
             self.engine.remove(gone.ref)
             self.releases.pop(gone.ref, None)
-        if update.source is not Source.LOCAL and cache.presumed_kind.type == CONFIG_MAP:
-            ref = CONFIG_MAP.named(*update.item.key)
+        if update.source is not Source.LOCAL and cache.presumed_kind.type in (CONFIG_MAP, SECRET):
+            ref = cache.presumed_kind.type.named(*update.item.key)
             self.source.config_maps.update(ref, update, in_use=ref in self.graph.by_use)
         if update.source is not Source.LOCAL and cache.presumed_kind.type != POD:
             self._urgent.set()

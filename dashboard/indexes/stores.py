@@ -5,13 +5,13 @@ from dashboard.cluster.cache.entry import Entry
 from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.cluster.cache.reflector import Phase, Reflector
 from dashboard.indexes.configmaps import ConfigMapVersions
-from dashboard.judge.configdata import DataVersion
+from dashboard.judge.configdata import DataVersion, has_keys
 from dashboard.judge.findings.kinds import KindFacts
 from dashboard.judge.findings.lag import lease_sentence
 from dashboard.judge.source import Question, Source
 from dashboard.resources.events import Event
 from dashboard.resources.objects import Resource
-from dashboard.resources.refs import GroupKind, Ref
+from dashboard.resources.refs import SECRET, GroupKind, Ref
 from dashboard.runtime.cluster import RunningCluster
 
 _EVENTS_JUDGED = 30
@@ -51,7 +51,10 @@ class StoreSource(Source):
     def versions(self, ref: Ref) -> list[DataVersion] | None:
         if not self.knows(ref.type, ref.namespace):
             return None
-        return self.config_maps.of(ref) if self.entry(ref) else []
+        if not self.entry(ref):
+            return []
+        is_blind = ref.type == SECRET and not has_keys(self.read(ref) or Resource({}))
+        return None if is_blind else self.config_maps.of(ref)
 
     def describe(self, resource: Resource) -> KindFacts | None:
         return self.facts[self._cache_of(resource)]

@@ -1,4 +1,4 @@
-"""Hands the verdicts of objects that people change to history, once each has stood for a moment."""
+"""Hands the reports on objects that changes can harm to history, once each has stood for a moment."""
 
 import asyncio
 import time
@@ -12,15 +12,15 @@ from dashboard.history import policy
 from dashboard.history.record.observations import VerdictObservation
 from dashboard.history.record.recorder import Recorder
 from dashboard.indexes.judgements import JudgementIndex
-from dashboard.judge.model import Diagnosis, Verdict
-from dashboard.resources.objects import Key
+from dashboard.judge.ledger import Report
+from dashboard.judge.model import Diagnosis
+from dashboard.resources.objectchanges import ACTED_ON
 from dashboard.resources.refs import EVENT, Ref
 
 # Watches of two kinds are not in step: a Greeting is Ready a moment before its ConfigMap is seen to change.
 STAND_SECONDS = 0.3
 # What the watches deliver this soon after a gap happened within it.
 _AFTER_GAP_SECONDS = 2.0
-_USES = 50
 
 
 class VerdictFollower:
@@ -29,7 +29,7 @@ class VerdictFollower:
         self._index = index
         self._recorder = recorder
         self._states: dict[Ref, Hashable] = {}
-        self._causes: dict[Ref, Diagnosis | None] = {}
+        self._diagnoses: dict[Ref, tuple[Diagnosis, ...]] = {}
         self._standing: dict[Ref, tuple[float, VerdictObservation]] = {}
         """Oldest first."""
         self._gap_until = 0.0
@@ -69,39 +69,32 @@ class VerdictFollower:
         )
         if entry is None or node is None or watch is None:
             self._states.pop(ref, None)
-            self._causes.pop(ref, None)
+            self._diagnoses.pop(ref, None)
             if waiting := self._standing.pop(ref, None):
                 self._recorder.add(waiting[1])
             return
-        judgement, cause = node.judgement, node.judgement.cause
-        if not policy.is_recorded(watch.name) or judgement.facts.controller:
+        judgement = node.judgement
+        if not policy.is_recorded(watch.name) or not policy.is_judged(
+            watch.name, bool(judgement.facts.controller)
+        ):
             return
-        spec = entry.uid, entry.version if entry.generation is None else entry.generation
-        state = spec, judgement.verdict, cause and cause.code
+        said = (*filter(None, [judgement.cause]), *(each for each in judgement.findings if each.premises))
+        is_dated = entry.generation is not None and ref.type not in ACTED_ON
+        spec = entry.uid, entry.generation if is_dated else entry.version
+        state = spec, judgement.verdict, tuple((each.code, each.verdict) for each in said)
         before = self._states.get(ref)
-        if before == state and self._causes[ref] == cause and ref not in self._standing:
+        if before == state and self._diagnoses[ref] == said and ref not in self._standing:
             return
-        self._states[ref], self._causes[ref] = state, cause
+        self._states[ref], self._diagnoses[ref] = state, said
         late = not index.complete or self._was_cut_off or time.monotonic() < self._gap_until
-        seen = VerdictObservation(watch.name, entry, datetime.now(UTC), late, judgement.verdict, cause)
-        if cause:
-            sources = tuple(
-                each for each in cause.sources if each.type == EVENT or each.type in index.source.caches
-            )
-            seen = replace(
-                seen, sources=sources, uses=self._uses(ref) if judgement.verdict is Verdict.FAILED else ()
-            )
-            entries = (
-                (each, index.source.entry(each))
-                for each in cause.path[1:]
-                if each.type in index.source.caches
-            )
-            seen = replace(
-                seen,
-                quoted=tuple(
-                    (index.source.caches[each.type].name, found) for each, found in entries if found
-                ),
-            )
+        report = self._with_rights(index.engine.report(judgement))
+        others = {each for diagnosis in said for each in diagnosis.path[1:]}
+        quoted = tuple(
+            (index.source.caches[each.type].name, found)
+            for each in others
+            if (found := index.source.entry(each))
+        )
+        seen = VerdictObservation(watch.name, entry, datetime.now(UTC), late, report, quoted)
         since, standing = self._standing.get(ref, (0.0, None))
         if standing and before == state:
             self._standing[ref] = since, replace(seen, time=standing.time, late=standing.late)
@@ -112,13 +105,11 @@ class VerdictFollower:
         self._standing[ref] = time.monotonic(), seen
         self._wake.set()
 
-    def _uses(self, ref: Ref) -> tuple[tuple[str, Key], ...]:
-        """With their owners, as a change to a Greeting is one to its ConfigMap."""
-        index = self._index
-        used = list(index.graph.nodes[ref].targets)[:_USES]
-        used += [owner.ref for each in used for owner in index.graph.ancestors(each)]
-        return tuple(
-            (index.source.caches[each.type].name, each.key)
-            for each in used
-            if each.type in index.source.caches
-        )
+    def _with_rights(self, report: Report) -> Report:
+        def quoting(diagnosis: Diagnosis) -> Diagnosis:
+            watched = self._index.source.caches
+            quotes = tuple(each for each in diagnosis.sources if each.type == EVENT or each.type in watched)
+            return replace(diagnosis, quotes=quotes)
+
+        cause = report.cause and quoting(report.cause)
+        return report._replace(cause=cause, findings=tuple(map(quoting, report.findings)))

@@ -1,22 +1,24 @@
-"""When a ConfigMap's data changed, and how surely that is known."""
+"""When the data of a ConfigMap or a Secret changed, and how surely that is known."""
 
+import re
 import zlib
 from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from dashboard.resources.editable import LAST_APPLIED
 from dashboard.resources.objects import Json, Resource, dig, mapping, parse_time, text
 from dashboard.resources.refs import Ref
 
 MAX_VERSIONS = 20
 _FIELDS = ("data", "binaryData")
-# These never change, or only along with the data.
-_STEADY = ("f:app.kubernetes.io/managed-by", f"f:{LAST_APPLIED}", ".")
+# Labels and annotations with such names change from release to release. Others hardly ever do.
+_MOVING = re.compile(
+    r"version|chart|revision|commit|sha\b|hash|checksum|build|date|time|deployed|release-id", re.I
+)
 
 
 class DataWrite(NamedTuple):
-    """An entry of managedFields. Its time dates the data only if it owns nothing else that could change."""
+    """An entry of managedFields. Its time dates the data if it owns nothing else that tends to change."""
 
     time: datetime
     keys: frozenset[str]
@@ -30,6 +32,8 @@ class DataVersion(NamedTuple):
     """When the data came to be this. None for the oldest version that is known."""
     digests: dict[str, int]
     writes: tuple[DataWrite, ...]
+    certain: bool = True
+    """False for a write to a Secret that may have changed only its labels."""
 
     @classmethod
     def of(cls, config_map: Resource, since: datetime | None = None) -> "DataVersion":
@@ -54,7 +58,8 @@ class DataHistory(dict[Ref, list[DataVersion]]):
 
     def add(self, ref: Ref, old: Resource | None, new: Resource, seen: datetime | None) -> None:
         since = written_at(old or Resource({}), new, seen) if seen and ref in self else None
-        self.append(ref, DataVersion.of(new, since))
+        is_relabelled = old is not None and new.kind == "Secret" and old.labels != new.labels
+        self.append(ref, DataVersion.of(new, since)._replace(certain=not is_relabelled))
 
     def append(self, ref: Ref, version: DataVersion) -> None:
         versions = self.setdefault(ref, [])
@@ -80,12 +85,13 @@ def difference(
     then, latest = versions[place], versions[-1]
     wanted = then.digests.keys() | latest.digests.keys() if keys is None else set(keys)
     if differing := sorted(key for key in wanted if then.digests.get(key) != latest.digests.get(key)):
-        moved = (
-            new.since
+        moved = [
+            (new.certain, new.since)
             for old, new in zip(versions[place:], versions[place + 1 :], strict=False)
             if new.since and any(old.digests.get(key) != new.digests.get(key) for key in differing)
-        )
-        return Difference(tuple(differing), max(moved, default=read), True)
+        ]
+        certain, changed = max(moved, default=(True, read))
+        return Difference(tuple(differing), changed, certain)
     later = (
         [write for write in then.writes if write.time > read and write.keys & wanted] if place == 0 else []
     )
@@ -107,4 +113,9 @@ def _owns_more(owned: Json) -> bool:
     names = (
         name for part in ("f:labels", "f:annotations") for name in mapping(dig(owned, "f:metadata", part))
     )
-    return any(name not in _STEADY and not name.endswith("/generation") for name in names)
+    return any(map(_MOVING.search, names))
+
+
+def has_keys(resource: Resource) -> bool:
+    """False for a Secret whose managedFields do not tell its keys."""
+    return resource.kind != "Secret" or "data" in resource.raw

@@ -1,27 +1,33 @@
 """One object while it is being judged. It notes what the judgement depends on."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from dashboard.judge import references
+from dashboard.judge import effects, references
 from dashboard.judge.configdata import DataVersion
 from dashboard.judge.findings.kinds import KindFacts
 from dashboard.judge.graph import Dependent, Graph
 from dashboard.judge.health.rulefiles import Rules
-from dashboard.judge.model import Diagnosis, Group, Judgement, Verdict
+from dashboard.judge.model import Diagnosis, Group, Judgement, Premise, Weight
 from dashboard.judge.source import Link, Question, Source
 from dashboard.resources import shell
 from dashboard.resources.events import Event
 from dashboard.resources.health import UNREADABLE
-from dashboard.resources.objects import Condition, Resource, integer, shorten
-from dashboard.resources.refs import EVENT, GroupKind, Ref
+from dashboard.resources.objects import Condition, Resource, integer, shorten, text
+from dashboard.resources.refs import CONFIG_MAP, EVENT, SERVICE_ACCOUNT, TEMPLATES, GroupKind, Ref, controller
 from dashboard.resources.writers import managers_of
 
 _SUMMARY_CHARACTERS = 400
 _EVIDENCE_CHARACTERS = 1200
+# A node's paths, uids and container ids mean nothing to a reader, and stay in the evidence.
+_NOISE = re.compile(
+    r"/(?:var/lib/(?:kubelet|containerd|containers)|run/(?:containerd|netns|crio)|sys/fs/cgroup)/[^\s\"':,]*"
+    r"|\b[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}\b|(?<!sha256:)\b[0-9a-f]{64}\b"
+)
 _UNDESCRIBED = KindFacts()
 
 
@@ -60,7 +66,7 @@ class RuleContext:
         """When time alone may change the judgement."""
         self.unseen: dict[GroupKind, None] = {}
         self.asked_events = self.asked_others = False
-        self._graph = graph
+        self.graph = graph
 
     @cached_property
     def changed(self) -> datetime | None:
@@ -70,6 +76,12 @@ class RuleContext:
     @cached_property
     def uses(self) -> tuple[references.Use, ...]:
         return references.uses(self.resource)
+
+    @property
+    def implicit(self) -> set[Ref]:
+        """What every Pod uses without asking for it."""
+        namespace = self.ref.namespace
+        return {CONFIG_MAP.named(namespace, "kube-root-ca.crt"), SERVICE_ACCOUNT.named(namespace, "default")}
 
     @property
     def its_events(self) -> Ref:
@@ -107,25 +119,44 @@ class RuleContext:
     def judgement(self, ref: Ref) -> Judgement | None:
         self.asked_others = True
         self.source.look_for(Question(Link.ITSELF, ref))
-        return self._graph.judgement(ref)
+        return self.graph.judgement(ref)
 
     def owned(self, kind: GroupKind | None = None) -> list[Group]:
         self.source.look_for(Question(Link.OWNED, self.ref))
-        return [group for group in self._graph.owned(self.resource) if kind in (None, group.sample.ref.type)]
+        return [group for group in self.graph.owned(self.resource) if kind in (None, group.sample.ref.type)]
 
     def selected(self) -> list[Group]:
         """The Pods that it selects, and the workloads whose Pods it would."""
         self.source.look_for(Question(Link.SELECTED, self.ref))
-        return self._graph.by_selector.groups(self.ref)
+        return self.graph.by_selector.groups(self.ref)
 
     def dependents(self) -> list[Dependent]:
         self.source.look_for(Question(Link.DEPENDENTS, self.ref))
-        return self._graph.dependents(self.ref)
+        return self.graph.dependents(self.ref)
+
+    def ancestors(self) -> list[Judgement]:
+        """Its owners and theirs, the nearest first."""
+        if owner := controller(self.resource):
+            self.source.look_for(Question(Link.ITSELF, owner))
+        found = list(self.graph.above(text(each.get("uid")) for each in self.resource.owners))
+        for each in found:
+            if each.facts.controller:
+                self.source.look_for(Question(Link.ITSELF, each.facts.controller))
+        return found
+
+    def neighbours(self) -> Iterable[Judgement]:
+        """The objects of its namespace that have a `written`. Their changes wake no judgement."""
+        self.source.look_for(Question(Link.NEIGHBOURS, Ref("", "", self.ref.namespace, "")))
+        return (node.judgement for node in self.graph.tops.get(self.ref.namespace, ()))
+
+    def has_reporting_sibling(self) -> bool:
+        self.source.look_for(Question(Link.SIBLINGS, self.ref._replace(name="")))
+        return self.ref.type in self.graph.reporting
 
     def labelled(self) -> Iterable[tuple[Ref, Mapping[str, str]]]:
         """The Pods and workloads of its namespace, each with its Pods' labels."""
         self.source.look_for(Question(Link.LABELLED, self.ref._replace(name="")))
-        return self._graph.labelled(self.ref.namespace)
+        return self.graph.labelled(self.ref.namespace)
 
     @cached_property
     def events(self) -> list[Event]:
@@ -135,35 +166,24 @@ class RuleContext:
             self.unseen[EVENT] = None
         return found or []
 
-    def newest(self, reasons: Collection[str], holding: str = "") -> Event | None:
-        return next(
-            (each for each in self.events if each.reason in reasons and holding in each.message), None
-        )
+    def newest(self, reasons: Collection[str], holding: str = "", container: str = "") -> Event | None:
+        found = (each for each in self.events if each.reason in reasons and holding in each.message)
+        return next((each for each in found if not container or each.container in ("", container)), None)
 
     def cause(
         self, code: str, summary: str, evidence: str = "", event: Event | None = None, **rest: Any
     ) -> Diagnosis:
-        """With `event`, that is the evidence."""
+        """With `event`, that is the evidence. `also` adds to the premises that go with the object's kind."""
         quotes = (*rest.pop("quotes", ()), *([self.its_events] if event else []))
         said = shorten(" ".join((event.message if event else evidence)[:5000].split()), _EVIDENCE_CHARACTERS)
-        summary = shorten(" ".join(summary[:5000].split()), _SUMMARY_CHARACTERS)
+        summary = shorten(" ".join(_NOISE.sub("…", summary[:5000]).split()), _SUMMARY_CHARACTERS)
+        rest["premises"] = (*(rest.get("premises") or self._usual_premises()), *rest.pop("also", ()))
         return Diagnosis(code, summary, (self.ref,), evidence=said, quotes=quotes, **rest)
 
-    def aged(
-        self, cause: Diagnosis, since: datetime | None = None, wait: timedelta | None = None
-    ) -> Diagnosis:
-        """Makes a cause a failure once it has lasted for the grace period since the last change.
-
-        Without `since`, it dates from when it was first seen or, if nobody was looking, from the change.
-        """
-        before = self.previous
-        if before and before.cause and before.cause.code == cause.code and before.cause.since:
-            since = min(before.cause.since, since or self.now)
-        elif before and since is None:
-            since = self.now
-        since = max(filter(None, (since, self.changed)), default=None)
-        failed = since is None or self.has_passed(later(since, (wait or self.settings.grace).total_seconds()))
-        return replace(cause, since=since, verdict=Verdict.FAILED if failed else Verdict.WAITING)
+    def _usual_premises(self) -> tuple[Premise, ...]:
+        if self.ref.type in TEMPLATES:
+            return Premise(None, effects.TEMPLATE), Premise(None, effects.RESTART, Weight.RESTART)
+        return Premise(self.ref, effects.SPEC), Premise(None, effects.starts_using(self.ref))
 
     def kubectl(self, *words: str) -> str:
         return shell.join(["kubectl", *words, *(("-n", self.ref.namespace) if self.ref.namespace else ())])

@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from dashboard.judge import findings, rules
+from dashboard.judge import effects, findings, rules
 from dashboard.judge.context import RuleContext, Settings
 from dashboard.judge.findings.patterns import WritePatterns
 from dashboard.judge.findings.writes import Write
 from dashboard.judge.graph import Graph, Node
+from dashboard.judge.ledger import Report
 from dashboard.judge.model import Diagnosis, Judgement, warnings_first
 from dashboard.judge.source import Source
 from dashboard.resources.objects import Resource, shared
-from dashboard.resources.refs import GroupKind, Ref
+from dashboard.resources.refs import TEMPLATES, GroupKind, Ref
 
 Clock = Callable[[], datetime]
 
@@ -102,13 +103,41 @@ class Engine:
                 yield self._keep(node, context, old)
 
     def settle(self, afresh: bool = False) -> None:
-        """Judges until no judgement changes another. Objects that own each other might never stop."""
+        """Judges until no judgement changes another."""
         self.ring_alarms()
         if afresh:
             self.graph.dirty = dict.fromkeys(self.graph.nodes)
+            self.settle()
+            # Patience depends on owners and neighbours, which wake nothing and have only now been judged.
+            self.graph.dirty = {ref: None for ref, node in self.graph.nodes.items() if node.judgement.cause}
+        # Objects that own each other might never stop.
         for _ in range(2 * len(self.graph.nodes)):
             if not list(self.judge_dirty()):
                 return
+
+    def report(self, judgement: Judgement) -> Report:
+        """For a ledger. Each premise then names its object."""
+        charges = (replace(each, path=(judgement.ref,)) for each in judgement.findings if each.premises)
+        cause = judgement.cause and self._with_owners(judgement.cause)
+        return Report(
+            judgement.ref, judgement.verdict, cause, tuple(map(self._with_owners, map(_as_cause, charges)))
+        )
+
+    def _with_owners(self, diagnosis: Diagnosis) -> Diagnosis:
+        """A change to an owner is one to whatever the owner makes."""
+        premises = []
+        for each in diagnosis.premises:
+            for ref in diagnosis.path if each.ref is None else [each.ref]:
+                premises.append(each._replace(ref=ref))
+                for owner in self.graph.ancestors(ref):
+                    is_alike = owner.ref.type in TEMPLATES or each.effect in (
+                        effects.REPLICAS,
+                        effects.RESTART,
+                    )
+                    premises.append(
+                        each._replace(ref=owner.ref, effect=each.effect if is_alike else effects.TEMPLATE)
+                    )
+        return replace(diagnosis, premises=tuple(dict.fromkeys(premises)))
 
     def explain(self, resource: Resource, more: Iterable[Diagnosis] = ()) -> Judgement:
         """The object's judgement with its findings in full, and with those that mark no object in a list."""
@@ -138,9 +167,16 @@ class Engine:
         node.expires = time
 
 
+def _as_cause(finding: Diagnosis) -> Diagnosis:
+    return replace(finding, summary=finding.evidence, evidence=finding.explanation)
+
+
 def _abridged(judgement: Judgement) -> Judgement:
     """Every object of a kind may have the same finding, so only titles are kept. `explain` has the words."""
     if not judgement.findings:
         return judgement
-    titles = (Diagnosis(each.code, each.summary, severity=each.severity) for each in judgement.findings)
+    titles = (
+        each if each.premises else Diagnosis(each.code, each.summary, severity=each.severity)
+        for each in judgement.findings
+    )
     return replace(judgement, findings=shared(tuple(titles)))

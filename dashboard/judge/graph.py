@@ -11,11 +11,11 @@ from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from dashboard.judge import references
-from dashboard.judge.model import Group, Judgement
+from dashboard.judge.model import NODE_COMING, Group, Judgement
 from dashboard.judge.references import Use
 from dashboard.resources import refs
 from dashboard.resources.objects import Resource, shared, shared_labels, text
-from dashboard.resources.refs import Ref
+from dashboard.resources.refs import GroupKind, Ref
 from dashboard.resources.selectors import Selector
 
 T = TypeVar("T", bound=Hashable)
@@ -86,6 +86,12 @@ class Graph:
         """Objects that are gone, for as long as something still refers to them."""
         self.unjudged: dict[str, dict[Ref, Mapping[str, str]]] = {}
         """By namespace, Pods and workloads of which only their Pods' labels are known."""
+        self.tops: dict[str, dict[Node, None]] = {}
+        """By namespace, the objects that have a `written`."""
+        self.awaiting_node: dict[Node, None] = {}
+        """The Pods for which an autoscaler has promised a node."""
+        self.reporting: set[GroupKind] = set()
+        """The kinds of which an object has been seen with a status."""
         self.by_owner, self.by_use, self.by_selector = Members(), Members(), Members()
         self._labelled: dict[str, dict[Node, None]] = {}
         self._by_label: dict[_Label, set[Node]] = {}
@@ -114,13 +120,19 @@ class Graph:
 
     def ancestors(self, ref: Ref) -> Iterator[Judgement]:
         """Its owners and theirs, each once."""
-        seen, waiting = {ref}, [self.nodes[ref]] if ref in self.nodes else []
-        while waiting:
-            for uid in waiting.pop().owners:
-                if (owner := self.by_uid.get(uid)) and owner.judgement.ref not in seen:
-                    seen.add(owner.judgement.ref)
-                    waiting.append(owner)
-                    yield owner.judgement
+        return (
+            each
+            for each in self.above(self.nodes[ref].owners if ref in self.nodes else ())
+            if each.ref != ref
+        )
+
+    def above(self, owners: Iterable[str]) -> Iterator[Judgement]:
+        """The objects with those uids, and then their owners."""
+        waiting = list(dict.fromkeys(owners))
+        for uid in waiting:
+            if owner := self.by_uid.get(uid):
+                waiting += (each for each in owner.owners if each not in waiting)
+                yield owner.judgement
 
     def select(self, resource: Resource) -> None:
         """Links an object to what it selects. That comes before `put`, since its judgement depends on it."""
@@ -140,6 +152,8 @@ class Graph:
             self._forget_unused(old)
             self._dirty_services(resource.uid)
         self.deleted.pop(ref, None)
+        if resource.status:
+            self.reporting.add(ref.type)
         self._dirty_dependents(ref)
         return node
 
@@ -149,7 +163,7 @@ class Graph:
             return
         node.judgement = new
         self._regroup(node, old, new)
-        if new.ref.type in (refs.SERVICE, refs.CLAIM):
+        if new.ref.type in (refs.SERVICE, refs.CLAIM, *refs.LONG_RUNNING):
             self._dirty_dependents(new.ref)
         if new.health.state is not old.health.state:
             self._dirty_services(new.uid)
@@ -212,11 +226,29 @@ class Graph:
                         members.discard(target, before, node)
                     if new:
                         members.add(target, after, node)
+        namespace = node.judgement.ref.namespace
+        if new and new.written:
+            self.tops.setdefault(namespace, {})[node] = None
+        elif old and old.written:
+            del self.tops[namespace][node]
+            if not self.tops[namespace]:
+                del self.tops[namespace]
+        self.awaiting_node.pop(node, None)
+        if (
+            new
+            and new.cause
+            and new.cause.code == NODE_COMING
+            and new.cause.quotes
+            and len(new.cause.path) == 1
+        ):
+            self.awaiting_node[node] = None
         self.dirty |= {owner.judgement.ref: None for uid in node.owners if (owner := self.by_uid.get(uid))}
         self.dirty |= dict.fromkeys(node.selected_by)
         for judgement in filter(None, (old, new)):
-            self.dirty |= dict.fromkeys(judgement.facts.reads)
-        if node.judgement.ref.type in refs.LONG_RUNNING:
+            self.dirty |= dict.fromkeys(
+                (*judgement.facts.reads, *(each.target for each in judgement.facts.stale))
+            )
+        if node.judgement.ref.type in (*refs.LONG_RUNNING, refs.CRON_JOB):
             # A ConfigMap whose readers are behind follows their rollout.
             self.dirty |= {
                 ref: None for ref in node.targets if (used := self.nodes.get(ref)) and used.asked_others

@@ -2,12 +2,8 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Generic, TypeVar
 
-from dashboard.judge.model import Verdict
-
-C = TypeVar("C")
-"""A cause, as the judge gives it or as history keeps it."""
+from dashboard.judge.model import Diagnosis, Verdict
 
 PASSING = (Verdict.EFFECTIVE, Verdict.UNVERIFIED)
 ANSWERABLE = timedelta(minutes=30)
@@ -17,16 +13,16 @@ SKEW = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
-class Observation(Generic[C]):
+class Observation:
     verdict: Verdict
-    cause: C | None
+    cause: Diagnosis | None
     time: datetime
 
 
 @dataclass(frozen=True)
-class ChangeState(Generic[C]):
+class ChangeState:
     verdict: Verdict = Verdict.WAITING
-    cause: C | None = None
+    cause: Diagnosis | None = None
     decided: datetime | None = None
     """When the verdict last moved."""
     moves: int = 0
@@ -34,7 +30,7 @@ class ChangeState(Generic[C]):
     """The object is on its way again. That takes no verdict back, but is no time to end a wait."""
 
 
-def advance(state: ChangeState[C], seen: Observation[C], awaits_run: bool = False) -> ChangeState[C]:
+def advance(state: ChangeState, seen: Observation, awaits_run: bool = False) -> ChangeState:
     """`awaits_run` is for a CronJob, which its first run verifies however much later that is."""
     if state.decided and seen.time < state.decided:
         return state

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from dashboard.judge.configdata import DataHistory, DataVersion
+from dashboard.judge.configdata import DataHistory, DataVersion, has_keys
 from dashboard.judge.findings.kinds import KindFacts
 from dashboard.judge.source import Question, Source
 from dashboard.resources.events import Event, newest_first
 from dashboard.resources.objects import Resource, dig, text
-from dashboard.resources.refs import CONFIG_MAP, EVENT, GroupKind, Ref
+from dashboard.resources.refs import CONFIG_MAP, EVENT, SECRET, GroupKind, Ref
 
 KindsByVersion = Mapping[tuple[str, str], KindFacts]
 """By apiVersion and kind."""
@@ -30,7 +30,7 @@ class MemorySource(Source):
             event, kind = Event.parse(resource), text(dig(resource.raw, "involvedObject", "kind"))
             self._events.setdefault((kind, event.subject.name), {})[str(event.key)] = event
             return
-        if ref.type == CONFIG_MAP:
+        if ref.type in (CONFIG_MAP, SECRET):
             self._history.add(ref, self.resources.get(ref), resource, seen)
         self.resources[ref] = resource
 
@@ -50,7 +50,7 @@ class MemorySource(Source):
 
     def versions(self, ref: Ref) -> list[DataVersion] | None:
         if ref in self.resources:
-            return self._history[ref]
+            return self._history[ref] if has_keys(self.resources[ref]) else None
         return [] if self._whole else None
 
     def describe(self, resource: Resource) -> KindFacts | None:

@@ -3,13 +3,13 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple
 
 from dashboard.resources.health import Health
 from dashboard.resources.refs import POD, GroupKind, Ref
 
-OWN_STATUS = "own-status"
+OWN_STATUS, NODE_COMING = "own-status", "node-coming"
 
 
 class Verdict(StrEnum):
@@ -40,6 +40,39 @@ _LABELS = dict(
 class Severity(StrEnum):
     WARNING = "warning"
     NOTE = "note"
+
+
+class Blame(StrEnum):
+    CHANGE = "change"
+    EARLIER = "earlier"
+    """Another change, or none that is known."""
+    SURROUNDINGS = "surroundings"
+
+
+class Weight(IntEnum):
+    """How surely a change that made a premise true is the one at fault."""
+
+    DIRECT = 0
+    INDIRECT = 1
+    """It is at fault if the direct change had worked before it, as when more replicas pass a quota."""
+    RESTART = 2
+    LAST_RESORT = 3
+    """It is at fault only if no direct change is recent."""
+
+
+class Premise(NamedTuple):
+    """Something that a diagnosis rests on: an effect, from `judge.effects`, of a change to an object."""
+
+    ref: Ref | None
+    """None for any object on the path, or an owner of one. Without a kind, any in the namespace."""
+    effect: str
+    weight: Weight = Weight.DIRECT
+    until: datetime | None = None
+    """A later change cannot have had a part in it."""
+    having: tuple[str, ...] = ()
+    """Further effects that the same change must have."""
+    may_guess: bool = True
+    """Whether a change whose effects are not known counts."""
 
 
 class Run(NamedTuple):
@@ -78,6 +111,12 @@ class Diagnosis:
     run: Run | None = None
     serving: str = ""
     """The sentence of the summary that says what serves now. History drops it once it stops following."""
+    blame: Blame = Blame.CHANGE
+    change: int | None = None
+    """The change at fault, once a ledger has found it."""
+    premises: tuple[Premise, ...] = ()
+    stands: bool = False
+    """Its clock stands, since another part of the change may mend it."""
     is_named: bool = False
     """The summary names the object that it is about."""
 
@@ -124,15 +163,15 @@ def warnings_first(findings: Iterable[Diagnosis]) -> tuple[Diagnosis, ...]:
 
 
 class Stale(NamedTuple):
-    """Containers that read a ConfigMap before it changed."""
+    """Containers that read a ConfigMap or a Secret before it changed."""
 
-    config_map: Ref
+    target: Ref
     keys: tuple[str, ...]
     changed: datetime
     certain: bool
     pods: int = 1
     lost: bool = False
-    """They cannot start again: those keys are gone or, without any, the ConfigMap is."""
+    """They cannot start again: those keys are gone or, without any, the whole object is."""
 
 
 class WorkloadFacts(NamedTuple):
@@ -145,12 +184,16 @@ class WorkloadFacts(NamedTuple):
     serving: int = 0
     ports: frozenset[int | str] = frozenset()
     reads: frozenset[Ref] = frozenset()
-    """The ConfigMaps that its running containers read when they started."""
+    """The ConfigMaps and Secrets that its running containers read when they started."""
     stale: tuple[Stale, ...] = ()
     recent: bool = False
     """A Pod that failed not long ago."""
     unclaimed: bool = False
     """A Pod of which no scheduler or node has said anything."""
+    startup: int = 0
+    """The seconds that its Pods needed to get ready, rounded up to ten. Zero if that is not known."""
+    probed: frozenset[int | str] = frozenset()
+    """The ports that a Pod is probed on."""
 
 
 class RuleResult(NamedTuple):
@@ -198,6 +241,10 @@ class Judgement:
     unseen: tuple[GroupKind, ...] = ()
     """The kinds that would have told more."""
     lag: Lag | None = None
+    written: datetime | None = None
+    """For a custom resource, or a workload or claim without an owner: when its spec was last written."""
+    settled: datetime | None = None
+    """When it ceased to wait."""
 
     @property
     def reason(self) -> str:
@@ -209,7 +256,7 @@ class Judgement:
         """Equal for Pods that differ only in detail, so that a thousand cost an owner as much as one."""
         if self.ref.type != POD:
             return self.ref
-        return self.health.state, self.verdict, self.cause and self.cause.code, self.facts
+        return self.health.state, self.verdict, self.cause and (self.cause.code, self.cause.blame), self.facts
 
 
 class Group(NamedTuple):

@@ -90,14 +90,29 @@ def _of_pod(resource: Resource, pod: Json) -> Iterator[Use]:
                     if volume.get("name") == mount.get("name"):
                         yield from _of_volume(namespace, volume, None if "$(" in path else path, name)
     for volume in volumes:
-        yield from _of_volume(namespace, volume, None, "")
+        yield from _of_volume(namespace, volume, None, _only_reader(pod, volume))
         if claim := mapping(volume.get("persistentVolumeClaim")):
             yield Use(CLAIM.named(namespace, text(claim.get("claimName"))))
         elif "ephemeral" in volume and resource.kind == refs.POD.kind:
             yield Use(CLAIM.named(namespace, f"{resource.name}-{text(volume.get('name'))}"))
     for secret in mappings(pod.get("imagePullSecrets")):
-        yield Use(SECRET.named(namespace, text(secret.get("name"))))
+        yield Use(SECRET.named(namespace, text(secret.get("name"))), optional=True)
     yield Use(refs.SERVICE_ACCOUNT.named(namespace, text(pod.get("serviceAccountName"))))
+
+
+def _only_reader(pod: Json, volume: Json) -> str:
+    """An init container, if no container that keeps running mounts the volume. Its copy stays as it was."""
+    reader = ""
+    for field in ("initContainers", "containers") if "initContainers" in pod else ():
+        for container in mappings(pod.get(field)):
+            if any(
+                each.get("name") == volume.get("name") and not each.get("subPath")
+                for each in mappings(container.get("volumeMounts"))
+            ):
+                if field == "containers" or container.get("restartPolicy") == "Always":
+                    return ""
+                reader = text(container.get("name"))
+    return reader
 
 
 def _of_volume(namespace: str, volume: Json, path: str | None, read_by: str) -> Iterator[Use]:

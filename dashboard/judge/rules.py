@@ -1,6 +1,7 @@
 """The order of the rules: first an object's health by its own status, then its cause, then its findings."""
 
 import logging
+from datetime import datetime
 
 from dashboard.judge import generations, kinds
 from dashboard.judge.context import RuleContext
@@ -10,10 +11,10 @@ from dashboard.judge.health import general, pauses, shipped
 from dashboard.judge.health.conditions import conditions_of
 from dashboard.judge.health.expressions import KindRule
 from dashboard.judge.kinds import owners
-from dashboard.judge.model import Diagnosis, Judgement, RuleResult, Verdict, warnings_first
+from dashboard.judge.model import Diagnosis, Judgement, RuleResult, Verdict, WorkloadFacts, warnings_first
 from dashboard.resources import refs
 from dashboard.resources.health import NO_HEALTH, UNREADABLE, Basis, Health, State, because
-from dashboard.resources.objects import Resource, shared
+from dashboard.resources.objects import Resource, parse_time, shared
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +53,12 @@ def judge(context: RuleContext, patterns: WritePatterns, is_following: bool) -> 
         result.cause,
         warnings_first([*found, *result.findings]),
         warning,
-        shared(result.facts),
+        shared(_facts(context, result)),
         result.pending,
         tuple(context.unseen),
         waits,
+        context.changed if _may_take_a_while(resource) else None,
+        None if result.verdict is Verdict.WAITING else _settled(context),
     )
 
 
@@ -90,6 +93,30 @@ def assess(
     return health
 
 
+def _facts(context: RuleContext, result: RuleResult) -> WorkloadFacts:
+    """A workload remembers how long its Pods needed to start, also when those are gone."""
+    if result.facts.startup or context.previous is None or context.ref.type == refs.POD:
+        return result.facts
+    return result.facts._replace(startup=context.previous.facts.startup)
+
+
+def _may_take_a_while(resource: Resource) -> bool:
+    kind = refs.GroupKind(resource.group, resource.kind)
+    is_custom = "." in kind.group and kind not in kinds.CAUSES and kind not in kinds.WITHOUT_HEALTH
+    return is_custom or (not resource.owners and (kind in refs.TEMPLATES or kind == refs.CLAIM))
+
+
+def _settled(context: RuleContext) -> datetime | None:
+    if context.previous:
+        return context.now if context.previous.verdict is Verdict.WAITING else context.previous.settled
+    times = [
+        parse_time(each.get("lastTransitionTime"))
+        for each in refs.at(context.resource.status, "conditions.*")
+    ]
+    times += (group.sample.settled for group in context.graph.owned(context.resource))
+    return max(filter(None, times), default=None)
+
+
 def _is_quiet(resource: Resource) -> bool:
     """Whether a cluster has the object, and an empty status is one of its kind's states."""
     is_served = resource.created is not None or "conditions" in resource.raw
@@ -116,7 +143,7 @@ def _by_kind(context: RuleContext, declared: KindRule | None) -> RuleResult:
 
 def _health(context: RuleContext, result: RuleResult) -> Health:
     health = result.health.by(_AROUND) if result.health else context.own
-    if result.cause is None or context.ref.type == refs.CONFIG_MAP:
+    if result.cause is None or context.ref.type in (refs.CONFIG_MAP, refs.SECRET):
         return health
     if result.verdict is Verdict.FAILED and health.state is State.PROGRESSING:
         return Health(State.FAILED, health.reason, Basis(_AROUND, health.basis.fields))

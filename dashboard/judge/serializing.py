@@ -14,6 +14,8 @@ def cause_json(cause: Diagnosis | None, kubectl: Kubectl) -> Json | None:
     if cause is None:
         return None
     return {
+        "code": cause.code,
+        "blame": cause.blame,
         "summary": cause.summary,
         "object": ref_json(cause.path[-1]),
         "path": list(map(ref_json, cause.path)),

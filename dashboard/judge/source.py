@@ -18,6 +18,10 @@ class Link(Enum):
     OWNED = auto()
     SELECTED = auto()
     DEPENDENTS = auto()
+    NEIGHBOURS = auto()
+    """The workloads of a namespace that were written lately."""
+    SIBLINGS = auto()
+    """Other objects of its kind."""
     LABELLED = auto()
     """The Pods and workloads of a namespace."""
 
@@ -44,7 +48,7 @@ class Source(ABC):
 
     @abstractmethod
     def versions(self, ref: Ref) -> list[DataVersion] | None:
-        """What a ConfigMap's data has been, oldest first. Empty if there is no such ConfigMap."""
+        """What the data of a ConfigMap or a Secret has been, oldest first. Empty if it does not exist."""
 
     @abstractmethod
     def describe(self, resource: Resource) -> KindFacts | None:

@@ -1,10 +1,14 @@
-"""The manifests that a command is given with -f."""
+"""The manifests that a command is given with -f or -k."""
 
+import os
+import subprocess
 import sys
 from pathlib import Path
 
 from dashboard.management.reporting import refusal
 from dashboard.resources import manifests
+from dashboard.resources.objects import Resource
+from dashboard.standalone.targets import Manifest
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 
@@ -38,3 +42,46 @@ def files_in(folder: str) -> list[str]:
     if not found:
         raise refusal(f"{folder} has no .yaml, .yml or .json file. Its subdirectories are not read.")
     return sorted(map(str, found))
+
+
+def manifests_of(given: list[str], kustomization: str | None) -> tuple[Manifest, ...]:
+    found = [] if kustomization is None else _built(kustomization)
+    for each in dict.fromkeys(given):
+        is_folder = each not in ("", "-") and os.path.isdir(Path(each))  # noqa: PTH112 (it never raises)
+        for file in files_in(each) if is_folder else [each]:
+            for document in read(file, may_be_empty=is_folder):
+                found.append(Manifest(Resource(document.value), f"{name_of(file)}: Line {document.line}"))
+    for resource, place in found:
+        if not resource.api_version or not resource.kind:
+            raise refusal(f"{place}: This is no Kubernetes object. It lacks apiVersion or kind.")
+        if not resource.name and resource.metadata.get("generateName"):
+            raise refusal(
+                f"{place}: The cluster chooses its name. Pipe kubectl create -o yaml into wait -f -."
+            )
+        if not resource.name:
+            raise refusal(f"{place}: The {resource.kind} needs a metadata.name that is a string.")
+        if not isinstance(resource.metadata.get("namespace"), str | None):
+            raise refusal(f"{place}: The namespace of {resource.name} is no string. Put it in quotes.")
+    if not found:
+        raise refusal("The input holds no objects, so there is nothing to wait for.")
+    return tuple(found)
+
+
+def _built(folder: str) -> list[Manifest]:
+    """Kustomize is part of kubectl, and the version that applies a folder should also build it."""
+    try:
+        built = subprocess.run(
+            ["kubectl", "kustomize", str(Path(folder).absolute())], capture_output=True, check=False
+        )
+        if built.returncode:
+            raise refusal(
+                f"kubectl kustomize {folder} failed: {built.stderr.decode(errors='replace').strip()}"
+            )
+        return [
+            Manifest(Resource(each.value), f"What {folder} builds: Line {each.line}")
+            for each in manifests.read(built.stdout)
+        ]
+    except OSError as error:
+        raise refusal(f"-k needs kubectl, which cannot be run: {error.strerror}.") from None
+    except manifests.ManifestError as error:
+        raise refusal(f"What {folder} builds: {error}") from None

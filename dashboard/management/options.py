@@ -42,4 +42,10 @@ def standalone_setup() -> Setup:
         each.kind: Bundled(each.crd, each.install_command, each.controller.name, each.owns)
         for each in extensions.installed()
     }
-    return Setup(config.current().judging, config.current().lease_namespace, bundled, policy.redacted)
+    return Setup(
+        config.current().judging,
+        config.current().lease_namespace,
+        config.current().secrets == "metadata",
+        bundled,
+        policy.redacted,
+    )

@@ -3,11 +3,13 @@
 import os
 import time
 from collections import Counter
+from collections.abc import Hashable, Iterator
 from typing import TextIO
 
+from dashboard.judge.lifecycle import PASSING
 from dashboard.judge.model import Verdict
 from dashboard.management.reporting import printable
-from dashboard.resources.refs import Ref
+from dashboard.resources.refs import TEMPLATES, Ref
 from dashboard.resources.wording import enumeration
 from dashboard.standalone.outcomes import SUPERSEDED, Outcome
 
@@ -17,12 +19,32 @@ _COUNTED = {
     Verdict.WAITING: "still waiting",
     Verdict.EFFECTIVE: "took effect",
     Verdict.UNVERIFIED: "stored but not verified",
+    Verdict.SUPERSEDED: "superseded",
 }
+# With more objects than this, only what changed and what goes wrong is printed.
+FEW = 10
 
 
 def tally(outcomes: dict[Ref, Outcome]) -> str:
-    counts = Counter(each.verdict for each in outcomes.values())
-    return ", ".join(f"{counts[verdict]:,} {words}" for verdict, words in _COUNTED.items() if counts[verdict])
+    counts = Counter(each.verdict for each in outcomes.values() if not _is_quiet(each))
+    told = [f"{counts[verdict]:,} {words}" for verdict, words in _COUNTED.items() if counts[verdict]]
+    untouched = len(outcomes) - counts.total()
+    return ", ".join([*told, *([f"{untouched:,} untouched"] if untouched else [])])
+
+
+def _is_quiet(outcome: Outcome) -> bool:
+    return not outcome.what and outcome.verdict in PASSING
+
+
+def _changes(outcomes: dict[Ref, Outcome], limit: int | None) -> Iterator[str]:
+    """Workloads first. The rest are counted by kind."""
+    changed = sorted(
+        (ref for ref, each in outcomes.items() if each.what), key=lambda ref: ref.type not in TEMPLATES
+    )
+    yield from (f"{'Changed':<12}  {ref.kind} {ref.key}: {outcomes[ref].what}" for ref in changed[:limit])
+    if rest := Counter(ref.kind for ref in changed[limit:] if limit):
+        counted = enumeration(f"{count} {kind}" for kind, count in rest.most_common())
+        yield f"{'Changed':<12}  and {rest.total():,} more: {counted}"
 
 
 def row_of(ref: Ref, outcome: Outcome) -> str:
@@ -33,28 +55,44 @@ def row_of(ref: Ref, outcome: Outcome) -> str:
     if outcome.differences:
         fields = enumeration(each.field for each in outcome.differences)
         said = f"{said if outcome.arrived else ''} It differs from the manifest in {fields}.".lstrip()
-    if any(each.code == SUPERSEDED for each in judgement.findings):
-        said = f"Changed again. {said}"
+    said = next((each.evidence for each in judgement.findings if each.code == SUPERSEDED), said)
     return printable(f"{outcome.verdict.label:<12}  {ref.kind} {ref.key}: {said}")
 
 
 class Lines:
     """Prints a line whenever an object's verdict or reason changes."""
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, verbose: bool) -> None:
         self._stream = stream
+        self._verbose = verbose
+        self._has_begun = False
         self._started = time.monotonic()
-        self._rows: dict[Ref, str] = {}
+        self._told: dict[Ref, Hashable] = {}
 
     @property
     def elapsed(self) -> str:
         return f"{time.monotonic() - self._started:.0f} s"
 
+    def begin(self) -> None:
+        """Called once the command has ended, and the terminal is free."""
+        self._started = time.monotonic()
+
     def update(self, outcomes: dict[Ref, Outcome]) -> None:
-        before, self._rows = self._rows, {ref: row_of(ref, each) for ref, each in outcomes.items()}
-        for ref, row in self._rows.items():
-            if row != before.get(ref):
+        self._tell_changes(outcomes)
+        tells_all = self._verbose or len(outcomes) <= FEW
+        for ref, each in outcomes.items():
+            row, cause = row_of(ref, each), each.judgement.cause
+            # A cause that only reaches the object through another is told there.
+            is_own = cause and not any(other in outcomes for other in cause.path[1:])
+            news = row if tells_all else (each.verdict, cause.code) if cause and is_own else None
+            if news and news != self._told.get(ref):
+                self._told[ref] = news
                 self._print(f"{self.elapsed:>6}  {row}")
+
+    def _tell_changes(self, outcomes: dict[Ref, Outcome]) -> None:
+        for line in () if self._has_begun else _changes(outcomes, None if self._verbose else FEW):
+            self._has_begun = True
+            self.notice(line)
 
     def notice(self, sentence: str) -> None:
         self._print(f"{self.elapsed:>6}  {printable(sentence)}")
@@ -69,10 +107,10 @@ class Lines:
         print(line, file=self._stream, flush=True)
 
 
-def on(stream: TextIO) -> Lines:
+def on(stream: TextIO, verbose: bool) -> Lines:
     """The display for a stream. CI gets plain lines even on a terminal, as it keeps all that is written."""
     if not stream.isatty() or os.environ.get("TERM") == "dumb" or os.environ.get("CI"):
-        return Lines(stream)
+        return Lines(stream, verbose)
     from dashboard.management.terminal import Block
 
-    return Block(stream)
+    return Block(stream, verbose)

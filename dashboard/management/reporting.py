@@ -33,7 +33,7 @@ def lines(judgement: Judgement, kubectl: Kubectl) -> Iterator[str]:
     yield from _wrap("  ", health.reason)
     fields = f", from {', '.join(health.basis.fields)}" if health.basis.fields else ""
     yield from _wrap("  Decided by: ", health.basis.rule + fields)
-    yield f"  Last change: {judgement.verdict.label}"
+    yield f"  Verdict: {judgement.verdict.label}"
     if (cause := judgement.cause) and not cause.is_own:
         yield ""
         yield from _wrap("  ", cause.summary)

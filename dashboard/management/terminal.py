@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.text import Text
 
 from dashboard.judge.model import Verdict
-from dashboard.management.progress import Lines, row_of, tally
+from dashboard.management.progress import FEW, Lines, row_of, tally
 from dashboard.resources.refs import Ref
 from dashboard.standalone.outcomes import Outcome
 
@@ -22,8 +22,8 @@ _COLOURS = {
 class Block(Lines):
     """The block never outgrows the window, since the cursor cannot return to what has scrolled away."""
 
-    def __init__(self, stream: TextIO) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: TextIO, verbose: bool) -> None:
+        super().__init__(stream, verbose)
         self._outcomes: dict[Ref, Outcome] = {}
         self._console = Console(file=stream, force_terminal=True)
         self._live = Live(
@@ -33,11 +33,15 @@ class Block(Lines):
             redirect_stdout=False,
             redirect_stderr=False,
         )
+
+    def begin(self) -> None:
+        super().begin()
         self._live.start()
         # A signal can end the process at any time, and must not leave the cursor hidden.
         self._console.show_cursor()
 
     def update(self, outcomes: dict[Ref, Outcome]) -> None:
+        self._tell_changes(outcomes)
         self._outcomes = outcomes
         self.tick()
 
@@ -56,7 +60,7 @@ class Block(Lines):
     def finish(self, outcomes: dict[Ref, Outcome]) -> None:
         self._live.update(Text())
         self._live.stop()
-        for pair in outcomes.items():
+        for pair in outcomes.items() if self._verbose or len(outcomes) <= FEW else ():
             self._console.print(_coloured(*pair), soft_wrap=True)
 
     def _print(self, line: str) -> None:

@@ -13,7 +13,6 @@ from django.utils import timezone
 from dashboard.history.changes.verdicts import Stored
 from dashboard.history.models import DELETION, ObjectChange, Sighting, Subject
 from dashboard.judge.lifecycle import PASSING
-from dashboard.judge.model import Verdict
 from dashboard.notify.models import Incident, Receiver
 
 
@@ -21,39 +20,53 @@ def record(stored: Stored, **signal: Any) -> None:
     receivers = list(Receiver.objects.filter(cluster=stored.cluster))
     if not receivers:
         return
-    subjects = {each.subject.pk for each in stored.seen} | {move.edit.subject_id for move in stored.moves}
+    subjects = {each.subject.pk for each in stored.seen} | {each.subject.pk for each in stored.gone}
     known: defaultdict[int, list[Incident]] = defaultdict(list)
     for incident in Incident.objects.filter(subject__in=subjects).select_for_update().order_by("pk"):
         known[incident.subject_id].append(incident)
 
     def begin(
-        edit: ObjectChange, subject: Subject, version: int, verdict: str, time: datetime, late: bool
+        edit: ObjectChange,
+        subject: Subject,
+        version: int,
+        verdict: str,
+        time: datetime,
+        late: bool,
+        culprit: int | None = None,
     ) -> None:
         for receiver in receivers:
-            current = [each for each in known[subject.pk] if each.receiver_id == receiver.pk]
-            if subject.pk == edit.subject_id:
-                repeats = any((each.edit_id, each.verdict) == (edit.pk, verdict) for each in current)
-            else:  # a failure is told once, however many changes it followed
-                repeats = any(each.verdict == verdict and not each.recovered for each in current)
+            # A failure is told once, however many changes run into it.
+            repeats = any(
+                each.edit_id == edit.pk
+                or (not each.recovered and each.edit.change_id in (edit.change_id, culprit))
+                for each in known[subject.pk]
+                if (each.receiver_id, each.verdict) == (receiver.pk, verdict)
+            )
             if not repeats and _wants(receiver, edit, subject, verdict, late):
                 how = {"version": version, "verdict": verdict, "began": time, "moved": time, "late": late}
                 known[subject.pk].append(
                     receiver.incidents.create(edit=edit, subject=subject, queued=timezone.now(), **how)
                 )
 
-    for edit, moved in stored.moves:
-        if moved.verdict not in PASSING:
-            begin(edit, edit.subject, edit.version, moved.verdict, moved.time, moved.late)
+    for seen in stored.seen:
+        for edit, verdict in seen.harms:
+            begin(edit, seen.subject, seen.version, verdict, seen.time, seen.late)
+    for edit, moved, is_own in stored.moves:
+        if is_own and moved.verdict not in PASSING and edit.subject_id in subjects:
+            culprit = (moved.cause or {}).get("change")
+            begin(edit, edit.subject, edit.version, moved.verdict, moved.time, moved.late, culprit)
     for seen in stored.seen:
         for incident in known[seen.subject.pk]:
             if seen.version >= incident.version and seen.time > incident.moved:
-                _move(incident, seen.verdict in PASSING, seen.time)
-        for edit in sorted(seen.follows, key=lambda each: each.time, reverse=True):
-            begin(edit, seen.subject, seen.version, Verdict.FAILED, seen.time, seen.late)
-    for edit, moved in stored.moves:
-        if edit.version == DELETION and moved.verdict in PASSING:
-            for incident in known[edit.subject_id]:
-                _move(incident, True, moved.time)
+                _move(incident, seen.verdict in PASSING and incident.edit_id not in seen.harmed_by, seen.time)
+    # An object's last verdict can come after its deletion.
+    deleted = {
+        each.subject: max(each.time, each.subject.changed) for each in stored.seen if each.subject.deleted
+    }
+    for subject, time in (deleted | {each.subject: each.time for each in stored.gone}).items():
+        for incident in known[subject.pk]:
+            if not incident.recovered:
+                _move(incident, True, time)
                 Incident.objects.filter(pk=incident.pk).update(version=DELETION)
 
 

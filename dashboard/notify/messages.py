@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from dashboard.history import timeline
 from dashboard.history.models import Failure, ObjectChange, Revision, Subject
 from dashboard.judge.model import Verdict
@@ -77,7 +79,11 @@ def _headline(news: News) -> str:
     change = lead.edit.change
     name = f"{change.tool} release {change.release}" if change.release else _name(lead.edit.subject)
     if lead.subject_id != lead.edit.subject_id:
-        name = f"{_name(lead.subject)}, after a change to {name}"
+        if news.topic is Delivery.Topic.RECOVERED:
+            name = f"{_name(lead.subject)}, after a change to {name}"
+        else:
+            verb = "broke" if lead.verdict == Verdict.FAILED else "affects"
+            name = f"a change to {name} {verb} {_name(lead.subject)}"
     return f"{news.topic.label}: {name}"
 
 
@@ -85,7 +91,9 @@ def _trouble(receiver: Receiver, news: News) -> Iterator[str]:
     lead = _lead(news)
     yield _change(receiver, lead.edit)
     others = {
-        each.subject_id: each for each in reversed(news.incidents) if each.subject_id != lead.subject_id
+        each.subject_id: each
+        for each in reversed(news.incidents)
+        if each.subject_id not in (lead.subject_id, lead.edit.subject_id)
     }
     told = [lead, *reversed(others.values())]
     for each in told[:_OBJECTS]:
@@ -102,8 +110,12 @@ def _trouble(receiver: Receiver, news: News) -> Iterator[str]:
 def _recovery(receiver: Receiver, news: News) -> Iterator[str]:
     lead = _lead(news)
     yield _change(receiver, lead.edit)
+    # What was deleted comes back as another subject of the same name.
+    same = Q(ref=lead.edit.ref or "", subject__cluster=lead.subject.cluster_id)
     later = ObjectChange.objects.filter(
-        subject__in={lead.subject_id, lead.edit.subject_id}, time__gt=lead.began, time__lte=lead.moved
+        same | Q(subject__in={lead.subject_id, lead.edit.subject_id}),
+        time__gt=lead.began,
+        time__lte=lead.moved,
     )
     if remedy := later.exclude(pk=lead.edit_id).order_by("time").last():
         yield f"Ended by a later change. {_change(receiver, remedy)}"
@@ -130,12 +142,15 @@ def _digest_line(receiver: Receiver, news: News) -> str:
 
 
 def _lead(news: News) -> Incident:
-    """Of the gravest, one that was itself changed. A workload says it better than what leads to it."""
+    """Of the gravest, one that was itself changed, or that reads the changed configuration.
+
+    A workload says it better than what leads to it.
+    """
     return min(
         news.incidents[:20],
         key=lambda each: (
             Verdict(each.verdict).rank,
-            each.subject_id != each.edit.subject_id,
+            (each.subject_id == each.edit.subject_id) == (each.edit.kind in ("configmaps", "secrets")),
             each.edit.kind in ("services", "ingresses.networking.k8s.io", "configmaps"),
         ),
     )
@@ -148,7 +163,7 @@ def _change(receiver: Receiver, edit: ObjectChange) -> str:
         receiver.covers(namespace) for _, namespace in set(parts.values_list("subject", "namespace"))
     )
     more = f" (and {counted(others, 'more object')})" if others else ""
-    verb, what = ("changed", _fields(edit)) if edit.action == "edit" else (edit.what, "")
+    verb, what = ("changed", _fields(edit)) if edit.action == "edit" else (f"{edit.action}d", "")
     return f"{_who(edit) or 'Someone'} {verb} {_name(edit.subject)}{what}{more}."
 
 

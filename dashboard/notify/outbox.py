@@ -16,7 +16,7 @@ from django.utils.crypto import salted_hmac
 
 from dashboard.cluster import backoff
 from dashboard.config.destinations import Destination
-from dashboard.history.models import ObjectChange
+from dashboard.history.models import DELETION, ObjectChange
 from dashboard.judge.model import Verdict
 from dashboard.notify.models import Delivery, Incident, Receiver
 
@@ -93,11 +93,13 @@ def _news(change: int, incidents: list[Incident]) -> News | None:
     # Further objects that fail are no news. That a change which needed action has failed is.
     if not any(each.told and each.verdict == worst for each in incidents):
         return News(change, Delivery.Topic(worst), [each for each in incidents if not each.told])
-    return (
-        News(change, Delivery.Topic.RECOVERED, incidents)
-        if all(each.recovered for each in incidents)
-        else None
-    )
+    if not all(each.recovered for each in incidents):
+        return None
+    if max(incidents, key=lambda each: each.moved).version == DELETION:
+        # Deleting what failed ends the trouble, and is no recovery.
+        Incident.objects.filter(pk__in=[each.pk for each in incidents]).delete()
+        return None
+    return News(change, Delivery.Topic.RECOVERED, incidents)
 
 
 def plan(receiver: Receiver, news: list[News]) -> tuple[list[News], datetime]:

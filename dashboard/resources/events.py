@@ -41,6 +41,8 @@ class Event:
     count: int
     first_seen: datetime | None
     last_seen: datetime | None
+    container: str = ""
+    """The one of a Pod's containers that it is about, if it says."""
     by_name: NameReference | None = None
     """With this, `subject_uid` is empty until a watch has found the object."""
 
@@ -71,6 +73,7 @@ class Event:
             count=integer(series.get("count")) or integer(raw.get("count")) or 1,
             first_seen=first,
             last_seen=first if last is None or last == first else last,
+            container=intern(text(subject.get("fieldPath")).partition("{")[2].rstrip("}")),
             by_name=by_name,
         )
 

@@ -7,6 +7,7 @@ from dashboard.access.authz.rights import Scope
 from dashboard.cluster.cache.entry import Entry
 from dashboard.cluster.cache.kindcache import KindCache
 from dashboard.cluster.kinds import EVENTS
+from dashboard.history.changes import causes
 from dashboard.judge.model import Diagnosis, Judgement
 from dashboard.resources.objects import Json
 from dashboard.resources.refs import EVENT, Ref
@@ -55,14 +56,12 @@ class LiveScope:
 
     def stored_cause(self, stored: Json | None) -> Diagnosis | None:
         """One from history. Of a kind that is no longer watched, nobody is known to have the right."""
-        if stored is None:
-            return None
-        path, sources = ([Ref(*each) for each in stored[name]] for name in ("path", "sources"))
-        watched = self.cluster.judgements.source.caches
-        if not all((ref.type == EVENT or ref.type in watched) and self.sees(ref) for ref in sources):
-            return None
-        words = {field: stored[field] for field in ("evidence", "next_step", "command")}
-        return Diagnosis(stored["code"], stored["summary"], tuple(path), **words)
+        cause, watched = causes.load(stored), self.cluster.judgements.source.caches
+        if cause and all(
+            (ref.type == EVENT or ref.type in watched) and self.sees(ref) for ref in cause.quotes
+        ):
+            return cause
+        return None
 
     def findings(self, judgement: Judgement) -> list[Diagnosis]:
         return [finding for finding in judgement.findings if all(map(self.sees, finding.sources))]

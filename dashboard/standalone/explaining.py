@@ -24,21 +24,23 @@ from dashboard.resources import manifests
 from dashboard.resources.health import Health
 from dashboard.resources.objects import Resource
 from dashboard.resources.privacy import sensitive
-from dashboard.resources.refs import EVENT, GroupKind, Ref
+from dashboard.resources.privacy.secrets import outline
+from dashboard.resources.refs import EVENT, SECRET, GroupKind, Ref
 from dashboard.resources.wording import enumeration
 from dashboard.standalone.reads import ApiSource
 from dashboard.standalone.setup import Setup, kinds_of_crd
+
+NOT_READ = "not-read"
 
 
 class NotFound(Exception):
     """The cluster has no such kind or object."""
 
 
-def explained(engine: Engine, resource: Resource, more: Iterable[Diagnosis]) -> Judgement:
+def concealed(engine: Engine, found: Judgement) -> Judgement:
     """For printing, where a message from a container or a controller must not repeat a credential."""
-    found = engine.explain(resource, more)
-    quoted = filter(None, map(engine.source.read, found.cause.path[1:] if found.cause else ()))
-    conceal = sensitive.concealer(each.raw for each in (resource, *quoted))
+    quoted = filter(None, map(engine.source.read, (found.ref, *(found.cause.path if found.cause else ()))))
+    conceal = sensitive.concealer(each.raw for each in quoted)
     health = conceal(Health(found.health.state, found.reason, found.health.basis))
     findings = tuple(map(conceal, found.findings))
     return replace(found, health=health, warning="", cause=conceal(found.cause), findings=findings)
@@ -54,6 +56,7 @@ def of_manifests(resources: list[Resource], setup: Setup = Setup()) -> list[Judg
     kinds = (kind for each in (*bundled, *resources) for kind in kinds_of_crd(each))
     source = MemorySource(False, {(kind.api_version, kind.kind): setup.facts_of(kind) for kind in kinds})
     engine = Engine(source, partial(datetime.now, UTC), setup.judging)
+    resources = [Resource(outline(each.raw)) if Ref.of(each).type == SECRET else each for each in resources]
     for each in filter(lambda each: each.name, resources):
         source.put(each)
         if Ref.of(each).type != EVENT:
@@ -63,7 +66,7 @@ def of_manifests(resources: list[Resource], setup: Setup = Setup()) -> list[Judg
     def about_kind(crd: Resource) -> Iterable[Diagnosis]:
         return dict.fromkeys(each for kind in kinds_of_crd(crd) for each in of_kind(setup.facts_of(kind)))
 
-    return [explained(engine, each, about_kind(each)) for each in resources]
+    return [concealed(engine, engine.explain(each, about_kind(each))) for each in resources]
 
 
 async def of_cluster(target: Target, kind_name: str, name: str, namespace: str, setup: Setup) -> Judgement:
@@ -73,6 +76,8 @@ async def of_cluster(target: Target, kind_name: str, name: str, namespace: str, 
         discovery = Discovery(client)
         served = await discovery.kinds()
         (kind,) = await discovery.with_schemas([resolve_kind(kind_name, served)])
+        if kind.name == kind_patterns.SECRETS and not setup.secrets:
+            raise NotFound("Secrets are not read while DASHBOARD_SECRETS is off.")
         namespace = (namespace or target.namespace) if kind.namespaced else ""
         if (found := await client.find(kind.path(namespace, name))) is None:
             where = f" in the namespace {namespace}. Choose another with -n" if namespace else ""
@@ -81,7 +86,7 @@ async def of_cluster(target: Target, kind_name: str, name: str, namespace: str, 
         facts = source.kinds[kind.api_version, kind.kind] = setup.facts_of(kind)
         source.lease_sentence = await lease(client, kind, setup)
         await source.gather([resource])
-        return explained(source.engine, resource, [*not_read(source), *of_kind(facts)])
+        return concealed(source.engine, source.engine.explain(resource, [*not_read(source), *of_kind(facts)]))
     finally:
         await client.connection.close()
 
@@ -96,7 +101,7 @@ def not_read(source: ApiSource, unseen: Collection[GroupKind] = ()) -> list[Diag
     step = "If the answer above does not explain it, ask for the right to get and list them."
     return [
         Diagnosis.finding(
-            "not-read",
+            NOT_READ,
             Severity.NOTE,
             "Some objects could not be read",
             f"A cause may lie in {kinds}.",
@@ -117,8 +122,6 @@ def resolve_kind(wanted: str, served: dict[str, Kind]) -> Kind:
         close = difflib.get_close_matches(wanted.lower(), names, n=1, cutoff=0.7)
         hint = f"Did you mean {names[close[0]].name}?" if close else "kubectl api-resources lists the kinds."
         raise NotFound(f"The cluster serves no kind {wanted}. {hint}")
-    if found.name == kind_patterns.SECRETS:
-        raise NotFound("Secrets are never read. They have no status to explain.")
     return found
 
 

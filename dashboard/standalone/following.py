@@ -10,8 +10,8 @@ import contextlib
 import math
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import NamedTuple, Protocol
 
 from dashboard.cluster import batches, credentials, logs
@@ -20,16 +20,20 @@ from dashboard.cluster.client import Client
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.discovery import Discovery
 from dashboard.cluster.errors import ApiError, Unauthenticated, Unreachable
+from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reading import Reader
 from dashboard.judge.containers import containers_of
 from dashboard.judge.model import Diagnosis, Verdict
 from dashboard.resources import refs
-from dashboard.resources.objects import Resource, parse_time
+from dashboard.resources.objects import Resource, dig
 from dashboard.resources.privacy import sensitive
 from dashboard.resources.refs import GroupKind, Ref
 from dashboard.resources.wording import enumeration
-from dashboard.standalone import explaining, targets
+from dashboard.standalone import command, explaining, helm, targets
+from dashboard.standalone.changes import Known
+from dashboard.standalone.matching import Matcher
 from dashboard.standalone.outcomes import Assessment, Assessor, Outcome
+from dashboard.standalone.reads import ApiSource
 from dashboard.standalone.setup import Setup
 
 LOG_LINES = 10
@@ -43,8 +47,17 @@ _RENEWAL_SECONDS = 3.0
 
 
 class Progress(Protocol):
+    def begin(self) -> None: ...
     def update(self, outcomes: dict[Ref, Outcome]) -> None: ...
     def notice(self, sentence: str) -> None: ...
+
+
+class Options(NamedTuple):
+    timeout: float
+    settle: timedelta
+    match: bool = False
+    command: tuple[str, ...] = ()
+    as_json: bool = False
 
 
 class Log(NamedTuple):
@@ -58,30 +71,18 @@ class Log(NamedTuple):
 class Result:
     outcomes: dict[Ref, Outcome]
     logs: dict[Ref, Log]
-    verdict: Verdict
-    """The gravest of them, and WAITING if the time ran out."""
     trouble: str = ""
     """Why the outcomes could not be read at the end, and are only the last that are known."""
+    command_code: int = 0
 
 
 async def wait(
-    cluster: credentials.Target,
-    request: targets.Request,
-    progress: Progress,
-    timeout: float,
-    setup: Setup,
-    match: bool,
+    cluster: credentials.Target, request: targets.Request, progress: Progress, options: Options, setup: Setup
 ) -> Result:
-    """Raises NotFound, or ApiError if there is no cluster or a target may not be read."""
-    deadline, client = asyncio.get_running_loop().time() + timeout, Client(Connection(cluster))
-    # Without a timeout there is one look, which each request's own limit bounds.
-    silent_from = deadline if timeout else math.inf
+    """Raises NotFound, Interrupted, or ApiError if there is no cluster or a target may not be read."""
+    client = Client(Connection(cluster))
     try:
-        discovery = Discovery(client)
-        async with _while_it_answers(client.connection, silent_from):
-            wanted = await targets.resolve(request, await discovery.kinds(), Reader(client))
-        waiter = _Waiter(client, Assessor(wanted, discovery, setup, match), progress)
-        return await waiter.run(deadline, silent_from)
+        return await _Waiter(client, request, progress, options, setup).run()
     except TimeoutError:
         raise Unreachable(f"{cluster.server} did not answer in time.") from None
     finally:
@@ -106,37 +107,127 @@ async def _while_it_answers(connection: Connection, deadline: float) -> AsyncIte
 
 
 class _Waiter:
-    def __init__(self, client: Client, assessor: Assessor, progress: Progress) -> None:
+    def __init__(
+        self, client: Client, request: targets.Request, progress: Progress, options: Options, setup: Setup
+    ) -> None:
         self._client = client
-        self._assessor = assessor
+        self._request = request
         self._progress = progress
-        self._mirror = Mirror(client, assessor.saw_deletion)
-        self._started = datetime.now(UTC)
+        self._options = options
+        self._discovery = Discovery(client)
+        matcher = Matcher(client, setup, removals=options.match)
+        self._assessor = Assessor(
+            targets.Targets({}, targets.Request("")),
+            self._discovery,
+            setup,
+            matcher,
+            options.match,
+            options.settle,
+        )
+        self._assessor.check = self._check
+        self._mirror = Mirror(client, self._assessor.jobs.saw_deletion)
         self._latest: Assessment | None = None
-        self._written: dict[Ref, datetime] | None = None
         self._refused: set[tuple[GroupKind, str]] = set()
         self._trouble: ApiError | None = None
         self._unreachable_at = -math.inf
         self._rejected_since = math.inf
         self._said: set[str] = set()
+        self._start_clock()
 
-    async def run(self, deadline: float, silent_from: float) -> Result:
+    def _start_clock(self) -> None:
+        self._deadline = asyncio.get_running_loop().time() + self._options.timeout
+        # Without a timeout there is one look, which each request's own limit bounds.
+        self._silent_from = self._deadline if self._options.timeout else math.inf
+
+    async def run(self) -> Result:
+        code = 0
         try:
-            async with asyncio.timeout_at(deadline):
-                await self._follow()
-        except TimeoutError:
-            await self._look_a_last_time(silent_from)
+            code = await self._learn_the_change()
+            self._progress.begin()
+            if (
+                self._assessor.known is not None
+                and not self._assessor.targets.refs
+                and not self._assessor.known.release
+            ):
+                self._tell_the_limits()
+                return Result({}, {}, command_code=code)
+            try:
+                async with asyncio.timeout_at(0 if code else self._deadline):
+                    await self._follow()
+            except TimeoutError:
+                await self._look_a_last_time()
         finally:
             await self._mirror.close()
         if self._trouble and (self._trouble.status == 401 or isinstance(self._trouble, Unauthenticated)):
             raise self._trouble
         if self._latest is None:
             raise self._trouble or TimeoutError
-        outcomes = self._latest.outcomes
         if self._trouble:
-            return Result(outcomes, {}, Verdict.WAITING, self._trouble.message)
-        verdict = min((each.verdict for each in outcomes.values()), key=lambda each: each.rank)
-        return Result(outcomes, await self._logs(self._latest), verdict)
+            return Result(self._latest.outcomes, {}, self._trouble.message, code)
+        return Result(self._latest.outcomes, await self._logs(self._latest), command_code=code)
+
+    async def _learn_the_change(self) -> int:
+        """Returns the command's exit code."""
+        assessor, reader, code, known = self._assessor, Reader(self._client), 0, None
+        async with _while_it_answers(self._client.connection, self._silent_from):
+            served = await self._discovery.kinds()
+            assessor.targets = await targets.resolve(self._request, served, reader)
+        if self._options.command:
+            code, known = await self._run_the_command(served)
+        if (revision := await self._helm_revision()) and (known is None or known.parts or not code):
+            # The record also tells which keys of a Secret have new values.
+            secrets = {ref: part for ref, part in revision.known.parts.items() if ref.type == refs.SECRET}
+            known = replace(known, parts=known.parts | secrets) if known else revision.known
+            assessor.targets = assessor.targets.fixed(served, [*revision.members, *known.parts])
+            self._say_once(f"Helm's record tells what revision {revision.number} changed.")
+        if known is None:
+            self._say_once(
+                "What changed is inferred from the times of writes. With -- COMMAND it is known exactly."
+            )
+        else:
+            assessor.know(known)
+        return code
+
+    async def _run_the_command(self, served: dict[str, Kind]) -> tuple[int, Known]:
+        assessor, reader, namespace = self._assessor, Reader(self._client), self._request.namespace
+        async with _while_it_answers(self._client.connection, self._silent_from):
+            await command.watch_runs(self._mirror, assessor.targets, namespace)
+            before, known = await assessor.targets.snapshot(reader), Known()
+            # Their old Pods go before new ones come, and take with them how long a start used to need.
+            source = ApiSource(self._mirror, self._discovery, served.values(), assessor.setup)
+            await source.gather(each for each in before.values() if _replaces_in_place(each))
+            known.earlier = {uid: node.judgement for uid, node in source.engine.graph.by_uid.items()}
+        began = self._client.connection.now().replace(microsecond=0)
+        code = await command.run(self._options.command, to_stderr=self._options.as_json)
+        self._start_clock()
+        async with _while_it_answers(self._client.connection, self._silent_from):
+            self._discovery.expect_change()
+            served = await self._discovery.kinds()
+            assessor.targets.served |= {kind.type: kind for kind in served.values()}
+            after = await assessor.targets.snapshot(reader)
+        runs = {
+            ref: each for ref, each in assessor.jobs.ended.items() if each.created and each.created >= began
+        }
+        is_narrow = self._request != replace(self._request, names=(), selector=None, manifests=(), release="")
+        hooks = {ref: each for ref, each in runs.items() if not is_narrow or ref in assessor.targets.refs}
+        known.parts = command.written_between(before, hooks | after, began)
+        named = assessor.targets.refs if is_narrow and not code else []
+        # A target that the command should have made may yet come.
+        known.awaited = {ref for ref in named if ref not in before and ref not in after}
+        assessor.targets = assessor.targets.fixed(served, [*named, *known.parts])
+        return code, known
+
+    async def _helm_revision(self) -> helm.Revision | None:
+        request, served = self._request, self._assessor.targets.served
+        while request.release and request.secrets:
+            async with _while_it_answers(self._client.connection, self._silent_from):
+                found = await helm.latest(self._client, served, request.namespace, request.release)
+            if not found or not found.is_pending:
+                return found
+            if asyncio.get_running_loop().time() >= self._deadline:
+                return found._replace(known=helm.unfinished(request.namespace, request.release, found.number))
+            await asyncio.sleep(_RETRY_SECONDS)
+        return None
 
     async def _follow(self) -> None:
         while True:
@@ -159,14 +250,14 @@ class _Waiter:
                 async with asyncio.timeout(pause):
                     await self._mirror.changed.wait()
 
-    async def _look_a_last_time(self, silent_from: float) -> None:
+    async def _look_a_last_time(self) -> None:
         served, cluster = self._assessor.targets.served, self._client.connection.target
         kinds = {served[ref.type] for ref in self._assessor.targets.refs}
         controlled = [kind for kind in kinds if kind.name in self._assessor.setup.bundled]
         try:
             async with (
                 asyncio.timeout(_LAST_READ_SECONDS if self._latest else 60),
-                _while_it_answers(self._client.connection, silent_from),
+                _while_it_answers(self._client.connection, self._silent_from),
             ):
                 if len(controlled) == 1:
                     setup = self._assessor.setup
@@ -179,10 +270,6 @@ class _Waiter:
         """None while the cluster cannot tell, which must not pass for a lack of rights."""
         try:
             seen = await self._assessor.assess(reader, thorough=reader is not self._mirror)
-            refused = seen.source.refused
-            for place, error in refused.items():
-                if targets.is_outage(error, place[0]) or (place not in self._refused and self._is_starting):
-                    raise error
         except ApiError as error:
             if error.status >= 500 or error.status in (410, 429):
                 self._unreachable_at = time.monotonic()
@@ -195,16 +282,20 @@ class _Waiter:
         if self._trouble:
             self._progress.notice("The cluster answers again.")
         self._latest, self._trouble, self._rejected_since = seen, None, math.inf
-        self._refused |= refused.keys()
-        self._assessor.remember(seen)
-        if self._written is None and (
-            not self._assessor.match or all(e.arrived for e in seen.outcomes.values())
-        ):
-            times = {ref: _written(each.resource) for ref, each in seen.outcomes.items() if each.resource}
-            self._written = {ref: moment for ref, moment in times.items() if moment}
-        if unlisted := self._assessor.targets.unlisted:
-            self._say_once(f"The release may have further objects: {enumeration(unlisted)} cannot be listed.")
+        self._refused |= seen.source.refused.keys()
+        self._tell_the_limits()
         return seen
+
+    def _check(self, source: ApiSource) -> None:
+        for place, error in source.refused.items():
+            if targets.is_outage(error, place[0]) or (place not in self._refused and self._is_starting):
+                raise error
+
+    def _tell_the_limits(self) -> None:
+        if unlisted := self._assessor.targets.unlisted:
+            self._say_once(f"The change may have further objects: {enumeration(unlisted)} cannot be listed.")
+        if any(kind == refs.SECRET for kind, _ in self._refused):
+            self._say_once("Secrets cannot be seen with these rights, so a change to one goes unnoticed.")
 
     def _may_yet_renew(self) -> bool:
         self._rejected_since = min(self._rejected_since, time.monotonic())
@@ -215,33 +306,23 @@ class _Waiter:
         return time.monotonic() < self._unreachable_at + _STARTING_SECONDS
 
     def _is_decided(self, seen: Assessment) -> bool:
-        now = datetime.now(UTC)
-        bad = [ref for ref, each in seen.outcomes.items() if each.verdict in (Verdict.FAILED, Verdict.HELD)]
-        if not bad:
-            return all(each.verdict is not Verdict.WAITING for each in seen.outcomes.values())
-        if any((self._excused_until(ref, seen) or now) <= now for ref in bad):
+        outcomes = seen.outcomes.values()
+        if any(each.is_at_fault for each in outcomes):
             return True
-        self._say_once("A failure is older than the change, which is given time to mend it.")
-        return False
-
-    def _excused_until(self, ref: Ref, seen: Assessment) -> datetime | None:
-        """A change to one target may mend another, as a new ConfigMap does the Pods that lacked it."""
-        outcome = seen.outcomes[ref]
-        since = outcome.judgement.cause.since if outcome.judgement.cause else None
-        if since is None or outcome.verdict is not Verdict.FAILED or ref.type == refs.JOB:
-            return None
-        if self._written is None:
-            return datetime.max.replace(tzinfo=UTC) if since < self._started else None
-        later = [moment for other, moment in self._written.items() if other != ref and moment > since]
-        return max(later) + self._assessor.grace if later else None
+        if any(each.verdict is Verdict.WAITING for each in outcomes):
+            return False
+        if seen.settles and not all(each.is_foreign_trouble for each in outcomes if each.what):
+            self._progress.update(seen.outcomes)
+            self._say_once("It is ready. Waiting for its Pods to stay up (--settle).")
+            return False
+        return True
 
     def _until_next(self, seen: Assessment | None) -> float | None:
         if seen is None:
             return _RETRY_SECONDS
-        now = datetime.now(UTC)
-        excused = (self._excused_until(ref, seen) for ref in seen.outcomes)
-        alarms = filter(None, [seen.expires, *(each for each in excused if each and each > now)])
-        return min((min((each - now).total_seconds(), 3600) for each in alarms), default=None)
+        if seen.expires is None:
+            return None
+        return min((seen.expires - self._client.connection.now()).total_seconds(), 3600)
 
     def _say_once(self, sentence: str) -> None:
         if sentence not in self._said:
@@ -273,9 +354,9 @@ class _Waiter:
         return log
 
 
-def _written(resource: Resource) -> datetime | None:
-    times = [parse_time(each.get("time")) for each in resource.managed_fields if not each.get("subresource")]
-    return max(filter(None, times), default=resource.created)
+def _replaces_in_place(resource: Resource) -> bool:
+    is_recreated = dig(resource.spec, "strategy", "type") == "Recreate"
+    return is_recreated or Ref.of(resource).type in (refs.STATEFUL_SET, refs.DAEMON_SET)
 
 
 def _failing_run(cause: Diagnosis, seen: Assessment) -> logs.Run | None:

@@ -5,8 +5,8 @@ Objects are judged, their open questions are fetched, and so on until none is le
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable, Iterable
-from datetime import UTC, datetime
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
+from datetime import datetime, timedelta
 from functools import partial
 
 from dashboard.cluster import batches, kind_patterns
@@ -14,8 +14,9 @@ from dashboard.cluster.discovery import Discovery
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reading import Query, Reader
-from dashboard.judge import references
+from dashboard.judge import effects, references
 from dashboard.judge.configdata import DataVersion
+from dashboard.judge.effects import Effects
 from dashboard.judge.engine import Engine
 from dashboard.judge.findings.kinds import KindFacts
 from dashboard.judge.memory import MemorySource
@@ -24,6 +25,7 @@ from dashboard.resources import refs, selectors
 from dashboard.resources.events import Event
 from dashboard.resources.objects import Resource, mapping
 from dashboard.resources.refs import EVENT, POD, GroupKind, Ref
+from dashboard.standalone.changes import written
 from dashboard.standalone.setup import Setup
 
 _WORKLOADS = (
@@ -47,18 +49,32 @@ _FEW_KINDS = 60
 # For more objects than this, the Events of their kind are listed at once.
 _FEW_OBJECTS = 5
 _ALL = Query()
+_USED_BY = {
+    **dict.fromkeys(
+        (refs.CONFIG_MAP, refs.SECRET, refs.SERVICE_ACCOUNT, refs.CLAIM),
+        (POD, refs.CRON_JOB, *_WORKLOADS[:3]),
+    ),
+    **dict.fromkeys(refs.LONG_RUNNING, (refs.AUTOSCALER,)),
+    refs.SERVICE: (refs.INGRESS, *refs.GATEWAY_ROUTES, refs.OPENSHIFT_ROUTE),
+}
+_OWNER_DEPTH = 4
+_LATELY = timedelta(minutes=20)
 
 
 class ApiSource(Source):
     """It holds one moment of the cluster, and the engine that judges it."""
 
     def __init__(self, reader: Reader, discovery: Discovery, served: Iterable[Kind], setup: Setup) -> None:
-        self.served = {kind.type: kind for kind in served if kind.name != kind_patterns.SECRETS}
+        self.served = {
+            kind.type: kind for kind in served if setup.secrets or kind.name != kind_patterns.SECRETS
+        }
         self.kinds: dict[tuple[str, str], KindFacts] = {}
         self.refused: dict[tuple[GroupKind, str], ApiError] = {}
         """What could not be read, by kind and namespace."""
         self.lease_sentence: str | None = None
-        self.engine = Engine(self, partial(datetime.now, UTC), setup.judging)
+        self.engine = Engine(self, reader.client.connection.now, setup.judging)
+        self.rewritten: Mapping[Ref, tuple[datetime | None, list[str]]] = {}
+        """When which keys of ConfigMaps and Secrets were written, if known better than by managedFields."""
         self._held = MemorySource(whole=True, kinds={})
         self.resources = self._held.resources
         self._reader = reader
@@ -69,9 +85,12 @@ class ApiSource(Source):
         self._lists: dict[Hashable, asyncio.Task[list[Resource]]] = {}
         self._asking_events: Counter[tuple[str, str]] = Counter()
 
-    async def gather(self, resources: Iterable[Resource]) -> None:
-        """Judges them, with all that their judgements depend on."""
+    async def gather(
+        self, resources: Iterable[Resource], changed: Mapping[Ref, Effects] | None = None
+    ) -> None:
+        """Judges them with all that their judgements depend on, and whatever the changes may have broken."""
         await self._admit(list(resources))
+        await batches.each(lambda each: self._exposed(*each), (changed or {}).items())
         self.engine.settle(afresh=True)
         while self._open:
             questions, self._open = self._open, {}
@@ -95,7 +114,19 @@ class ApiSource(Source):
         return self._held.events(resource) or (None if (EVENT, namespace) in self.refused else [])
 
     def versions(self, ref: Ref) -> list[DataVersion] | None:
-        return self._held.versions(ref) if self.read(ref) or self.knows(ref.type, ref.namespace) else None
+        found = self._held.versions(ref) if self.read(ref) or self.knows(ref.type, ref.namespace) else None
+        if not found or ref not in self.rewritten:
+            return found
+        (time, keys), latest = self.rewritten[ref], found[-1].digests
+        return (
+            [DataVersion(None, latest | dict.fromkeys(keys, -1), ()), DataVersion(time, latest, ())]
+            if keys
+            else [DataVersion(None, latest, ())]
+        )
+
+    async def events_by_name(self, ref: Ref) -> list[Event]:
+        query = Query(fields=(("involvedObject.kind", ref.kind), ("involvedObject.name", ref.name)))
+        return list(map(Event.parse, await self._list(EVENT, ref.namespace, query)))
 
     def describe(self, resource: Resource) -> KindFacts | None:
         return self.kinds.get((resource.api_version, resource.kind))
@@ -112,6 +143,8 @@ class ApiSource(Source):
             Link.OWNED: self._owned,
             Link.SELECTED: self._selected,
             Link.DEPENDENTS: self._dependents,
+            Link.NEIGHBOURS: self._neighbours,
+            Link.SIBLINGS: self._siblings,
             Link.LABELLED: self._labelled,
         }[question.link]
         if question.link is not Link.ITSELF or question.ref not in self.engine.graph.nodes:
@@ -200,6 +233,37 @@ class ApiSource(Source):
     async def _dependents(self, ref: Ref) -> None:
         pods = await self._list(POD, ref.namespace)
         await self._admit([pod for pod in pods if any(use.target == ref for use in references.uses(pod))])
+
+    async def _exposed(self, ref: Ref, done: Effects) -> None:
+        """What refers to a changed object, if the change took anything away or may have."""
+        took_away = any(each.startswith("-") for each in done)
+        if ref.type in refs.TEMPLATES and took_away:
+            await self._admit(await self._list(refs.SERVICE, ref.namespace))
+        if not took_away and not (
+            effects.DATA in done or (effects.UNKNOWN in done and ref.type == refs.SERVICE)
+        ):
+            return
+        for kind in _USED_BY.get(ref.type, ()):
+            found = await self._list(kind, ref.namespace)
+            users = [each for each in found if any(use.target == ref for use in references.uses(each))]
+            await self._admit(users)
+            owners = set(filter(None, map(refs.controller, users)))
+            for _ in range(_OWNER_DEPTH):
+                await batches.each(self._take, owners)
+                owners = {
+                    above
+                    for each in owners
+                    if each in self.resources and (above := refs.controller(self.resources[each]))
+                }
+
+    async def _neighbours(self, ref: Ref) -> None:
+        lately = self.engine.clock() - _LATELY
+        found = [*await self._workloads(ref.namespace), *await self._list(refs.JOB, ref.namespace)]
+        await self._admit([each for each in found if not each.owners and (written(each) or lately) > lately])
+
+    async def _siblings(self, ref: Ref) -> None:
+        if any(each.status for each in await self._list(ref.type, ref.namespace)):
+            self.engine.graph.reporting.add(ref.type)
 
     async def _labelled(self, ref: Ref) -> None:
         found = await self._workloads(ref.namespace) + await self._list(POD, ref.namespace)

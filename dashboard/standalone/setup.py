@@ -24,6 +24,8 @@ class Bundled(NamedTuple):
 class Setup:
     judging: Settings = field(default_factory=Settings)
     lease_namespace: str = ""
+    secrets: bool = False
+    """Whether the metadata of Secrets may be read."""
     bundled: Mapping[str, Bundled] = field(default_factory=dict)
     """By `plural.group`."""
     redacted: Callable[[str, Resource], Resource] = lambda kind, resource: resource

@@ -10,6 +10,7 @@ from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reading import Query, Reader
 from dashboard.resources import refs
 from dashboard.resources.objects import DNS_LABEL, Resource
+from dashboard.resources.privacy.secrets import is_bookkeeping
 from dashboard.resources.provenance import Release, release_of
 from dashboard.resources.refs import GroupKind, Ref
 from dashboard.resources.selectors import Selector
@@ -17,8 +18,8 @@ from dashboard.resources.wording import enumeration
 from dashboard.standalone.explaining import NotFound, resolve_kind
 from dashboard.standalone.setup import kinds_of_crd
 
-# No release holds these, although Endpoints carry a copy of their Service's labels.
-_NEVER_RELEASED = (kind_patterns.SECRETS, "events", "events.events.k8s.io", "endpoints", "nodes")
+# Nobody applies these, although Endpoints carry a copy of their Service's labels.
+_NEVER_CHANGED = ("events", "events.events.k8s.io", "endpoints", "nodes", "leases.coordination.k8s.io")
 # There are too many of these to look for a release's in every namespace.
 _NUMEROUS = ("pods", "replicasets.apps", "controllerrevisions.apps", "endpointslices.discovery.k8s.io")
 
@@ -31,7 +32,7 @@ class Manifest(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """One of: `names`, `kinds` with `selector`, `manifests`, and `release`."""
+    """At most one of `names`, `kinds` with `selector`, `manifests` and `release`; else the namespace."""
 
     namespace: str
     names: tuple[tuple[str, str], ...] = ()
@@ -39,38 +40,108 @@ class Request:
     selector: Selector | None = None
     manifests: tuple[Manifest, ...] = ()
     release: str = ""
+    ignored: tuple[tuple[str, str], ...] = ()
+    """Kinds, each with a name or with none."""
+    secrets: bool = False
 
 
 class Targets:
     """Objects with names, which are waited for whether or not they exist."""
 
-    def __init__(self, served: Iterable[Kind]) -> None:
-        self.served = {kind.type: kind for kind in served}
+    def __init__(self, served: dict[str, Kind], request: Request) -> None:
+        self.served = {kind.type: kind for kind in served.values()}
         self.refs: list[Ref] = []
         self.manifests: dict[Ref, tuple[Resource, Kind]] = {}
         """Each with its kind in the manifest's own version."""
         self.unlisted: list[str] = []
         """The kinds that may hold further targets, and could not be looked at."""
+        self.hidden: set[Ref] = set()
+        """The targets that may not be read, and that the wait can do without."""
+        self.are_optional = False
+        """Whether the person did not name them, so that any may be hidden."""
+        self._request = request
+        self._ignored = {(resolve_kind(word, served).type, name) for word, name in request.ignored}
+
+    def ignores(self, ref: Ref) -> bool:
+        return not self._ignored.isdisjoint([(ref.type, ""), (ref.type, ref.name)])
 
     async def read(self, reader: Reader, thorough: bool) -> dict[Ref, Resource | None]:
-        """Raises ApiError. A Secret is never read."""
+        """Raises ApiError."""
 
         async def find(ref: Ref) -> Resource | None:
-            return None if ref.type == refs.SECRET else await reader.find(self.served[ref.type], ref.key)
+            try:
+                if ref.type != refs.SECRET or self._request.secrets:
+                    return await reader.find(self.served[ref.type], ref.key)
+            except ApiError as error:
+                if error.status != 403 or not (self.are_optional or ref.type == refs.SECRET):
+                    raise
+                self.unlisted = sorted({*self.unlisted, self.served[ref.type].name})
+            self.hidden.add(ref)
+            return None
 
-        wanted = self.refs
+        wanted = [ref for ref in self.refs if not self.ignores(ref)]
         return dict(zip(wanted, await batches.each(find, wanted), strict=True))
 
+    async def snapshot(self, reader: Reader) -> dict[Ref, Resource]:
+        """Those that there are now, which may be none. Raises ApiError."""
+        try:
+            return {ref: each for ref, each in (await self.read(reader, thorough=True)).items() if each}
+        except NotFound:
+            return {}
+
+    def fixed(self, served: dict[str, Kind], found: Iterable[Ref]) -> "Targets":
+        """The targets once the change is known, for which nothing has to be searched any more."""
+        targets = Targets(served, self._request)
+        targets.served, targets.manifests = self.served | targets.served, self.manifests
+        targets.refs, targets.unlisted = list(dict.fromkeys(found)), self.unlisted
+        targets.are_optional = bool(self._request.release)
+        return targets
+
     def _present(self, found: Iterable[Resource]) -> dict[Ref, Resource | None]:
-        """A member that is gone has left the group. If all are gone, all of them are missed."""
-        members: dict[Ref, Resource | None] = {Ref.of(each): each for each in found}
-        self.refs = sorted(members) or self.refs
+        """A member that is gone has left the group, unless it is a Job. If all are gone, all are missed."""
+        members: dict[Ref, Resource | None] = {
+            ref: each for each in found if not self.ignores(ref := Ref.of(each))
+        }
+        self.refs = (
+            sorted({*members, *(ref for ref in self.refs if ref.type == refs.JOB)}) if members else self.refs
+        )
         return {ref: members.get(ref) for ref in self.refs}
+
+    def _kinds_to_search(self) -> list[Kind]:
+        never = (*_NEVER_CHANGED, *(() if self._request.secrets else [kind_patterns.SECRETS]))
+        return [kind for kind in self.served.values() if kind.name not in never]
+
+
+class _Namespace(Targets):
+    """Only a command's writes pick among them."""
+
+    async def snapshot(self, reader: Reader) -> dict[Ref, Resource]:
+        refused: dict[Kind, ApiError] = {}
+
+        async def look(kind: Kind) -> list[Resource]:
+            try:
+                return await reader.list(kind, self._request.namespace, Query())
+            except ApiError as error:
+                if is_outage(error, kind.type):
+                    raise
+                refused[kind] = error
+                return []
+
+        kinds = [
+            kind for kind in self._kinds_to_search() if kind.namespaced and kind.name not in _NUMEROUS[1:]
+        ]
+        found = (each for listed in await batches.each(look, kinds) for each in listed)
+        if len(refused) == len(kinds):
+            raise next(iter(refused.values()))
+        self.unlisted = _by_importance(refused)
+        return {
+            ref: each for each in found if not self.ignores(ref := Ref.of(each)) and not is_bookkeeping(each)
+        }
 
 
 class _Selected(Targets):
     def __init__(self, served: dict[str, Kind], request: Request, selector: Selector) -> None:
-        super().__init__(served.values())
+        super().__init__(served, request)
         self._kinds = [resolve_kind(name, served) for name in request.kinds]
         self._namespace, self._query = request.namespace, Query(selector)
 
@@ -87,7 +158,7 @@ class _Released(Targets):
     """No selector finds an annotation. So members are searched for at the start, and again before the end."""
 
     def __init__(self, served: dict[str, Kind], request: Request) -> None:
-        super().__init__(served.values())
+        super().__init__(served, request)
         self._namespace, self._name = request.namespace, request.release
         self._releases: set[Release] = set()
 
@@ -116,17 +187,15 @@ class _Released(Targets):
             refused.append(kind)
             return []
 
-        kinds = [kind for kind in self.served.values() if kind.name not in _NEVER_RELEASED]
+        # Without its annotations, a Secret does not tell its release.
+        kinds = [kind for kind in self._kinds_to_search() if kind.name != kind_patterns.SECRETS]
         marked = [
             (release, each)
             for found in await batches.each(look, kinds)
             for each in found
             if (release := release_of(each))
         ]
-        refused.sort(
-            key=lambda kind: (kind.name not in kind_patterns.WORKLOADS, not kind.namespaced, kind.name)
-        )
-        self.unlisted = [kind.name for kind in refused]
+        self.unlisted = _by_importance(refused)
         named = [(release, each) for release, each in marked if release.name == self._name]
         self._releases = (
             self._releases
@@ -146,6 +215,13 @@ class _Released(Targets):
         return f"{said} You may not list {enumeration(self.unlisted)}." if self.unlisted else said
 
 
+def _by_importance(kinds: Iterable[Kind]) -> list[str]:
+    ordered = sorted(
+        kinds, key=lambda kind: (kind.name not in kind_patterns.WORKLOADS, not kind.namespaced, kind.name)
+    )
+    return [kind.name for kind in ordered]
+
+
 def is_outage(error: ApiError, kind: GroupKind) -> bool:
     """Whether asking again will tell more. A custom kind's own server or webhook may be down for good."""
     passing = error.status in (401, 410, 429) or error.status >= 500
@@ -158,7 +234,9 @@ async def resolve(request: Request, served: dict[str, Kind], reader: Reader) -> 
         return _Released(served, request)
     if request.selector is not None:
         return _Selected(served, request, request.selector)
-    targets = Targets(served.values())
+    if not request.names and not request.manifests:
+        return _Namespace(served, request)
+    targets = Targets(served, request)
     for word, name in request.names:
         kind = resolve_kind(word, served)
         targets.refs.append(kind.type.named(request.namespace if kind.namespaced else "", name))

@@ -76,6 +76,7 @@ def test_a_cause_is_that_of_explain_and_only_for_those_who_may_read_it(workloads
     (explained,) = json.loads(
         dashboard.manage("explain", "deploy/web", "-n", namespace, "--json", check=False).stdout
     )
+    assert found["cause"].pop("change") == change["cause"]["change"] == change["id"]
     for each in (explained, found):  # the kubelet's words alternate between a pull and its back-off
         each["cause"]["evidence"] = bool(each["cause"]["evidence"])
     for field in (*EXPLAINED, "findings"):

@@ -98,10 +98,9 @@ def main(arguments):
         for future in as_completed(playing):
             case, problems = playing[future], future.result()
             wrong += bool(problems)
-            word = "WRONG" if problems else "known" if case.today else "right"
+            word = "WRONG" if problems else "right"
             print(f"{word}  {case.name}", *problems, sep="\n       ", flush=True)
-    known = sum(bool(case.today) for case in cases)
-    print(f"{wrong} of {len(cases)} differ from the catalogue, which knows {known} as wrong today.")
+    print(f"{wrong} of {len(cases)} differ from the catalogue.")
     return int(wrong > 0)
 
 

@@ -31,8 +31,6 @@ class Case:
     where the trace ends and the clock runs on."""
     says: tuple = ()
     """Words of the last cause. `wait` ends early, and must give the first. A sound change has none."""
-    today: str = ""
-    """The series that the engine gives instead, where that is wrong. The tests assert this one."""
     clue: str = ""
     """What any tool must show to have named the cause. By default the first of `says`."""
     before: list = field(default_factory=list)
@@ -49,10 +47,6 @@ class Case:
     subject: str = ""
 
     @property
-    def asserted(self):
-        return self.today or self.series
-
-    @property
     def is_sound(self):
         return not self.says
 
@@ -60,17 +54,18 @@ class Case:
     def steps(self):
         return {"change": self.change} | ({"then": self.then} if self.then else {})
 
-    def verdicts(self, step, series=""):
+    def verdicts(self, step):
         """Those of a step, up to the end of the trace."""
-        part = (series or self.asserted).partition(END)[0].split("|")[list(self.steps).index(step)]
+        part = self.series.partition(END)[0].split("|")[list(self.steps).index(step)]
         return [each.partition(":")[0] for each in part.split()]
 
-    def outcome(self, step, series=""):
+    def outcome(self, step):
         """The verdict on which `wait` ends. It starts after the last write, when the change is under way."""
-        seen = self.verdicts(step, series)
+        seen = self.verdicts(step)
         if step == "change" and "waiting" in seen:
             seen = seen[seen.index("waiting") :]
-        return next((each for each in seen if each != "waiting"), "waiting")
+        # It holds a pass until the Pods have stayed up.
+        return next((each for each in seen if each in ALARMS), seen[-1])
 
     @property
     def verdict(self):

@@ -46,7 +46,7 @@ NO_ACCOUNT = {"serviceAccountName": "robot"}
 DATA = {"persistentVolumeClaim": {"claimName": "data"}}
 NEAR_DB = {"labelSelector": {"matchLabels": {"app": "db"}}, "topologyKey": "kubernetes.io/hostname"}
 PASSES = "waiting effective"
-BUSY = "waiting waiting:ignored waiting"
+BUSY = "waiting waiting:node-silent waiting"
 """The node took more than 15 s to report the Pod."""
 REFUSED = "waiting waiting:probe"
 """The first probe came before the container listened or ended."""
@@ -56,11 +56,6 @@ SANDBOX, CONTAINERS, REGISTRIES = Needs.SANDBOX, Needs.CONTAINERS, Needs.REGISTR
 def fails(code, first="waiting"):
     """A cause that shows at once, and is a failure after the grace period."""
     return f"{first} waiting:{code} failed:{code}".strip()
-
-
-def too_soon(code):
-    """On a slow node the grace period is over before the cause's first evidence, from which it should run."""
-    return f"waiting failed:{code}"
 
 
 def case(name, ask, change, series, *says, **more):
@@ -84,7 +79,6 @@ IMAGES = [
         "no such image",
         "1 old Pod still serves",
         clue="not found",
-        today=too_soon("image-pull"),
     ),
     rollout(
         "private-image",
@@ -93,7 +87,6 @@ IMAGES = [
         "the registry refuses access",
         clue="pull",
         needs=REGISTRIES,
-        today=too_soon("image-pull"),
     ),
     rollout(
         "other-platform",
@@ -102,12 +95,11 @@ IMAGES = [
         "not built for the node's platform",
         clue="no match for platform",
         needs=REGISTRIES,
-        today=too_soon("image-pull"),
     ),
     rollout(
         "invalid-image",
         web("Shop/Web::1"),
-        fails("image-pull"),
+        "waiting failed:image-pull",
         "that is no valid name",
         clue="InvalidImageName",
     ),
@@ -136,7 +128,6 @@ IMAGES = [
         "waits for it",
         then=[db()],
         clue="not found",
-        today=f"{too_soon('image-pull')} | waiting held:image-pull",
     ),
     rollout("mended", web(MISSING), f"{fails('image-pull')} | {PASSES}", then=[web(NEXT)], health="Ready"),
     off_node_rollout("slow-pull", web(NEXT, **runs(SERVE, "slowpull-600")), "waiting", health="Progressing"),
@@ -163,11 +154,10 @@ CRASHES = [
     rollout(
         "dies-after-ready",
         web(**runs(": > /tmp/healthz; httpd -p 8080 -h /tmp; sleep 18; exit 1", "dies-after-18")),
-        fails("crash"),
+        fails("crash", PASSES),
         "crashes with exit code 1",
         clue="Exit Code",
         seconds=90,
-        today="waiting effective waiting:crash failed:crash waiting:probe waiting effective waiting:crash",
     ),
     rollout(
         "out-of-memory",
@@ -182,14 +172,12 @@ CRASHES = [
         web(**runs("", "noexec") | {"command": ["shop"]}),
         "waiting failed:cannot-start",
         "executable file not found",
-        today=fails("cannot-start"),
     ),
     rollout(
         "runs-as-root",
         web(**runs(SERVE, "root"), securityContext={"runAsNonRoot": True}),
         "waiting failed:cannot-start",
         "will run as root",
-        today=fails("cannot-start"),
     ),
     rollout(
         "init-crash",
@@ -239,15 +227,13 @@ CRASHES = [
         extra=[thing("node.k8s.io/v1", "RuntimeClass", "greetings-e2e", handler="absent")],
         clue="no runtime",
         seconds=50,
-        today="waiting waiting:no-sandbox ... failed:no-sandbox",
     ),
     rollout(
         "memory-in-millibytes",
         web(resources={"limits": {"memory": "200m"}}),
-        f"{fails('volume-pending')} ...",
-        "no space left on device",
-        seconds=50,
-        today="waiting waiting:volume-pending ...",
+        fails("no-sandbox"),
+        "a memory limit of 200m",
+        clue="no space left on device",
     ),
     case(
         "database-comes-late",
@@ -267,10 +253,9 @@ CRASHES = [
                 ),
             ),
         ],
-        f"{REFUSED} waiting:crash effective",
+        f"{REFUSED} waiting:crash waiting:probe waiting:crash effective",
         beside=(DB, "services/db"),
         needs=CONTAINERS,
-        today=f"{REFUSED} waiting:crash waiting:probe waiting:crash failed:crash waiting:probe {PASSES}",
     ),
 ]
 
@@ -283,7 +268,6 @@ PROBES = [
         "does not pass the readiness probe",
         clue="probe failed",
         seconds=85,
-        today="waiting waiting:probe ... failed:probe",
     ),
     rollout(
         "probe-not-found",
@@ -293,7 +277,6 @@ PROBES = [
         "404",
         clue="probe failed",
         seconds=130,
-        today="waiting waiting:probe ... failed:probe",
     ),
     case(
         "second-container-unready",
@@ -306,32 +289,28 @@ PROBES = [
         before=[web()],
         clue="probe failed",
         seconds=85,
-        today="waiting waiting:probe ... failed:probe",
     ),
     case(
         "unlive",
         WEB,
         [unprobed(**runs(SERVE, "unlive-404"), livenessProbe=probe("/alive", failureThreshold=1))],
-        fails("probe-kills", BUSY),
+        f"{BUSY} waiting:probe-kills waiting waiting:probe-kills waiting failed:probe-kills",
         "fails the liveness probe",
         clue="probe failed",
-        today=f"{BUSY} waiting:probe-kills {PASSES} waiting:probe-kills {PASSES} failed:probe-kills",
     ),
     rollout(
         "late-liveness",
         web(**runs(SERVE, "unlive-404"), livenessProbe=probe("/alive", initialDelaySeconds=40)),
-        fails("probe-kills"),
+        fails("probe-kills", f"{PASSES} {REFUSED}"),
         "fails the liveness probe",
         clue="probe failed",
         seconds=170,
-        today=f"{PASSES} {PASSES} waiting:probe waiting:probe-kills waiting waiting:probe-kills",
     ),
     rollout(
         "slow-start",
         web(**runs(f"sleep 50; {SERVE}", "slow-50"), startupProbe=probe(failureThreshold=60)),
-        PASSES,
+        f"{REFUSED} {PASSES}",
         health="Ready",
-        today="waiting waiting:probe waiting effective",
     ),
     rollout("slow-init", web(pod=init(**runs("sleep 45", "runs-45"))), f"{BUSY} effective", health="Ready"),
 ]
@@ -386,7 +365,6 @@ REFERENCES = [
         web(env=env()),
         f"{fails('missing-reference')} | {PASSES}",
         then=[settings()],
-        today=f"{fails('missing-reference')} | failed:missing-reference {PASSES}",
     ),
     rollout("optional-reference", web(env=env(optional=True)), f"{BUSY} waiting:probe {PASSES}"),
     off_node_rollout(
@@ -519,17 +497,16 @@ JOBS = [
         "job-fails",
         JOB,
         [job(**crashes(2))],
-        f"{BUSY} failed:crash",
+        fails("crash", BUSY),
         "failed with exit code 2",
         "backoff limit",
         clue="Exit Code",
-        today=f"{BUSY} failed:crash waiting:crash failed:crash",
     ),
     case(
         "job-out-of-memory",
         JOB,
         [job(**outgrows())],
-        "waiting failed:out-of-memory",
+        fails("out-of-memory"),
         "ran out of memory",
         "64Mi",
         clue="OOMKilled",
@@ -551,9 +528,8 @@ JOBS = [
                 spec={"backoffLimit": 6},
             )
         ],
-        "waiting waiting:crash effective",
+        f"waiting waiting:crash {PASSES}",
         needs=CONTAINERS,
-        today="waiting waiting:crash waiting waiting:crash failed:crash waiting effective",
     ),
     case(
         "job-retries-and-succeeds",
@@ -567,7 +543,6 @@ JOBS = [
         ],
         f"{BUSY} waiting:crash effective",
         needs=CONTAINERS,
-        today=f"{BUSY} failed:crash waiting:crash failed:crash effective",
     ),
     case(
         "job-sidecar-is-killed",
@@ -580,25 +555,22 @@ JOBS = [
             )
         ],
         PASSES,
-        today="waiting waiting:crash waiting effective",
     ),
     case(
         "cron-fails",
         CRON_JOB,
         [cron_job(**crashes(7)), RUN_NOW],
-        "unverified waiting failed:crash",
+        fails("crash", "unverified waiting"),
         "The latest run",
         "exit code 7",
         clue="Exit Code",
-        today="unverified waiting failed:crash waiting:crash failed:crash",
     ),
     case(
         "cron-mended",
         CRON_JOB,
         [cron_job(**crashes()), RUN_NOW],
-        f"unverified {BUSY} failed:crash | unverified",
+        f"unverified {BUSY} waiting:crash failed:crash | unverified",
         then=[cron_job()],
-        today=f"unverified {BUSY} failed:crash waiting:crash failed:crash | unverified",
     ),
     off_node("cron-suspended", CRON_JOB, [cron_job(spec={"suspend": True})], "effective"),
 ]
@@ -652,7 +624,6 @@ STORAGE = [
         "example.com/disk has not made a volume",
         before=[storage_class("external")],
         clue="external provisioner",
-        today="waiting waiting:provisioning ...",
     ),
     off_node(
         "claim-waits-for-consumer",
@@ -706,16 +677,14 @@ ROUTING = [
         "No Pod is ready",
         "cannot pull the image",
         clue="not found",
-        today=f"{BUSY} failed:image-pull",
     ),
     off_node(
         "ingress-works",
         INGRESS,
         [ingress()],
-        "unverified",
+        "waiting unverified",
         before=[web(), service("web")],
         health="Ready",
-        today="effective",
     ),
     off_node(
         "ingress-no-service",

@@ -90,11 +90,9 @@ class Runner:
         if case.seconds:
             self._until(lambda: _first_event(lines, "Warning", "Started"))
         began = time.monotonic()
-        wanted, right = case.outcome(step), case.outcome(step, case.series)
+        wanted = case.outcome(step)
         timeout = (case.seconds or AFTERMATH) if wanted == "waiting" else PATIENCE
         code, cause, output = self._wait(case, namespace, timeout)
-        # Whether a known fault shows can depend on the node's speed.
-        wanted = right if code == EXIT_CODES[right] else wanted
         is_last = step == list(case.steps)[-1]
         if is_last and case.is_sound and case.verdict == "effective":
             self._until(lambda: _is_up(lines, [*case.before, *case.change]))

@@ -10,10 +10,12 @@ from dashboard.history.models import AuditEntry, ObjectChange, Review, Revision,
 from dashboard.history.record.observations import ObjectObservation, VerdictObservation
 from dashboard.history.record.writer import Writer
 from dashboard.history.storage import pack, unpack
+from dashboard.judge.ledger import Report
 from dashboard.judge.model import Diagnosis, Verdict
 from dashboard.judge.rules import assess
 from dashboard.resources.diff.fields import FieldDiff
 from dashboard.resources.objects import Key, Resource
+from dashboard.resources.refs import Ref
 
 pytestmark = pytest.mark.django_db
 
@@ -34,7 +36,11 @@ def test_a_cause_and_a_status_lose_the_credential_that_they_repeat_and_nothing_e
     entry = store(1, {"args": ["--password=hunter2"]}, status)
     cause = Diagnosis("crash", "It crashes.", (), evidence=said)
     Writer("test").write(
-        [VerdictObservation(KIND, entry, timezone.now(), False, Verdict.FAILED, cause=cause)]
+        [
+            VerdictObservation(
+                KIND, entry, timezone.now(), False, Report(Ref.of(entry.load()), Verdict.FAILED, cause)
+            )
+        ]
     )
     subject = Subject.objects.get()
     assert "hunter2" not in f"{subject.resource.raw} {subject.reason}" and "twice" in subject.reason

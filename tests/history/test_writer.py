@@ -15,10 +15,12 @@ from dashboard.history.models import AuditEntry, EventRecord, ObjectChange, Revi
 from dashboard.history.record.observations import EventObservation, ObjectObservation, VerdictObservation
 from dashboard.history.record.writer import Writer
 from dashboard.history.visibility import Grant, Visibility
+from dashboard.judge.ledger import Report
 from dashboard.judge.model import Verdict
 from dashboard.judge.rules import assess
 from dashboard.resources.events import Event
 from dashboard.resources.objects import Resource, format_time
+from dashboard.resources.refs import Ref
 
 pytestmark = pytest.mark.django_db
 
@@ -100,7 +102,13 @@ def test_a_verdict_goes_on_moving_while_its_rows_are_capped(batch):
     writer.write([made])
     verdicts = [Verdict.FAILED, Verdict.EFFECTIVE] * 35 + [Verdict.FAILED]
     seen = [
-        VerdictObservation(made.kind, made.entry, made.time + timedelta(seconds=second), False, verdict)
+        VerdictObservation(
+            made.kind,
+            made.entry,
+            made.time + timedelta(seconds=second),
+            False,
+            Report(Ref.of(made.entry.load()), verdict),
+        )
         for second, verdict in enumerate(verdicts)
     ]
     for start in range(0, len(seen), batch):

@@ -48,7 +48,7 @@ class Replay:
             elif line["type"] == "BEGIN" and line["step"] != "before":
                 self._begin(line["step"])
         self.last, self.cause = self._judgement(), self._cause
-        if END in case.asserted:
+        if END in case.series:
             self._add(END)
             self._run_until(self._now + RUN_ON)
 
@@ -131,5 +131,5 @@ if __name__ == "__main__":
     for case in map(CASES.get, options.cases or CASES):
         if traces.path_of(case, options.traces).exists():
             replay = Replay(case, options.traces)
-            differs = "" if replay.series == case.asserted else f"  DIFFERS from: {case.asserted}"
+            differs = "" if replay.series == case.series else f"  DIFFERS from: {case.series}"
             print(f"{case.name}{differs}\n{replay}")

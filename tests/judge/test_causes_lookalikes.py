@@ -22,12 +22,16 @@ NO_SECRET = 'MountVolume.SetUp failed for volume "tls" : secret "tls" not found'
 LINGERING = "The old Pod is stuck terminating: the finalizer example.com/backup remains."
 
 
-def watched(*resources, events=(), seconds=1000):
-    """Each Event is a time, a reason and a message, and is about every object."""
-    happened = newest_first(
-        Event.parse(thing("v1", "Event", reason, lastTimestamp=at(time), reason=reason, message=message))
-        for time, reason, message in events
-    )
+def watched(*resources, events=(), seconds=1000, warning=False):
+    """Each Event is a time, a reason, a message and perhaps a container, and is about every object."""
+
+    def event(time, reason, message, container=""):
+        fields = {"lastTimestamp": at(time), "reason": reason, "message": message}
+        about = {"fieldPath": f"spec.containers{{{container}}}"} if container else {}
+        type_ = "Warning" if warning else "Normal"
+        return Event.parse(thing("v1", "Event", reason, involvedObject=about, type=type_, **fields))
+
+    happened = newest_first(event(*each) for each in events)
     return World(*resources, seconds=seconds, source=Told(events=happened), following=True)
 
 
@@ -90,10 +94,11 @@ def test_a_proxys_probe_does_not_vouch_for_the_main_container():
 
 @pytest.mark.parametrize(("restarts", "passes_at"), [(0, 13), (1, 42)])
 def test_a_ready_pod_has_not_passed_while_its_liveness_probe_fails(restarts, passes_at):
-    probed = having(pod("one", restarts=restarts), livenessProbe={"periodSeconds": 10})
+    before = ended(-20, -19) if restarts else None
+    probed = having(pod("one", last=before, restarts=restarts), livenessProbe={"periodSeconds": 10})
     world = watched(probed, events=[(1, "Unhealthy", "Liveness probe failed: 404")], seconds=passes_at - 1)
     assert (world.says("one")[0], world.after(passes_at).says("one")[0]) == ("waiting", "effective")
-    assert watched(probed, seconds=1).says("one")[0] == "effective"
+    assert watched(probed, seconds=11).says("one")[0] == "effective"
 
 
 def test_what_stands_behind_a_crash_is_named():

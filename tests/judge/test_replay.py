@@ -40,8 +40,7 @@ def objects(name, kind):
 @pytest.mark.parametrize("name", CASES)
 def test_a_trace_gives_its_series_and_names_its_cause(name):
     case, replay = CASES[name], replayed(name)
-    assert replay.series == case.asserted, f"\n{replay}"
-    assert case.today != case.series, "`today` is only for a series that is wrong"
+    assert replay.series == case.series, f"\n{replay}"
     assert lacking_words(name) == [], replay.cause
     assert case.health in ("", replay.last.health.state)
     assert replay.last.verdict is not Verdict.FAILED or replay.last.health.state is State.FAILED
@@ -49,9 +48,8 @@ def test_a_trace_gives_its_series_and_names_its_cause(name):
 
 @pytest.mark.parametrize("name", SOUND)
 def test_a_sound_change_raises_no_alarm_on_its_way(name):
-    case, replay = CASES[name], replayed(name)
-    assert not raises_alarm(case.series)
-    assert raises_alarm(replay.series) == raises_alarm(case.today), f"\n{replay}"
+    replay = replayed(name)
+    assert not raises_alarm(replay.series), f"\n{replay}"
     assert replay.last.cause is None
 
 

@@ -81,10 +81,11 @@ def config_map(kube, namespace, name):
 
 
 def recorded(data, namespace):
-    """The names in history, by the name of their cluster there."""
+    """The names in history that are no grants of rights, by the name of their cluster there."""
     query = (
         "SELECT cluster.name, group_concat(subject.name) FROM history_subject subject "
-        "JOIN history_cluster cluster ON cluster.id = cluster_id WHERE namespace = ? GROUP BY 1"
+        "JOIN history_cluster cluster ON cluster.id = cluster_id "
+        "WHERE namespace = ? AND kind NOT LIKE 'role%' GROUP BY 1"
     )
     with contextlib.closing(sqlite3.connect(data / "open" / "db.sqlite3", timeout=30)) as database:
         return {name: set(names.split(",")) for name, names in database.execute(query, [namespace])}

@@ -1,7 +1,6 @@
 """Which messages follow from what history stores. Two writers store everything, as two replicas do."""
 
 import itertools
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -11,10 +10,12 @@ from django.utils import timezone
 from dashboard.cluster.cache.entry import Entry
 from dashboard.config import destinations
 from dashboard.history import retention
-from dashboard.history.models import Sighting, Subject, Transition
+from dashboard.history.models import ObjectChange, Sighting, Subject, Transition
 from dashboard.history.record.observations import ObjectObservation, VerdictObservation
 from dashboard.history.record.writer import Writer
-from dashboard.judge.model import Diagnosis, Verdict
+from dashboard.judge import effects
+from dashboard.judge.ledger import Report
+from dashboard.judge.model import Diagnosis, Premise, Verdict
 from dashboard.judge.rules import assess
 from dashboard.notify import incidents, messages, outbox
 from dashboard.notify.models import Delivery, Incident, Receiver
@@ -35,6 +36,7 @@ def store(seen):
 class Thing:
     def __init__(self, name, namespace="a", release=None):
         self.key, self.marks = Key(namespace, name), {}
+        self.ref = Ref("things.test", "Thing", namespace, name)
         if release:
             self.marks = {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": "a"}
         self.edit("v1")
@@ -47,15 +49,23 @@ class Thing:
             "annotations": self.marks,
             "creationTimestamp": format_time(timezone.now()),
         }
-        resource = Resource({"kind": "Thing", "metadata": metadata, "spec": {"image": image, **spec}})
+        resource = Resource(
+            {
+                "apiVersion": "things.test/v1",
+                "kind": "Thing",
+                "metadata": metadata,
+                "spec": {"image": image, **spec},
+            }
+        )
         self.entry = Entry.of(resource, health=assess(resource))
         store(ObjectObservation(KIND, self.entry, timezone.now(), sighting, deleted))
         return self
 
-    def judge(self, verdict, summary="It broke.", late=False, **fields):
-        cause = Diagnosis("crash", summary, (), evidence="the end of a log", next_step="Mend it.")
-        seen = VerdictObservation(KIND, self.entry, timezone.now(), late, Verdict(verdict), **fields)
-        store(replace(seen, cause=cause) if verdict in ("failed", "held") else seen)
+    def judge(self, verdict, summary="It broke.", late=False, quoted=(), **fields):
+        words = {"evidence": "the end of a log", "next_step": "Mend it."}
+        cause = Diagnosis("crash", summary, (self.ref,), Verdict(verdict), **words, **fields)
+        report = Report(self.ref, Verdict(verdict), cause if verdict in ("failed", "held") else None)
+        store(VerdictObservation(KIND, self.entry, timezone.now(), late, report, quoted))
         return self
 
 
@@ -95,36 +105,46 @@ def test_a_change_is_told_once_and_recovers_with_its_last_object():
     assert len(hear(receiver)) == 1
 
 
-@pytest.mark.parametrize(
-    ("deleted", "how"), [(False, "changed Thing a/web: image v2 → v1"), (True, "deleted")]
-)
-def test_a_later_change_recovers_it_for_those_who_heard(deleted, how):
+def test_a_later_change_recovers_it_for_those_who_heard():
     receiver, held_only = turn_on(), turn_on("#verdicts=held")
     web = Thing("web").judge("effective")
     stale = web.entry
     web.edit("v2").judge("failed")
-    store(VerdictObservation(KIND, stale, timezone.now(), False, Verdict.EFFECTIVE))  # a replica that lags
+    store(
+        VerdictObservation(KIND, stale, timezone.now(), False, Report(web.ref, Verdict.EFFECTIVE))
+    )  # a replica that lags
     assert len(hear(receiver)) == 1
     newcomer = turn_on("#namespaces=a")
-    web.edit("v1", deleted=deleted).judge("waiting")
-    if not deleted:
-        assert hear(receiver) == []
-        web.judge("effective")
+    web.edit("v1").judge("waiting")
+    assert hear(receiver) == []
+    web.judge("effective")
     (recovered,) = hear(receiver)
-    assert recovered.startswith("Recovered: Thing a/web") and f"later change. Someone {how}" in recovered
+    assert (
+        recovered.startswith("Recovered: Thing a/web")
+        and "later change. Someone changed Thing a/web: image v2 → v1" in recovered
+    )
     assert hear(held_only) == hear(newcomer) == []
 
 
-def test_a_failure_that_follows_a_change_is_told_once():
+@pytest.mark.parametrize("was_told", [True, False])
+def test_deleting_what_failed_is_no_recovery(was_told):
+    receiver, web = turn_on(), Thing("web").judge("failed")
+    heard = hear(receiver) if was_told else []
+    web.edit("v1", deleted=True)
+    assert [each.split(" |")[0] for each in heard + hear(receiver)] == ["Failed: Thing a/web"]
+    assert not Incident.objects.exists()
+
+
+def test_a_failure_is_told_once_with_its_culprit_however_many_changes_run_into_it():
     receiver = turn_on()
     web, settings, flags = (Thing(name).judge("effective") for name in ("web", "settings", "flags"))
-    Subject.objects.get(name="web").edits.update(time=timezone.now() - timedelta(hours=1))
+    settings.edit("v2").judge("effective")
     flags.edit("v2")
-    settings.edit("v2")
-    for _ in range(2):
-        web.judge("failed", uses=((KIND, settings.key), (KIND, flags.key)))
+    premises = (Premise(settings.ref, effects.TEMPLATE),)
+    web.judge("failed", premises=premises)
     (failed,) = hear(receiver)
-    assert failed.startswith("Failed: Thing a/web, after a change to Thing a/settings")
+    assert failed.startswith("Failed: a change to Thing a/settings broke Thing a/web |")
+    web.edit("v2").judge("failed", premises=premises)
     settings.edit("v1").judge("effective")
     assert hear(receiver) == []
     web.judge("effective")
@@ -132,10 +152,39 @@ def test_a_failure_that_follows_a_change_is_told_once():
     assert "later change. Someone changed Thing a/settings: image v2 → v1" in recovered
 
 
+def test_a_deletion_that_holds_a_workload_recovers_when_the_object_is_back():
+    receiver, web, account = turn_on(), Thing("web").judge("effective"), Thing("account")
+    account.edit("v1", deleted=True)
+    premises = effects.absence(account.ref)[:1]
+    finding = Diagnosis("stale", "It could not start again.", (web.ref,), Verdict.HELD, premises=premises)
+    for _ in range(2):
+        report = Report(web.ref, Verdict.EFFECTIVE, findings=(finding,))
+        store(VerdictObservation(KIND, web.entry, timezone.now(), False, report))
+    assert hear(receiver) == [
+        "Needs action: a change to Thing a/account affects Thing a/web | Someone deleted Thing a/account. | "
+        "Thing a/web: It could not start again."
+    ]
+    web.judge("effective")
+    assert [each.split(",")[0] for each in hear(receiver)] == ["Recovered: Thing a/web"]
+
+
+def test_a_change_that_an_earlier_release_stored_keeps_its_verdict_and_is_no_culprit():
+    web, settings = Thing("web").judge("failed"), Thing("settings").judge("effective")
+    ObjectChange.objects.update(ref=None, effects=None, own=None, own_cause=None)
+    settings.judge("effective")
+    web.judge("failed", premises=(Premise(settings.ref, effects.SPEC),))
+    assert list(ObjectChange.objects.order_by("pk").values_list("verdict", flat=True)) == [
+        "failed",
+        "effective",
+    ]
+    web.judge("effective")
+    assert not ObjectChange.objects.exclude(verdict="effective").exists()
+
+
 def test_a_limited_destination_hears_nothing_from_outside():
     limited, everything = turn_on("#namespaces=a"), turn_on()
     web, vault, _ = Thing("web", "a", "shop"), Thing("vault", "b", "shop"), Thing("role", "", "shop")
-    web.judge("held", "Pod b/x is paused.", sources=(Ref("", "Pod", "b", "x"),))
+    web.judge("held", "Pod b/x is paused.", quotes=(Ref("", "Pod", "b", "x"),))
     vault.judge("failed")
     assert hear(limited) == [
         "Needs action: Helm release shop | Someone created Thing a/web. | "
@@ -223,7 +272,7 @@ def test_so_do_those_of_a_quoted_object_even_if_its_status_repeats_them():
 def test_a_recovery_is_no_second_time_to_effect():
     web, writer = Thing("web"), Writer("test")
     for verdict in (Verdict.EFFECTIVE, Verdict.FAILED, Verdict.EFFECTIVE):
-        writer.write([VerdictObservation(KIND, web.entry, timezone.now(), False, verdict)])
+        writer.write([VerdictObservation(KIND, web.entry, timezone.now(), False, Report(web.ref, verdict))])
     assert [move.took is not None for move in writer.moves] == [True, False, False]
 
 

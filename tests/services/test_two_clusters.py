@@ -76,6 +76,8 @@ def test_each_cluster_has_its_own_objects_rights_and_history(kube, namespace, ow
         await writes.update(
             Caller(kim, staging), kind, key, lambda now: put(now.raw, ("spec", "message"), "Hi")
         )
+        await until(lambda: asyncio.sleep(0, ("staging", key) in judged))
+        judged.clear()
         await asyncio.to_thread(own_kube.patch_status, *key, {"ready": True, "observedGeneration": 1})
 
         async def is_ready():
@@ -87,7 +89,7 @@ def test_each_cluster_has_its_own_objects_rights_and_history(kube, namespace, ow
 
         await until(is_ready)
         await until(lambda: asyncio.sleep(0, ("production", key) in judged))
-        assert ("staging", key) not in judged, "an edit that leaves the judgement as it is sends no signal"
+        assert ("staging", key) not in judged, "the object of that name in the other cluster is as it was"
         await until(is_recorded)
         assert set(await steps(production)) == {"Hello from production"}
 

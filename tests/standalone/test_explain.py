@@ -129,7 +129,7 @@ def test_a_mistake_names_its_cause_and_the_fix(kube, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(kube.kubeconfig))
     assert "There is no Greeting absent in the namespace default" in refusal("greetings/absent")
     assert "Did you mean greetings.k8s.test.io?" in refusal("greting/welcome")
-    assert "Secrets are never read" in refusal("secret/token")
+    assert "DASHBOARD_SECRETS is off" in refusal("secret/token")
 
 
 def test_an_object_is_fetched_by_the_names_that_kubectl_takes(explain, kube, namespace):

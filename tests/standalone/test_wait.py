@@ -26,14 +26,15 @@ READ = ["get", "list", "watch"]
 
 
 class Wait:
-    """A running command. It has no database, and a home where nobody can write."""
+    """A running command. It has no database, and no home to write to unless it runs kubectl or Helm."""
 
     def __init__(self, folder, kubeconfig, args, input=b"", stdout=None):
         folder.mkdir()
         self._out, self._err = folder / "out", folder / "err"
         (folder / "in").write_bytes(input)
-        unset = dict.fromkeys(["XDG_DATA_HOME", "DASHBOARD_DATA_DIR", "CI", "NO_COLOR"])
-        env = environment(HOME=folder / "in" / "home", KUBECONFIG=kubeconfig, TERM="xterm", **unset)
+        home = folder if "--" in args else folder / "in" / "home"
+        unset = dict.fromkeys(["XDG_DATA_HOME", "DASHBOARD_DATA_DIR", "CI", "NO_COLOR", "COLUMNS", "LINES"])
+        env = environment(HOME=home, KUBECONFIG=kubeconfig, TERM="xterm", **unset)
         with (folder / "in").open() as stdin, self._out.open("w") as out, self._err.open("w") as err:
             argv = [*MANAGE, "wait", *map(str, args)]
             if stdout:  # a fork's sys.stdout goes on taking itself for a file
@@ -92,7 +93,7 @@ def wait(workloads, namespace, tmp_path_factory):
 
         def start(*args, kubeconfig=workloads.kubeconfig, **streams):
             folder = tmp_path_factory.mktemp("wait") / "run"
-            started = Wait(folder, kubeconfig, ["-n", namespace, *args], **streams)
+            started = Wait(folder, kubeconfig, ["-n", namespace, "--settle=0", *args], **streams)
             cleanup.callback(started.close)
             return started
 
@@ -144,10 +145,10 @@ def test_a_directory_is_followed_by_watch_to_its_verdict(workloads, namespace, w
 
     running = wait("-f", tmp_path, "--match", "--json", kubeconfig=proxy.kubeconfig)
     running.says("Deployment", "does not exist yet")
-    wait_for(lambda: len(proxy.watches()) == 3)
+    wait_for(lambda: len(proxy.watches()) == 4)
     asked = len(proxy.seen(watch=False))
     stays(lambda: len(proxy.seen(watch=False)) == asked, 2.5)
-    apply(workloads, namespace, app, make.service("web"), robot)
+    apply(workloads, namespace, app, make.service("web"), robot, secret)
 
     running.ends(0, "2 took effect, 2 stored but not verified")
     assert {name: (each["verdict"], each["differences"]) for name, each in running.entries.items()} == {
@@ -157,8 +158,7 @@ def test_a_directory_is_followed_by_watch_to_its_verdict(workloads, namespace, w
         "ServiceAccount/robot": ("unverified", []),
     }
     assert "hunter2" not in running.text
-    assert not proxy.seen(path="secrets")
-    assert {each.method for each in proxy.seen()} == {"GET"}
+    assert {each.method for each in proxy.seen() if "dryRun" not in str(each)} == {"GET"}
     assert all(f"/namespaces/{namespace}/" in each.path for each in proxy.seen(watch=True))
     assert not proxy.seen(path="configmaps|jobs")
 
@@ -172,15 +172,13 @@ def test_a_broken_rollout_ends_with_its_cause_and_log_and_its_repair_passes(work
     full.ends(1, "crashes with exit code 3", "The last log lines of container app in Pod web-", "1 failed")
     assert "\n    | " in full.text
     partial.ends(1, "crashes with exit code 3", "There is no log", "pods/log")
-    wait("service/web", "--grace=2s").ends(1, "No Pod is ready")
+    wait("service/web", "--grace=2s").ends(4, "No Pod is ready")
 
     # As after a commit that is not synced yet: the failure is that of the change before.
     mended = [web("shop/web:slow-2"), make.service("web")]
     source = yaml.safe_dump_all(mended).encode()
     running = wait("-f", "-", "--match", "--grace=2s", input=source)
-    running.says(
-        "differs from the manifest in spec.template.spec.containers[app].image", "given time to mend"
-    )
+    running.says("differs from the manifest in spec.template.spec.containers[app].image")
     apply(workloads, namespace, *mended)
     running.ends(0, "2 took effect")
     assert "changed again" not in running.text.lower()
@@ -189,7 +187,9 @@ def test_a_broken_rollout_ends_with_its_cause_and_log_and_its_repair_passes(work
 def test_a_difference_is_told_and_only_match_waits_for_it(workloads, namespace, wait):
     make.create(workloads, namespace, web(env=[{"name": "TOKEN", "value": "old-secret"}]))
     source = json.dumps(web("shop/app:2.0", env=[{"name": "TOKEN", "value": "new-secret"}])).encode()
-    told = wait("-f", "-", "--json", input=source).ends(0, "1 of them differs from the manifest")
+    told = wait("-f", "-", "--json", input=source).ends(
+        4, "1 superseded. 1 of them differs from the manifest"
+    )
     image, token = told.entries["Deployment/web"]["differences"]
     field = "spec.template.spec.containers[app]"
     assert image == {"field": f"{field}.image", "manifest": "shop/app:2.0", "cluster": make.IMAGE}
@@ -215,11 +215,11 @@ def test_no_value_of_a_config_map_and_no_credential_in_a_log_is_printed(workload
     assert "hunter" not in told.text
     source = json.dumps(make.config_map("db", SAID="private")).encode()
     for form in ([], ["--json"]):
-        told = wait("-f", "-", *form, input=source).ends(0, "data.SAID: another value in the cluster")
+        told = wait("-f", "-", *form, input=source).ends(4, "data.SAID: another value in the cluster")
         assert "private" not in told.text and "I got" not in told.text
 
 
-def test_a_watch_that_is_behind_ends_nothing_and_an_outage_is_survived(workloads, namespace, wait, proxy):
+def test_a_watch_that_is_behind_lets_nothing_pass(workloads, namespace, wait, proxy):
     make.create(workloads, namespace, web())
     make.wait_rolled_out(workloads, namespace, "web")
     running = wait("deploy/web", "cm/gate", kubeconfig=proxy.kubeconfig).says("Took effect Deployment")
@@ -227,15 +227,18 @@ def test_a_watch_that_is_behind_ends_nothing_and_an_outage_is_survived(workloads
     proxy.hold_lines(path="deployments|replicasets|pods")
     apply(workloads, namespace, web("shop/web:unready"))
     make.create(workloads, namespace, make.config_map("gate"))
-    running.says("Changed again").goes_on()
+    running.ends(4, "It was changed again during the wait: image shop/app:1.0 → shop/web:unready")
 
+
+def test_an_outage_is_survived(workloads, namespace, wait, proxy):
+    running = wait("deploy/web", kubeconfig=proxy.kubeconfig).says("does not exist yet")
     proxy.refuse()
     running.says("Trying again")
-    apply(workloads, namespace, web("shop/web:3"))
+    apply(workloads, namespace, web())
     proxy.recover()
     # An API server that has just started knows no Role yet.
     proxy.answer(403, path="deployments", times=3)
-    running.ends(0, "answers again", "It was changed again during the wait", "containers[app].image changed")
+    running.ends(0, "answers again", "1 took effect")
 
 
 @pytest.mark.parametrize("timeout", ["5m", "2s"])
@@ -255,7 +258,7 @@ def test_the_timeout_holds_on_a_server_that_hangs(wait, proxy, hangs):
         assert time.monotonic() - first.time < 8
 
 
-def test_a_deleted_target_fails_and_one_that_never_comes_times_out(workloads, namespace, wait):
+def test_a_deleted_target_is_superseded_and_one_that_never_comes_times_out(workloads, namespace, wait):
     make.create(workloads, namespace, web("shop/web:unready"))
     named, selected = wait("deploy/web", "--grace=1"), wait("pods", "-l", "app=web", "--timeout=2s")
     absent = wait("deploy/none", "--timeout=1s", "--json")
@@ -264,7 +267,7 @@ def test_a_deleted_target_fails_and_one_that_never_comes_times_out(workloads, na
     assert absent.entries["Deployment/none"]["verdict"] == "waiting"
     selected.ends(3, "Waiting Pod")
     workloads.delete(make.path(namespace, "deployments", "web"))
-    named.ends(1, "It was deleted during the wait")
+    named.ends(4, "It was deleted during the wait")
 
 
 def test_a_job_that_goes_as_it_ends_keeps_its_result(workloads, namespace, wait, proxy):
@@ -327,7 +330,9 @@ def test_a_helm_release_is_found_by_its_marks(workloads, namespace, wait, proxy,
     upgrade("shop/web:1")
     good = wait("--release", "shop", "--json", kubeconfig=proxy.kubeconfig).ends(0)
     assert list(good.entries) == ["ConfigMap/settings", "Service/web", "Deployment/web"]
-    assert not proxy.seen(path="secrets")
+    assert {each.path.rpartition("/")[2] for each in proxy.seen(path="secrets/")} == {
+        "sh.helm.release.v1.shop.v1"
+    }
     upgrade("shop/web:missing")
     rights = dict.fromkeys(["deployments", "replicasets", "pods"], READ)
     limited = workloads.kubeconfig_for(account(workloads, namespace, "limited", rights))

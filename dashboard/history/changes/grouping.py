@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q
 
 from dashboard.history import timeline
-from dashboard.history.changes import verdicts
+from dashboard.history.changes import causes, rows
 from dashboard.history.models import (
     DELETION,
     AuditEntry,
@@ -24,11 +24,12 @@ from dashboard.history.models import (
     Subject,
 )
 from dashboard.history.storage import clean, unpack
-from dashboard.judge import lifecycle
+from dashboard.judge import effects, ledger, lifecycle
 from dashboard.judge.model import Verdict
-from dashboard.resources import objectchanges
+from dashboard.resources import objectchanges, refs
 from dashboard.resources.objects import Resource
 from dashboard.resources.provenance import release_of
+from dashboard.resources.refs import Ref
 
 TOGETHER = timedelta(seconds=10)
 _AUDITED_WITHIN = timedelta(minutes=2)
@@ -50,6 +51,7 @@ def record(cluster: Cluster, steps: Iterable[Step], judged: bool = True) -> None
     """Unless `judged`, the steps are of a time before verdicts, and never get one."""
     if not (drafts := [(step, edit) for step in steps if (edit := _draft(cluster, step, judged))]):
         return
+    rows.lock(cluster.pk)
     versions = {edit.version for _, edit in drafts}
     stored = list(
         ObjectChange.objects.filter(
@@ -65,10 +67,9 @@ def record(cluster: Cluster, steps: Iterable[Step], judged: bool = True) -> None
         if any(other.version == edit.version for other in others):
             continue
         for other in others if judged else ():
-            if other.closed is None and other.version < edit.version:
-                other.closed = step.time
-                other.verdict = other.verdict and lifecycle.supersede(Verdict(other.verdict))
-                other.cause = verdicts.lasting(other.cause)
+            ends = effects.closes(frozenset(other.effects or ()), frozenset(edit.effects or ()))
+            if other.closed is None and other.version < edit.version and ends:
+                _close(other, step.time)
                 closed += [other] if other.pk else []
         others.append(edit)
         edit.change = _change(cluster, step, edit, _batch(step, audited))
@@ -86,8 +87,19 @@ def record(cluster: Cluster, steps: Iterable[Step], judged: bool = True) -> None
     )
     ObjectChange.objects.bulk_create(new)
     ObjectChange.objects.bulk_create(
-        closed, update_conflicts=True, unique_fields=["pk"], update_fields=["closed", "verdict", "cause"]
+        closed,
+        update_conflicts=True,
+        unique_fields=["pk"],
+        update_fields=["closed", "verdict", "cause", "own"],
     )
+
+
+def _close(edit: ObjectChange, time: datetime) -> None:
+    edit.closed = time
+    edit.verdict = edit.verdict and lifecycle.supersede(Verdict(edit.verdict))
+    edit.own = edit.own and lifecycle.supersede(Verdict(edit.own))
+    if cause := causes.load(edit.cause):
+        edit.cause = causes.dump(ledger.lasting(cause))
 
 
 def _draft(cluster: Cluster, step: Step, judged: bool) -> ObjectChange | None:
@@ -96,6 +108,9 @@ def _draft(cluster: Cluster, step: Step, judged: bool) -> ObjectChange | None:
     is_old = found and step.before is None and (not cluster.began or time < cluster.began)
     if is_old or not (described := objectchanges.describe(step.before, step.after, step.time)):
         return None
+    done = effects.of(step.before, step.after) if judged else ()
+    # History takes no verdicts on a Pod that has an owner, whose labels a person may yet edit.
+    first = Verdict.UNVERIFIED if step.after and refs.controller(step.after) else Verdict.WAITING
     return ObjectChange(
         subject=subject,
         version=step.version if step.after else DELETION,
@@ -106,7 +121,9 @@ def _draft(cluster: Cluster, step: Step, judged: bool) -> ObjectChange | None:
         action=described.action,
         writer=clean(described.writer, 256),
         what=clean(described.what, 1000),
-        verdict=Verdict.WAITING if judged else "",
+        verdict=first if judged else "",
+        ref=rows.spelt(Ref.of(step.after or step.before or Resource({}))),
+        effects=sorted(clean(each, 1000) for each in done) or None,
     )
 
 
@@ -115,15 +132,15 @@ def backfill(name: str) -> bool:
     cluster = Cluster.objects.filter(name=name).first()
     if cluster is None or not cluster.backfill:
         return False
-    rows = Revision.objects.filter(timeline.ASPECT_FILTERS["spec"] | Q(version=DELETION), milestone=True)
-    rows = rows.filter(
+    older = Revision.objects.filter(timeline.ASPECT_FILTERS["spec"] | Q(version=DELETION), milestone=True)
+    older = older.filter(
         Exists(Subject.objects.filter(pk=OuterRef("subject"), cluster=cluster)), pk__lte=cluster.backfill
     )
     with transaction.atomic():
-        revisions = list(timeline.with_predecessors(rows).order_by("-pk")[:_BACKFILL_ROWS])
+        revisions = list(timeline.with_predecessors(older).order_by("-pk")[:_BACKFILL_ROWS])
         locked = (
             Subject.objects.filter(pk__in={each.subject_id for each in revisions})
-            .select_for_update()
+            .select_for_update(no_key=True)
             .order_by("uid")
         )
         subjects = {subject.pk: subject for subject in locked}
@@ -166,8 +183,6 @@ def _change(cluster: Cluster, step: Step, edit: ObjectChange, batch: str | None)
     release = release_of(step.after or step.before or Resource({}))
     if not batch and not release:
         return Change(cluster=cluster, key=key, time=time)
-    # Other objects' writes may be joining the same change on another replica.
-    Cluster.objects.select_for_update(no_key=True).get(pk=cluster.pk)
     changes = Change.objects.filter(cluster=cluster)
     if batch or not release:
         return changes.get_or_create(cluster=cluster, key=f"batch {batch}", defaults={"time": time})[0]

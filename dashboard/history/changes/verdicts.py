@@ -1,39 +1,32 @@
-"""Stores how the verdict on each edit moves.
+"""Stores what the ledger decides about each edit: how its verdict moves, and what it harms.
 
 Invariant: the caller has locked the subjects. A verdict that is stored already, or is older than the one
 that is, changes nothing, so any number of replicas leave one transition for each move.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
-from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from datetime import datetime
+from typing import NamedTuple
 
-from django.db.models import Max, Q, QuerySet
-from django.db.models.functions import Coalesce
 from django.dispatch import Signal
 
-from dashboard.history import policy
-from dashboard.history.models import DELETION, Cluster, Failure, ObjectChange, Sighting, Subject, Transition
+from dashboard.history.changes import causes
+from dashboard.history.changes.rows import Rows, edit_of
+from dashboard.history.models import Cluster, Failure, ObjectChange, Sighting, Subject, Transition
 from dashboard.history.record.observations import VerdictObservation
-from dashboard.history.storage import clean
-from dashboard.judge import lifecycle
-from dashboard.judge.lifecycle import PASSING, ChangeState, Observation
+from dashboard.judge import ledger
 from dashboard.judge.model import Verdict
-from dashboard.resources.objects import Json, Resource
-from dashboard.resources.paths import get, walk
-from dashboard.resources.privacy.redaction import is_mark
-from dashboard.resources.privacy.sensitive import credentials
+from dashboard.resources.refs import Ref
 
-_FOLLOWS_WITHIN = timedelta(minutes=15)
 # Of an edit that keeps moving, the first and the latest transitions are kept.
 _FIRST_KEPT, _LATEST_KEPT = 10, 40
-_SECRET_CHARACTERS = 4
+_STATE = ["verdict", "cause", "decided", "took", "own", "own_cause"]
 
 
 class Move(NamedTuple):
     edit: ObjectChange
     transition: Transition
+    is_own: bool
+    """Whether the verdict is that on its own object, and no harm."""
 
     @property
     def took(self) -> float | None:
@@ -50,14 +43,23 @@ class Seen(NamedTuple):
     time: datetime
     late: bool
     verdict: Verdict
-    follows: list[ObjectChange]
-    """The edits that its failure is newly known to have followed."""
+    harmed_by: set[int]
+    """The ids of the edits that harm it now."""
+    harms: list[tuple[ObjectChange, Verdict]]
+    """Those of the harms whose verdict is news."""
+
+
+class Gone(NamedTuple):
+    subject: Subject
+    time: datetime
+    sighting: int
 
 
 class Stored(NamedTuple):
     cluster: str
     moves: list[Move]
     seen: list[Seen]
+    gone: list[Gone]
 
 
 stored = Signal()
@@ -65,171 +67,96 @@ stored = Signal()
 
 
 def store(
-    cluster: Cluster, subjects: dict[str, Subject], observations: list[VerdictObservation]
+    cluster: Cluster, subjects: dict[str, Subject], observations: list[VerdictObservation], gone: list[Gone]
 ) -> list[Move]:
     """Returns the moves that are news."""
     known = [(subjects[each.entry.uid], each) for each in observations if each.entry.uid in subjects]
-    oldest = min((seen.time for _, seen in known), default=None)
-    edits = defaultdict(list)
-    if oldest:
-        current = ObjectChange.objects.filter(
-            Q(closed=None) | Q(closed__gte=oldest), subject__in={subject for subject, _ in known}
-        )
-        for each in _counted(current).order_by("-version"):
-            edits[each.subject_id].append(each)
-    moves, judged = [], []
-    for subject, seen in known:
-        version = subject.stored_version(seen.entry.version, seen.time)
-        followed, new = _followed(subject, seen)
-        judged.append(Seen(subject, version, seen.time, seen.late, seen.verdict, new))
-        edit = next((each for each in edits[subject.pk] if each.version <= version), None)
-        if edit is None or not edit.verdict or (edit.closed and edit.closed < seen.time):
-            continue
-        if edit.verdict in PASSING and any(each.time > edit.time + lifecycle.SKEW for each in followed):
-            continue  # a later change is to blame
-        if move := _move(edit, seen.verdict, seen.time, seen.late, _stored(seen)):
-            moves.append(move)
-    return _announce(cluster, _saved(moves), judged)
-
-
-def gone(cluster: Cluster, subjects: list[tuple[Subject, datetime, int]]) -> list[Move]:
-    """A deletion takes effect when the object is gone. Each comes with when and how that was seen."""
-    if not subjects:
+    if not known and not gone:
         return []
-    how = {subject.pk: (time, sighting) for subject, time, sighting in subjects}
-    moves = (
-        _move(
-            edit, Verdict.EFFECTIVE, how[edit.subject_id][0], how[edit.subject_id][1] != Sighting.LIVE, None
-        )
-        for edit in _counted(
-            ObjectChange.objects.filter(subject__in=how, version=DELETION, verdict=Verdict.WAITING)
-        )
-    )
-    return _announce(cluster, _saved(list(filter(None, moves))), [])
-
-
-def lasting(cause: Json | None) -> Json | None:
-    """A stored cause that is no longer kept current does not say what serves now."""
-    if not cause or not cause.get("serving"):
-        return cause
-    return cause | {"summary": cause["summary"].replace(f" {cause['serving']}", ""), "serving": ""}
-
-
-def _announce(cluster: Cluster, moves: list[Move], seen: list[Seen]) -> list[Move]:
-    if moves or seen:
-        stored.send(Transition, stored=Stored(cluster.name, moves, seen))
-    return moves
-
-
-def _counted(edits: QuerySet[ObjectChange]) -> QuerySet[ObjectChange]:
-    return edits.annotate(moved=Coalesce(Max("transitions__number") + 1, 0))
-
-
-def _saved(moves: list[Move]) -> list[Move]:
-    state = ["verdict", "cause", "decided", "took"]
-    ObjectChange.objects.bulk_create(
-        {move.edit for move in moves}, update_conflicts=True, unique_fields=["pk"], update_fields=state
-    )
-    Transition.objects.bulk_create(move.transition for move in moves)
-    for edit, latest in moves:
-        if (stale := latest.number - _LATEST_KEPT) >= _FIRST_KEPT:
-            edit.transitions.filter(number__range=(_FIRST_KEPT, stale)).delete()
-    return moves
-
-
-def _move(
-    edit: ObjectChange, verdict: Verdict, time: datetime, late: bool, cause: Json | None
-) -> Move | None:
-    before = ChangeState(Verdict(edit.verdict), edit.cause, edit.decided, vars(edit)["moved"])
-    seen = Observation(verdict, lasting(cause) if edit.closed else cause, time)
-    after = lifecycle.advance(before, seen, awaits_run=edit.kind == "cronjobs.batch")
-    edit.verdict, edit.cause, edit.decided, vars(edit)["moved"] = (
-        after.verdict,
-        after.cause,
-        after.decided,
-        after.moves,
-    )
-    if after.moves > before.moves:
-        if verdict is Verdict.EFFECTIVE and edit.took is None and not late and edit.sighting == Sighting.LIVE:
-            edit.took = max(0, (time - edit.time).total_seconds())
-        moved = Transition(
-            edit=edit, number=before.moves, time=time, late=late, verdict=verdict, cause=after.cause
-        )
-        return Move(edit, moved)
-    if after.moves < before.moves:
-        edit.transitions.all().delete()
-        edit.took = None
-    if (after.moves, after.cause) != (before.moves, before.cause):
-        edit.save(update_fields=["verdict", "cause", "decided", "took"])
-    return None
-
-
-def _followed(subject: Subject, seen: VerdictObservation) -> tuple[list[ObjectChange], list[ObjectChange]]:
-    """Notes a failure on the recent edits of what the object uses. Returns those, and the new ones."""
-    if seen.verdict is not Verdict.FAILED or not seen.uses:
-        return [], []
-    began = (seen.cause.since if seen.cause else None) or seen.time
-    named = Q(
-        *(Q(kind=kind, namespace=key.namespace, name=key.name) for kind, key in seen.uses), _connector=Q.OR
-    )
-    used = Subject.objects.filter(named, cluster=subject.cluster_id).values("pk")
-    recent = ObjectChange.objects.filter(
-        subject__in=used, time__range=(began - _FOLLOWS_WITHIN, began + timedelta(seconds=2))
-    )
-    found = list(
-        {edit.subject_id: edit for edit in recent.exclude(action="create").order_by("time")}.values()
-    )
-    noted = set(subject.failures.filter(edit__in=found).values_list("edit", flat=True))
-    new = [edit for edit in found if edit.pk not in noted]
-    failures = [
-        Failure(edit=edit, subject=subject, time=seen.time, cause=lasting(_stored(seen))) for edit in new
+    refs = {each.subject.pk: Ref.of(each.subject.resource) for each in gone}
+    refs |= {subject.pk: seen.report.ref for subject, seen in known}
+    oldest = min([seen.time for _, seen in known] + [each.time for each in gone])
+    batch = _Batch(Rows(cluster, refs, [seen.report for _, seen in known], oldest))
+    going = {each.subject.pk for each in gone}
+    judged = [
+        batch.observe(subject, seen, subject.deleted and subject.pk not in going) for subject, seen in known
     ]
-    Failure.objects.bulk_create(failures, ignore_conflicts=True)
-    return found, new
+    for subject, time, sighting in gone:
+        ref = refs[subject.pk]
+        batch.note(subject, ref, batch.rows.ledger.gone(ref, time), time, sighting != Sighting.LIVE)
+    batch.save(set(refs))
+    stored.send(Transition, stored=Stored(cluster.name, batch.moves, judged, gone))
+    return batch.moves
 
 
-def _stored(seen: VerdictObservation) -> Json | None:
-    """The cause, without the values that history redacts."""
-    if (cause := seen.cause) is None:
-        return None
-    quoted = [(kind, entry.load()) for kind, entry in [(seen.kind, seen.entry), *seen.quoted]]
-    values = {value for kind, resource in quoted for value in _redacted_values(kind, resource)}
-    known = credentials(resource.raw for _, resource in quoted)
-    hidden = sorted(values, key=len, reverse=True)
+class _Batch:
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+        self.moves: list[Move] = []
+        self._changed: set[ObjectChange] = set()
 
-    def told(text: str) -> str:
-        for value in hidden:
-            text = text.replace(value, "[redacted]").replace(" ".join(value.split()) or value, "[redacted]")
-        return clean(policy.redacted_text(seen.kind, text, known), 2000)
+    def observe(self, subject: Subject, seen: VerdictObservation, is_gone: bool) -> Seen:
+        book, ref, harms = self.rows.ledger, seen.report.ref, []
+        version = subject.stored_version(seen.entry.version, seen.time)
+        if (own := self.rows.about(subject, version, seen.time)) is not None:
+            moves = book.observe(causes.redacted(seen), seen.time, own, is_gone)
+            harms = self.note(None if is_gone else subject, ref, moves, seen.time, seen.late)
+        harmed_by = {edit_of(each).pk for each in book.harming(ref)}
+        return Seen(subject, version, seen.time, seen.late, seen.report.verdict, harmed_by, harms)
 
-    return {
-        "code": cause.code,
-        "serving": cause.serving,
-        **{field: told(getattr(cause, field)) for field in ("summary", "evidence", "next_step", "command")},
-        **{
-            name: [[clean(part, 512) for part in ref] for ref in refs]
-            for name, refs in [("path", cause.path), ("sources", seen.sources)]
-        },
-    }
+    def note(
+        self, subject: Subject | None, ref: Ref, moves: list[ledger.Move], time: datetime, late: bool
+    ) -> list[tuple[ObjectChange, Verdict]]:
+        """Takes what came of one object's report. Returns the harms to it whose verdict is news."""
+        for move in moves:
+            self._move(move, late)
+        news = [each for each, *_ in moves if subject and self._harm(each, subject, ref, time)]
+        return [(edit_of(each), each.harms[ref].verdict) for each in news]
 
+    def save(self, locked: set[int]) -> None:
+        ours = {each for each in self._changed if each.subject_id in locked}
+        ObjectChange.objects.bulk_create(
+            ours, update_conflicts=True, unique_fields=["pk"], update_fields=_STATE
+        )
+        for each in self._changed - ours:  # it may have been purged meanwhile, and must not come back
+            ObjectChange.objects.filter(pk=each.pk).update(**{name: getattr(each, name) for name in _STATE})
+        Transition.objects.bulk_create(move.transition for move in self.moves)
+        for edit, latest, _ in self.moves:
+            if (stale := latest.number - _LATEST_KEPT) >= _FIRST_KEPT:
+                edit.transitions.filter(number__range=(_FIRST_KEPT, stale)).delete()
 
-def _redacted_values(kind: str, resource: Resource) -> set[str]:
-    """Not those that the object also has in plain sight. That its status repeats one does not count."""
-    kept = policy.redacted(kind, resource)
-    shown = set(_strings({**kept.raw, "status": None}))
-    values = set(_strings({**resource.raw, "status": None})) - shown
-    marked = (path for path, each in walk(kept.status) if is_mark(each))
-    values.update(value for path in marked for value in _strings(get(resource.status, path)))
-    return {
-        value
-        for value in values
-        if len(value) >= _SECRET_CHARACTERS and not any(value in each for each in shown)
-    }
+    def _move(self, move: ledger.Move, late: bool) -> None:
+        (tracked, before, after), edit = move, edit_of(move.tracked)
+        was = [getattr(edit, name) for name in _STATE]
+        edit.verdict, edit.cause, edit.decided = after.verdict, causes.dump(after.cause), after.decided
+        edit.own, edit.own_cause = tracked.own, causes.dump(tracked.own_cause)
+        if after.moves > before.moves and (time := after.decided):
+            is_timed = edit.took is None and not late and edit.sighting == Sighting.LIVE
+            if after.verdict is Verdict.EFFECTIVE and is_timed:
+                edit.took = max(0, (time - edit.time).total_seconds())
+            moved = Transition(
+                edit=edit, number=before.moves, time=time, late=late, verdict=after.verdict, cause=edit.cause
+            )
+            self.moves.append(Move(edit, moved, tracked.own is after.verdict))
+        elif after.moves < before.moves:
+            self.moves = [each for each in self.moves if each.edit != edit]
+            edit.transitions.all().delete()
+            edit.took = None
+        if was != [getattr(edit, name) for name in _STATE]:
+            self._changed.add(edit)
 
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)
+    def _harm(self, tracked: ledger.Tracked, victim: Subject, ref: Ref, time: datetime) -> bool:
+        """Stores what an edit does to an object now. Says whether that harm is new, or has a new verdict."""
+        edit, harm, rows = edit_of(tracked), tracked.harms.get(ref), self.rows.failures[victim.pk]
+        row, is_over = rows.get(edit.pk), harm is None or ref in tracked.ended
+        if is_over and (row is None or row.ended or not row.verdict):
+            return False
+        row = rows[edit.pk] = row or Failure(edit=edit, subject=victim)
+        was = row.verdict, row.ended, row.cause
+        row.verdict, row.ended = harm.verdict if harm else Verdict.EFFECTIVE, time if is_over else None
+        row.cause = causes.dump(harm) or row.cause
+        if is_news := not is_over and was[:2] != (row.verdict, None):
+            row.time = time
+        if was != (row.verdict, row.ended, row.cause):
+            row.save()
+        return is_news

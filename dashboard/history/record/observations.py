@@ -6,10 +6,8 @@ from datetime import datetime, timedelta
 
 from dashboard.cluster.cache.entry import Entry
 from dashboard.history.models import Sighting
-from dashboard.judge.model import Diagnosis, Verdict
+from dashboard.judge.ledger import Report
 from dashboard.resources.events import Event
-from dashboard.resources.objects import Key
-from dashboard.resources.refs import Ref
 
 _OVERHEAD_BYTES = 600
 _MAX_LATEST = 200_000
@@ -69,14 +67,10 @@ class VerdictObservation:
     entry: Entry
     time: datetime
     late: bool
-    verdict: Verdict
-    cause: Diagnosis | None = None
-    sources: tuple[Ref, ...] = ()
-    """Those of the cause's sources that need a right to be read."""
-    uses: tuple[tuple[str, Key], ...] = ()
-    """For a failure, the kinds and names of what the object uses."""
+    report: Report
+    """The `quotes` of its diagnoses are those of their sources that need a right to be read."""
     quoted: tuple[tuple[str, Entry], ...] = ()
-    """The other objects on the cause's path, with their kinds. Their values are redacted from it too."""
+    """The other objects on their paths, with their kinds. Their values are redacted from them too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,5 +174,5 @@ def _identity(seen: Observation) -> object:
     if isinstance(seen, CompleteList):
         return seen.kind, seen.namespace
     if isinstance(seen, VerdictObservation):
-        return seen.entry.uid, seen.entry.generation, seen.verdict
+        return seen.entry.uid, seen.entry.generation, seen.report.verdict
     return seen.entry.uid if isinstance(seen, ObjectObservation) else seen.event.uid

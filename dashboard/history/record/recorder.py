@@ -270,7 +270,7 @@ class Recorder:
 def _bears_on_changes(seen: Observation) -> bool:
     """Whether an observation can affect a change. Every edit is followed by a verdict, if only waiting."""
     if isinstance(seen, ObjectObservation):
-        return seen.deleted and not seen.entry.owners
+        return seen.deleted and policy.is_judged(seen.kind, bool(seen.entry.owners))
     return isinstance(seen, VerdictObservation | CompleteList)
 
 

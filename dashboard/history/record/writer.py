@@ -8,12 +8,13 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError, ProgrammingError, transaction
 
 from dashboard.history import policy, retention
 from dashboard.history.changes import grouping, verdicts
+from dashboard.history.changes.rows import lock
 from dashboard.history.models import DELETION, Cluster, Revision, Sighting, Subject
 from dashboard.history.record import eventrecords, restores
 from dashboard.history.record.epochs import Epoch
@@ -26,7 +27,7 @@ from dashboard.history.record.observations import (
 )
 from dashboard.history.storage import NAME_CHARACTERS, clamp, clean, pack
 from dashboard.judge.rules import assess
-from dashboard.resources import objectchanges, refs
+from dashboard.resources import objectchanges
 from dashboard.resources.diff.aspects import Aspect, touched
 from dashboard.resources.objects import Key, Resource, text
 from dashboard.resources.privacy.redaction import has_marks
@@ -80,7 +81,7 @@ class Writer:
         revisions = _Revisions(subjects, steps)
         added = revisions.store() + eventrecords.store(subjects, events)
         grouping.record(cluster, revisions.edited)
-        moves = verdicts.store(cluster, subjects, judged) + verdicts.gone(cluster, revisions.gone)
+        moves = verdicts.store(cluster, subjects, judged, revisions.gone)
         self._unpruned.update(added)
         for subject in subjects.values():
             if self._unpruned[subject.pk] >= min(_PRUNE_EVERY, retention.per_object()):
@@ -99,7 +100,8 @@ def _lock_subjects(
 ) -> dict[str, Subject]:
     uids = {step.entry.uid for step in steps} | {clean(seen.event.subject_uid, 128) for seen in events}
     uids |= {seen.entry.uid for seen in judged}
-    rows = Subject.objects.filter(cluster=cluster).select_for_update().order_by("uid")
+    # Without `no_key`, a replica that only refers to one of these rows would wait for it.
+    rows = Subject.objects.filter(cluster=cluster).select_for_update(no_key=True).order_by("uid")
     subjects = {subject.uid: subject for subject in rows.filter(uid__in=uids)}
     unknown = {step.entry.uid: step for step in steps if step.entry.uid not in subjects}
     if unknown:
@@ -124,7 +126,7 @@ class _Revisions:
     def __init__(self, subjects: dict[str, Subject], steps: list[ObjectObservation]) -> None:
         self.edited: list[grouping.Step] = []
         """The steps that may be changes."""
-        self.gone: list[tuple[Subject, datetime, int]] = []
+        self.gone: list[verdicts.Gone] = []
         self._subjects = subjects
         self._new: list[Revision] = []
         self._changed: dict[str, Subject] = {}
@@ -174,6 +176,7 @@ class _Revisions:
             epochs.append(Epoch.after(subject.version, subject.changed, version, step.time))
             if subject.deleted:
                 subject.deleted = False
+                lock(subject.cluster_id)
                 subject.edits.filter(version=DELETION).update(version=epochs[-1].offset - 1, closed=step.time)
                 subject.revisions.filter(version=DELETION).update(
                     version=epochs[-1].offset - 1, undone=True, body=subject.body
@@ -211,10 +214,8 @@ class _Revisions:
             subject.resource if subject.version else None,
             (step.entry.version, step.time, step.sighting),
         )
-        # Verdicts follow generations and skip owned objects, so another edit of metadata would never get one.
-        relabelled = Aspect.METADATA in aspects and not refs.controller(after) and after.generation is None
         is_edit = Aspect.SPEC in aspects or (
-            relabelled and bool(objectchanges.describe(before, after, step.time))
+            Aspect.METADATA in aspects and bool(objectchanges.describe(before, after, step.time))
         )
         if is_edit and not after.deleting:
             self.edited.append(grouping.Step(subject, before, after, *how))
@@ -278,7 +279,8 @@ class _Revisions:
             self.edited.append(
                 grouping.Step(subject, subject.resource, None, DELETION, step.time, step.sighting)
             )
-            self.gone.append((subject, step.time, step.sighting))
+        if subject.version and policy.is_judged(subject.kind, bool(subject.owner)):
+            self.gone.append(verdicts.Gone(subject, step.time, step.sighting))
 
     def _improve(self, subject: Subject, version: int, step: ObjectObservation) -> None:
         """One replica found a step later that another saw happen."""
@@ -289,6 +291,7 @@ class _Revisions:
             subject.revisions.filter(version=version).update(
                 sighting=step.sighting, time=step.time, **laps, **milestone
             )
+            lock(subject.cluster_id)
             subject.edits.filter(version=version).update(sighting=step.sighting, time=step.time)
 
     def _assess(self, subject: Subject, step: ObjectObservation) -> None:
@@ -358,7 +361,7 @@ def _mark_deleted(cluster: Cluster, listed: CompleteList) -> tuple[Written, list
     moves = []
     for start in range(0, len(missing), _CHUNK):
         chunk = present.filter(uid__in=missing[start : start + _CHUNK])
-        subjects = list(chunk.select_for_update().defer("body").order_by("uid"))
+        subjects = list(chunk.select_for_update(no_key=True).defer("body").order_by("uid"))
         for index, subject in enumerate(subjects, start):
             subject.changed = listed.time + timedelta(microseconds=index)  # activity is paged by time
         Revision.objects.bulk_create([_deletion(subject, Sighting.FOUND) for subject in subjects])
@@ -371,6 +374,9 @@ def _mark_deleted(cluster: Cluster, listed: CompleteList) -> tuple[Written, list
                 for each in tops
             ),
         )
-        moves += verdicts.gone(cluster, [(each, each.changed, Sighting.FOUND) for each in tops])
+        judged = (each for each in subjects if policy.is_judged(each.kind, bool(each.owner)))
+        moves += verdicts.store(
+            cluster, {}, [], [verdicts.Gone(each, each.changed, Sighting.FOUND) for each in judged]
+        )
         written |= {(subject.kind, subject.key) for subject in subjects}
     return written, moves

@@ -39,6 +39,8 @@ class KindFacts:
     version: str = ""
     expects_status: bool = False
     never_reports: bool = False
+    tells_health: bool = True
+    """Whether its status has a field by which a controller would say how the object is."""
     lacks_subresource: bool = False
     lacks_generation: bool = False
     upgrade_command: str = ""
@@ -58,6 +60,9 @@ class KindFacts:
             name=kind.name,
             version=kind.version,
             expects_status=kind.has_status and reports,
+            tells_health=any(
+                map(kind.keeps_status_field, ("conditions", "observedGeneration", "phase", "ready", "state"))
+            ),
             never_reports=kind.never_reports,
             lacks_subresource=kind.has_status and not kind.has_status_subresource and not built_in,
             lacks_generation=kind.has_status and not dated and not built_in,

@@ -36,9 +36,11 @@ def _held_back(resource: Resource, own_generations: int) -> str:
     if oldest + own_generations < generation:
         return "An edit is waiting."
     status = resource.status
-    if resource.kind == "Deployment" and (integer(status.get("updatedReplicas")) or 0) < (
-        integer(status.get("replicas")) or 0
-    ):
+    wanted, present = integer(resource.spec.get("replicas")), integer(status.get("replicas"))
+    is_counted = resource.kind == "Deployment" or "updatedReplicas" in status
+    if is_counted and (integer(status.get("updatedReplicas")) or 0) < (present or 0):
         return "An edit is waiting: Pods still run an earlier template."
+    if resource.kind != "Deployment" and None not in (wanted, present) and wanted != present:
+        return f"An edit is waiting: it has {present} of {wanted} replicas."
     behind = (c for c in conditions if (c.type, c.status, c.reason) == ("Ready", "False", "Paused"))
     return next((condition.message for condition in behind), "")

@@ -35,6 +35,7 @@ CAUSES: dict[refs.GroupKind, Callable[[RuleContext], RuleResult]] = {
     refs.CRON_JOB: jobs.cron_job,
     refs.CLAIM: storage.claim,
     refs.CONFIG_MAP: configmaps.config_map,
+    refs.SECRET: configmaps.config_map,
     refs.SERVICE: services.service,
     refs.INGRESS: routes.ingress,
     refs.AUTOSCALER: autoscalers.autoscaler,

@@ -1,9 +1,13 @@
 """A workload that may not create what it needs. Most kinds say so only in an Event."""
 
 import re
+from typing import Any
 
+from dashboard.judge import effects
 from dashboard.judge.context import RuleContext
-from dashboard.judge.model import Diagnosis
+from dashboard.judge.model import Blame, Diagnosis, Premise, Weight
+from dashboard.judge.patience import aged, unless_mending
+from dashboard.resources.refs import SERVICE_ACCOUNT
 
 _PREAMBLE = re.compile(
     r"^(Error creating( job)?: |create (Pod|Claim) .*? failed error: )?(\S+ \"[^\"]*\" is forbidden: )?", re.I
@@ -76,4 +80,16 @@ def refusal(context: RuleContext, what: str = "Pod") -> Diagnosis | None:
             why, step = words.format(*found.groups()), advice
             break
     summary = f"A {what} cannot be created: {why.rstrip('.')}."
-    return context.aged(context.cause("admission", summary, message, event, next_step=step), since)
+    account = re.search(r'serviceaccount "([^"]+)" not found', message)
+    told: dict[str, Any] = {
+        "also": [Premise(None, effects.REPLICAS, Weight.INDIRECT)] if "quota" in message else []
+    }
+    if account:
+        ref = SERVICE_ACCOUNT.named(context.ref.namespace, account[1])
+        if context.read(ref):
+            return None  # it has been created since, and the controller will try again
+        told["premises"] = effects.absence(ref)
+    is_webhook_down = "failed calling webhook" in message
+    told["blame"] = Blame.SURROUNDINGS if is_webhook_down else Blame.CHANGE
+    cause = aged(context, context.cause("admission", summary, message, event, next_step=step, **told), since)
+    return unless_mending(context, cause) if account else cause

@@ -1,12 +1,19 @@
 """HorizontalPodAutoscalers."""
 
+from typing import Any
+
+from dashboard.judge import effects
 from dashboard.judge.context import RuleContext
 from dashboard.judge.health.conditions import find, told_by
 from dashboard.judge.kinds import owners
 from dashboard.judge.kinds.routes import missing
-from dashboard.judge.model import RuleResult
+from dashboard.judge.lifecycle import PASSING
+from dashboard.judge.model import Blame, Premise, RuleResult, Verdict
+from dashboard.judge.patience import aged
 from dashboard.resources.health import Health, State, because
 from dashboard.resources.objects import Resource, integer
+
+_NO_METRICS = Health(State.PROGRESSING, "It has no metrics yet.")
 
 
 def autoscaler_health(resource: Resource) -> Health:
@@ -22,6 +29,10 @@ def autoscaler_health(resource: Resource) -> Health:
     fields = ("status.currentReplicas", "status.desiredReplicas")
     if not wanted and not find(resource, "ScalingActive", "True"):
         return because(State.PROGRESSING, "It has not worked out a number of replicas yet.", *fields)
+    least, most = (integer(resource.spec.get(f"{each}Replicas")) for each in ("min", "max"))
+    if wanted < (least or 0) or wanted > (most or wanted):
+        reason = f"Its status asks for {wanted} replicas, and its spec for {least or 1} to {most}."
+        return because(State.PROGRESSING, reason, "spec.minReplicas", "spec.maxReplicas", *fields)
     if present != wanted:
         return because(State.PROGRESSING, f"Scaling from {present} to {wanted} replicas.", *fields)
     return because(State.READY, f"It keeps its target at {wanted}.", *fields)
@@ -31,4 +42,21 @@ def autoscaler(context: RuleContext) -> RuleResult:
     for use in () if context.resource.deleting else context.uses:
         if context.is_missing(use.target):
             return RuleResult.of(missing(context, use, "Correct scaleTargetRef, or create the workload."))
-    return owners.by_own_status(context)
+    blind = context.condition("ScalingActive", "False")
+    if blind is None or not blind.reason.startswith("FailedGet") or context.own.state is not State.FAILED:
+        return owners.by_own_status(context)
+    # Its Pods have no metrics until they have been ready for a while, so its clock starts with its target.
+    targets = [context.judgement(use.target) for use in context.uses]
+    if any(each and each.verdict not in PASSING for each in targets):
+        return RuleResult(Verdict.WAITING, health=_NO_METRICS)
+    since = max(filter(None, (blind.since, *(each.settled for each in targets if each))), default=None)
+    is_own = "missing request" in blind.message
+    step = "Give the containers that request." if is_own else "If this lasts, check the metrics server."
+    told: dict[str, Any] = {
+        "blame": Blame.CHANGE if is_own else Blame.SURROUNDINGS,
+        "also": [Premise(use.target, effects.TEMPLATE) for use in context.uses],
+    }
+    cause = context.cause(
+        "no-metrics", f"It has no metrics: {blind.message}", blind.message, next_step=step, **told
+    )
+    return RuleResult.of(aged(context, cause, since), health=_NO_METRICS)

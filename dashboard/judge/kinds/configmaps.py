@@ -1,13 +1,16 @@
-"""Stored, but not in use: a ConfigMap that changed after the containers that read it at their start."""
+"""ConfigMaps and Secrets, which may be stored but not in use, and what else a Pod needs to start."""
 
 from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime
+from dataclasses import replace
+from datetime import UTC, datetime
 
+from dashboard.judge import effects
 from dashboard.judge.configdata import difference
 from dashboard.judge.containers import Container
 from dashboard.judge.context import RuleContext, later
-from dashboard.judge.model import Diagnosis, Judgement, RuleResult, Severity, Stale, Verdict
+from dashboard.judge.model import Diagnosis, Judgement, Premise, RuleResult, Severity, Stale, Verdict
+from dashboard.judge.patience import aged, unless_mending
 from dashboard.resources import refs
 from dashboard.resources.health import State
 from dashboard.resources.objects import format_time
@@ -16,48 +19,58 @@ from dashboard.resources.wording import counted, enumeration
 
 STALE = "stale-configuration"
 _RESTARTABLE = (refs.DEPLOYMENT, refs.STATEFUL_SET, refs.DAEMON_SET)
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+_WITH_KEYS = (CONFIG_MAP, refs.SECRET)
 _WHY = "A container reads env, envFrom and subPath mounts only when it starts."
 
 
 def read_at_start(
     context: RuleContext, containers: list[Container]
 ) -> tuple[frozenset[Ref], tuple[Stale, ...]]:
-    """The ConfigMaps that a Pod's containers read when they started, and those that have changed since."""
+    """What a Pod's containers read when they started, and what has changed or gone since."""
     if context.resource.spec.get("restartPolicy", "Always") != "Always":
         return frozenset(), ()  # it runs to an end, and the next run reads afresh
     starts = {each.name: each.state.started for each in containers if each.running or each.role == "init"}
-    needs: dict[Ref, set[str]] = {}
     reads: dict[tuple[Ref, datetime], set[str] | None] = {}
     for use in context.uses:
-        if use.target.type == CONFIG_MAP and (started := starts.get(use.read_by)):
+        if (
+            use.target.type in _WITH_KEYS
+            and (started := starts.get(use.read_by))
+            and use.target not in context.implicit
+        ):
             keys = reads.setdefault((use.target, started), set())
             reads[use.target, started] = None if use.key is None or keys is None else keys | {use.key}
-            if not use.optional and not use.mounted:
-                needs.setdefault(use.target, set()).add(use.key or "")
     stale: dict[Ref, Stale] = {}
     for (ref, started), keys in reads.items():
-        if not (versions := context.versions(ref)):
-            if versions is not None and ref in needs:
-                stale[ref] = Stale(ref, (), started, certain=True, lost=True)
-            continue
-        found = difference(versions, keys, started)
-        if lost := tuple(sorted(needs.get(ref, set()) - {"", *versions[-1].digests})):
-            written = max([started, *(each.time for each in versions[-1].writes)])
-            stale[ref] = Stale(ref, lost, found.changed if found else written, certain=True, lost=True)
-        elif found and (found.certain or ref not in stale):
+        context.asked_others = True
+        versions = context.source.versions(ref) if ref.type == refs.SECRET else context.versions(ref)
+        if (found := versions and difference(versions, keys, started)) and (
+            found.certain or ref not in stale
+        ):
             stale[ref] = Stale(ref, *found)
+    began = max(filter(None, (each.started for each in containers)), default=None)
+    for ref, needed in _needs(context).items() if began else ():
+        if began and (lost := _lost(context, ref, needed)) is not None:
+            # An object that is gone has no time of its own, and Pods with equal facts make one group.
+            changed = _last_write(context, ref, began) if lost else _LONG_AGO
+            stale[ref] = Stale(ref, lost, changed, certain=True, lost=True)
     return frozenset(ref for ref, _ in reads), tuple(stale.values())
 
 
+def _last_write(context: RuleContext, ref: Ref, began: datetime) -> datetime:
+    latest = (context.versions(ref) or [])[-1]
+    return latest.since or max([began, *(each.time for each in latest.writes)])
+
+
 def merged(stale: Iterable[tuple[Stale, int]]) -> tuple[Stale, ...]:
-    """One for each ConfigMap, from those of groups of Pods."""
+    """One for each target, from those of groups of Pods."""
     found: dict[Ref, Stale] = {}
     for each, size in sorted(stale, key=lambda pair: (not pair[0].lost, not pair[0].certain)):
-        if (known := found.get(each.config_map)) is None:
-            found[each.config_map] = each._replace(pods=each.pods * size)
+        if (known := found.get(each.target)) is None:
+            found[each.target] = each._replace(pods=each.pods * size)
         elif (known.certain, known.lost) == (each.certain, each.lost):
             keys, changed = tuple(sorted({*known.keys, *each.keys})), max(known.changed, each.changed)
-            found[each.config_map] = known._replace(
+            found[each.target] = known._replace(
                 keys=keys, changed=changed, pods=known.pods + each.pods * size
             )
     return tuple(found.values())
@@ -65,17 +78,84 @@ def merged(stale: Iterable[tuple[Stale, int]]) -> tuple[Stale, ...]:
 
 def findings(context: RuleContext, stale: tuple[Stale, ...]) -> tuple[Diagnosis, ...]:
     """The findings of a workload, or of a Pod that has none."""
-    return tuple(_finding(context, each, Counter({context.ref: each.pods})) for each in stale)
+    return tuple(
+        _charged(context, each, _finding(context, each, Counter({context.ref: each.pods}))) for each in stale
+    )
+
+
+def missing(context: RuleContext) -> Diagnosis | None:
+    """For a template that has no Pods to tell: what they would lack."""
+    for ref, keys in _needs(context).items():
+        if (lost := _lost(context, ref, keys)) is not None:
+            key = next(iter(lost), None)
+            what = f"the key {key} in {ref}" if key else f"the {ref}, which does not exist"
+            step, premises = "Create it, or correct the reference.", effects.absence(ref, key)
+            cause = context.cause(
+                "missing-reference",
+                f"Its Pods would lack {what}.",
+                f"Its template names {ref}.",
+                next_step=step,
+                quotes=[ref],
+                premises=premises,
+            )
+            cause = unless_mending(context, aged(context, cause))
+            # What was deleted under it has broken no run yet.
+            is_held = cause.verdict is Verdict.FAILED and ref in context.graph.deleted
+            return replace(cause, verdict=Verdict.HELD) if is_held else cause
+    return None
+
+
+def _needs(context: RuleContext) -> dict[Ref, set[str]]:
+    """What a Pod cannot start without, each with the keys that it must have."""
+    needs: dict[Ref, set[str]] = {}
+    for use in context.uses:
+        if not use.optional and use.target not in context.implicit:
+            needs.setdefault(use.target, set()).update(filter(None, [use.key]))
+    return needs
+
+
+def _lost(context: RuleContext, ref: Ref, keys: set[str]) -> tuple[str, ...] | None:
+    """The keys that are gone, or none if the whole object is. None if nothing is known to be gone."""
+    context.asked_others = True
+    if ref.type in _WITH_KEYS and (versions := context.source.versions(ref)):
+        return tuple(sorted(keys - versions[-1].digests.keys())) or None
+    if (found := context.read(ref)) is not None:
+        return () if found.deleting else None
+    return () if context.source.knows(ref.type, ref.namespace) else None
+
+
+def _charged(context: RuleContext, stale: Stale, finding: Diagnosis) -> Diagnosis:
+    """What is gone has no judgement of its own, so this finding counts against its deletion."""
+    if not stale.lost or stale.keys:
+        return finding
+    premises, deleted = effects.absence(stale.target)[:1], context.graph.deleted.get(stale.target)
+    known = (
+        each.since
+        for each in (context.previous.findings if context.previous else ())
+        if each.premises == premises
+    )
+    since = next(known, deleted.time if deleted else context.now if context.previous else None)
+    # It may be on its way to being replaced.
+    has_lasted = since is None or context.has_passed(since + context.settings.grace)
+    return replace(
+        finding, premises=premises, since=since, verdict=Verdict.HELD if has_lasted else Verdict.WAITING
+    )
+
+
+def _premises(stale: Stale) -> tuple[Premise, ...]:
+    made_again = Premise(stale.target, effects.CREATED)
+    return made_again, *(Premise(stale.target, effects.written(key)) for key in stale.keys)
 
 
 def config_map(context: RuleContext) -> RuleResult:
-    pods = [group for group in context.dependents() if context.ref in group.sample.facts.reads]
+    pods = [group for group in context.dependents() if group.sample.ref.type == POD]
     known = context.knows(POD)
     behind = [
-        (each, group) for group in pods for each in group.sample.facts.stale if each.config_map == context.ref
+        (each, group) for group in pods for each in group.sample.facts.stale if each.target == context.ref
     ]
     if not behind:
-        return RuleResult(Verdict.EFFECTIVE if pods and known else Verdict.UNVERIFIED)
+        is_read = any(context.ref in group.sample.facts.reads for group in pods)
+        return RuleResult(Verdict.EFFECTIVE if is_read and known else Verdict.UNVERIFIED)
     (stale,) = merged((each, group.size) for each, group in behind)
     waiting: Counter[Ref] = Counter()
     rolling: list[Judgement] = []
@@ -103,8 +183,9 @@ def config_map(context: RuleContext) -> RuleResult:
         "quotes": finding.quotes,
         "is_named": True,
         "since": stale.changed,
+        "premises": _premises(stale),
     }
-    evidence = _WHY if stale.lost else f"{_changed(stale)} {_WHY}"
+    evidence = finding.explanation if stale.lost else f"{_changed(stale)} {_WHY}"
     return RuleResult.of(context.cause(STALE, summary, evidence, None, verdict=verdict, **told))
 
 
@@ -117,7 +198,7 @@ def _follow(context: RuleContext, rolling: list[Judgement]) -> RuleResult:
 
 
 def _is_replacing(workload: Judgement, config_map: Ref) -> bool:
-    current_pods_are_behind = any(each.config_map == config_map for each in workload.facts.stale)
+    current_pods_are_behind = any(each.target == config_map for each in workload.facts.stale)
     return not current_pods_are_behind and workload.health.state is not State.SUSPENDED
 
 
@@ -128,7 +209,8 @@ def _workload_of(context: RuleContext, pod: Judgement) -> tuple[Ref, Judgement |
     if owner.type == refs.REPLICA_SET and judged and judged.facts.controller:
         owner = judged.facts.controller
         judged = context.judgement(owner)
-    return owner, judged if owner.type in refs.LONG_RUNNING and judged and not judged.unseen else None
+        return owner, judged
+    return owner, judged if owner.type in refs.LONG_RUNNING else None
 
 
 def _finding(context: RuleContext, stale: Stale, holders: Counter[Ref]) -> Diagnosis:
@@ -142,11 +224,12 @@ def _finding(context: RuleContext, stale: Stale, holders: Counter[Ref]) -> Diagn
         )
     elif first.type == POD:
         step = "Delete the Pod and create it again."
-    sources = stale.config_map, POD.named(context.ref.namespace, ""), *sorted(holders)[:20]
+    sources = stale.target, POD.named(context.ref.namespace, ""), *sorted(holders)[:20]
     if stale.lost:
         title, severity = "Pods could not start again", Severity.WARNING
-        what = f"{enumeration(stale.keys)} in {stale.config_map}" if stale.keys else stale.config_map
-        evidence = f"{_pods_of(holders)} could not start again: {what} is gone."
+        what = f"{enumeration(stale.keys)} in {stale.target}" if stale.keys else stale.target
+        state = "being deleted" if not stale.keys and context.source.read(stale.target) else "gone"
+        evidence = f"{_pods_of(holders)} could not start again: {what} is {state}."
         step, command = "Put it back, or remove the reference to it. A restart would fail.", ""
     elif stale.certain:
         title, severity = "Pods run on an earlier configuration", Severity.WARNING
@@ -154,12 +237,13 @@ def _finding(context: RuleContext, stale: Stale, holders: Counter[Ref]) -> Diagn
     else:
         title, severity = "Pods may run on an earlier configuration", Severity.NOTE
         evidence = (
-            f"ConfigMap {stale.config_map.name} was written at {format_time(stale.changed)}, after "
+            f"{stale.target} was written at {format_time(stale.changed)}, after "
             f"{_pods_of(holders)} started. Nothing tells whether that write changed its data."
         )
         step = f"If it did: {step[:1].lower()}{step[1:]}"
     since, quotes = None if stale.lost else stale.changed, tuple(ref for ref in sources if ref != context.ref)
-    return Diagnosis.finding(STALE, severity, title, evidence, _WHY, step, command, since, quotes)
+    why = "A new Pod cannot start without it." if stale.lost else _WHY
+    return Diagnosis.finding(STALE, severity, title, evidence, why, step, command, since, quotes)
 
 
 def _pods_of(holders: Counter[Ref]) -> str:
@@ -179,4 +263,4 @@ def _restart(holders: Counter[Ref]) -> str:
 
 
 def _changed(stale: Stale) -> str:
-    return f"ConfigMap {stale.config_map.name} changed at {format_time(stale.changed)}, after they started."
+    return f"{stale.target} changed at {format_time(stale.changed)}, after they started."

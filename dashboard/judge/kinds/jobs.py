@@ -5,9 +5,17 @@ from datetime import UTC, datetime
 
 from dashboard.judge.context import RuleContext
 from dashboard.judge.health.conditions import find, path_of, told_by
-from dashboard.judge.kinds import admission
+from dashboard.judge.kinds import admission, configmaps
 from dashboard.judge.kinds.workloads import lingering, lingers, pods_of, worst
-from dashboard.judge.model import Diagnosis, Judgement, RuleResult, Severity, Verdict, WorkloadFacts
+from dashboard.judge.model import (
+    Diagnosis,
+    Judgement,
+    RuleResult,
+    Severity,
+    Verdict,
+    WorkloadFacts,
+)
+from dashboard.judge.patience import RETRIED, aged
 from dashboard.judge.wording import about_pods
 from dashboard.resources import refs
 from dashboard.resources.health import Health, State, because
@@ -53,8 +61,10 @@ def job(context: RuleContext) -> RuleResult:
     facts = WorkloadFacts(refs.controller(context.resource), active=False)
     if context.resource.deleting:
         return RuleResult(Verdict.WAITING, facts=facts)
-    if context.own.state in (State.READY, State.SUSPENDED):
+    if context.condition("Complete", "True") or context.own.state is State.READY:
         return RuleResult(Verdict.EFFECTIVE, facts=facts)
+    if context.own.state is State.SUSPENDED and not context.condition("Failed", "True"):
+        return RuleResult(Verdict.WAITING, facts=facts)
     pods = pods_of(context)
     active = [group for group in pods if group.sample.facts.active]
     ended = worst([group for group in pods if not group.sample.facts.active and not lingers(group)])
@@ -62,7 +72,8 @@ def job(context: RuleContext) -> RuleResult:
         return RuleResult.of(_failure(context, failed, ended or worst(active)), facts=facts)
     facts = facts._replace(active=True)
     if cause := worst(active):
-        return RuleResult.of(cause.via(context.ref, summary=about_pods(cause)), facts=facts)
+        verdict = Verdict.WAITING if cause.code in RETRIED else cause.verdict
+        return RuleResult.of(cause.via(context.ref, summary=about_pods(cause), verdict=verdict), facts=facts)
     if not active and not context.count("active") and (refusal := admission.refusal(context)):
         return RuleResult.of(refusal, facts=facts)
     awaits_end = context.resource.spec.get("podReplacementPolicy") == "Failed"
@@ -73,16 +84,15 @@ def job(context: RuleContext) -> RuleResult:
         and not context.count("succeeded")
         and not any(each.sample.verdict is Verdict.EFFECTIVE for each in active)
     ):
-        # One failed try is what retries are for.
-        cause = (
-            context.aged(ended, ended.since) if ended.count > 1 else replace(ended, verdict=Verdict.WAITING)
-        )
-        return RuleResult.of(
-            cause.via(context.ref, summary=f"{about_pods(cause)} The Job tries again."), facts=facts
-        )
+        # A Job with retries left has not failed, unless no try can start.
+        verdict = Verdict.FAILED if ended.code == "cannot-start" else Verdict.WAITING
+        summary = f"{about_pods(ended)} The Job tries again."
+        return RuleResult.of(ended.via(context.ref, summary=summary, verdict=verdict), facts=facts)
     # The controller deletes the Pods of a Job that has failed before it says so.
     if not active and not ended and context.count("active") and (last := _last_seen(context)):
-        return RuleResult.of(last.via(context.ref, summary=about_pods(last)), facts=facts)
+        return RuleResult.of(
+            last.via(context.ref, summary=about_pods(last), verdict=Verdict.WAITING), facts=facts
+        )
     return RuleResult(Verdict.WAITING, facts=facts)
 
 
@@ -91,6 +101,8 @@ def cron_job(context: RuleContext) -> RuleResult:
     facts = WorkloadFacts(refs.controller(context.resource), active=False)
     if context.resource.deleting or context.own.state is State.SUSPENDED:
         return RuleResult(Verdict.WAITING if context.resource.deleting else Verdict.EFFECTIVE, facts=facts)
+    if missing := configmaps.missing(context):
+        return RuleResult.of(missing, facts=facts)
     changed = context.changed or _LONG_AGO
     jobs = [group.sample for group in context.owned(refs.JOB)]
     context.knows(refs.JOB)
@@ -118,7 +130,7 @@ def cron_job(context: RuleContext) -> RuleResult:
         return RuleResult(Verdict.UNVERIFIED, facts=facts, findings=_blocked(context, jobs))
     if context.own.state is State.FAILED:
         return RuleResult.of(
-            context.aged(context.cause("own-status", context.own.reason, context.own.reason)), facts=facts
+            aged(context, context.cause("own-status", context.own.reason, context.own.reason)), facts=facts
         )
     if context.own.state is not State.READY:
         return RuleResult(Verdict.WAITING, facts=facts)

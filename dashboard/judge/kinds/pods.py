@@ -1,22 +1,22 @@
 """Pods: their health, and the first thing on their way up that does not work."""
 
+import re
 from dataclasses import replace
 
 from dashboard.judge.containers import Container, ContainerState, containers_of
 from dashboard.judge.context import RuleContext, later
 from dashboard.judge.health.conditions import find, path_of, told_by
-from dashboard.judge.kinds import configmaps, scheduling
-from dashboard.judge.kinds.containers import SETTLE_SECONDS, ending, is_probed, trouble
-from dashboard.judge.model import Diagnosis, RuleResult, Verdict, WorkloadFacts
+from dashboard.judge.kinds import configmaps, probes, scheduling
+from dashboard.judge.kinds.containers import by_configuration, ending, trouble
+from dashboard.judge.model import Blame, Diagnosis, RuleResult, Verdict, WorkloadFacts
+from dashboard.judge.patience import aged
 from dashboard.judge.wording import pod_cause
 from dashboard.resources import refs
 from dashboard.resources.health import Health, State, because
 from dashboard.resources.objects import (
-    Json,
     Resource,
     dig,
     format_time,
-    integer,
     mapping,
     mappings,
     parse_time,
@@ -24,9 +24,16 @@ from dashboard.resources.objects import (
 )
 from dashboard.resources.quantities import exceeds
 from dashboard.resources.wording import enumeration
+from dashboard.resources.writers import managers_of
 
 LINGERS = "stuck-terminating"
-_PROBE_SECONDS = 300
+_NODE_SHORT = re.compile(r"node (?:was low on resource|had condition): \[?([\w-]+)")
+_SHORT_OF = {
+    "DiskPressure": "disk space",
+    "ephemeral-storage": "disk space",
+    "MemoryPressure": "memory",
+    "PIDPressure": "pids",
+}
 _RECENT_SECONDS = 300
 _INIT_SECONDS = 120
 _LINGER_SECONDS = 30
@@ -48,13 +55,7 @@ def pod_health(resource: Resource) -> Health:
     if phase == "Succeeded":
         return because(State.READY, "Ran to completion.", "status.phase")
     containers = containers_of(resource)
-    mains = [each for each in containers if not each.role]
-    # A sidecar is killed when its Pod ends, so its exit code then means nothing.
-    ending = phase == "Failed" or (
-        bool(mains)
-        and resource.spec.get("restartPolicy") in ("Never", "OnFailure")
-        and all(each.state.ended for each in mains)
-    )
+    ending = phase == "Failed" or _is_ending(resource, containers)
     trouble = next(
         filter(None, (_unhealthy(each) for each in containers if not (ending and each.role == "sidecar"))),
         None,
@@ -66,7 +67,11 @@ def pod_health(resource: Resource) -> Health:
     if phase == "Unknown":
         return because(State.UNKNOWN, "The Pod's node does not report.", "status.phase")
     if ready := find(resource, "Ready", "True"):
-        return resize(resource) or because(State.READY, "All containers are ready.", path_of(ready))
+        return (
+            resize(resource)
+            or _old_image(resource, containers)
+            or because(State.READY, "All containers are ready.", path_of(ready))
+        )
     if unplaced := find(resource, "PodScheduled", "False"):
         return told_by(unplaced, State.FAILED if unplaced.reason == "Unschedulable" else State.PROGRESSING)
     if probe := next(filter(None, map(_unready, containers)), None):
@@ -74,6 +79,33 @@ def pod_health(resource: Resource) -> Health:
     if unready := find(resource, "Ready", "False"):
         return told_by(unready, State.PROGRESSING)
     return because(State.PROGRESSING, f"The Pod is {phase or 'new'} and not ready yet.", "status.phase")
+
+
+def _is_ending(resource: Resource, containers: list[Container]) -> bool:
+    """A sidecar is killed when its Pod ends, so its exit code then means nothing."""
+    mains = [each for each in containers if not each.role]
+    return (
+        resource.spec.get("restartPolicy") in ("Never", "OnFailure")
+        and bool(mains)
+        and all(each.state.ended for each in mains)
+    )
+
+
+def _old_image(resource: Resource, containers: list[Container]) -> Health | None:
+    """Status may name an image by another of its tags, so the container must also be older than the spec."""
+    for each in () if resource.generation == 1 or resource.owners else containers:
+        running, written = text(each.status.get("image")), next(iter(managers_of(resource, "spec")), None)
+        is_same = not running or any(running.endswith(each.image + tag) for tag in ("", ":latest"))
+        if (
+            not is_same
+            and each.started
+            and written
+            and written.time
+            and each.started <= written.time != resource.created
+        ):
+            reason = f"Container {each.name} asks for the image {each.image}, and still runs {running}."
+            return because(State.PROGRESSING, reason, f"{each.path}.image")
+    return None
 
 
 def resize(resource: Resource) -> Health | None:
@@ -155,13 +187,16 @@ def pod(context: RuleContext) -> RuleResult:
         cause = replace(_ended(context, found), verdict=Verdict.FAILED, since=ended)
         return RuleResult.of(cause, facts=facts._replace(recent=recent))
 
-    ready = context.condition("Ready", "True") is not None
+    readiness = context.condition("Ready", "True")
+    ready = readiness is not None
     trouble_ = _trouble(context, found, ready)
     reads, stale = configmaps.read_at_start(context, found)
     facts = facts._replace(
         active=True,
         serving=int(ready and not trouble_),
         ports=_ports(found),
+        probed=probes.probed_ports(found),
+        startup=probes.startup_seconds(found, readiness.since) if readiness and not trouble_ else 0,
         reads=reads,
         stale=stale,
         unclaimed=not trouble_ and scheduling.is_unclaimed(resource),
@@ -172,8 +207,8 @@ def pod(context: RuleContext) -> RuleResult:
         step = "Ask for less, or replace the Pod so that it can move to another node."
         predicate = f"keeps its earlier resources. {refused.reason}"
         cause = pod_cause(context, "resize", predicate, refused.reason, next_step=step)
-        return RuleResult.of(context.aged(cause), facts=facts)
-    is_done = ready and context.own.state is not State.PROGRESSING and _has_settled(context, found)
+        return RuleResult.of(aged(context, cause), facts=facts)
+    is_done = ready and context.own.state is not State.PROGRESSING and probes.has_settled(context, found)
     verdict = Verdict.EFFECTIVE if is_done else Verdict.WAITING
     findings = () if facts.controller else configmaps.findings(context, stale)
     return RuleResult(verdict, facts=facts, findings=findings)
@@ -196,14 +231,21 @@ def _lingers(context: RuleContext) -> Diagnosis | None:
 
 
 def _trouble(context: RuleContext, found: list[Container], ready: bool) -> Diagnosis | None:
-    causes = [cause for each in found if (cause := trouble(context, each))]
+    ending_ = _is_ending(context.resource, found)
+    causes = [
+        cause
+        for each in found
+        if not (ending_ and each.role == "sidecar") and (cause := trouble(context, each))
+    ]
     if causes or ready:
         return min(causes, key=lambda cause: cause.verdict.rank, default=None)
     if context.condition("PodScheduled", "False"):
         return scheduling.unscheduled(context)
     if not any(each.started or each.state.ended for each in found):
         return scheduling.unprepared(context)
-    causes = [cause for each in found if (cause := _probe(context, each) or _long_init(context, each))]
+    causes = [
+        cause for each in found if (cause := probes.failing(context, each) or _long_init(context, each))
+    ]
     return causes[0] if causes else _held_unready(context, found)
 
 
@@ -228,44 +270,22 @@ def _ended(context: RuleContext, found: list[Container]) -> Diagnosis:
     if not reason and (evicted := eviction(context.resource)):
         reason, message = "Evicted", evicted
     if reason == "Evicted":
+        if short := _NODE_SHORT.search(message):
+            predicate, step = (
+                f"was evicted: its node is short of {_SHORT_OF.get(short[1], short[1])}",
+                "Check the node.",
+            )
+            return pod_cause(context, "evicted", predicate, message, next_step=step, blame=Blame.SURROUNDINGS)
         step = "Request what it uses, or raise the limit."
         return pod_cause(context, "evicted", f"was evicted: {message}", message, next_step=step)
     if not reason:
         # A sidecar is killed when its Pod ends, so its exit code means nothing.
         for container in found:
             if container.role != "sidecar" and container.state.exit_code:
-                return ending(context, container, container.state, again=False)
+                return by_configuration(context, ending(context, container, container.state, again=False))
+    if reason in ("NodeLost", "NodeShutdown", "Terminated", "Shutdown"):
+        return pod_cause(context, "node-lost", "was ended by its node", message, blame=Blame.SURROUNDINGS)
     return pod_cause(context, "pod-failed", f"failed: {message or reason or 'no reason is given'}", message)
-
-
-def _probe(context: RuleContext, container: Container) -> Diagnosis | None:
-    if (started := container.started) is None or not (name := container.awaited_probe):
-        return None
-    starting, probe = name == "startup", container.spec[f"{name}Probe"]
-    startup, readiness = (mapping(container.spec.get(f"{each}Probe")) for each in ("startup", "readiness"))
-    # Within the time that it declares, a failing probe is a container that starts.
-    if not context.has_passed(
-        later(
-            started, _allowance(mapping(probe)) if starting else _seconds(readiness, "initialDelaySeconds", 0)
-        )
-    ):
-        return None
-    event = context.newest({"Unhealthy"}, f"{name.capitalize()} probe")
-    if event is None and not context.has_passed(later(started, _allowance(mapping(probe)))):
-        return None
-    said = f": {event.message.partition(': ')[2]}" if event else ""
-    step = "Check the probe's path and port, and the container's log."
-    logs = context.kubectl("logs", context.ref.name, "-c", container.name)
-    predicate = f"does not pass the {name} probe{container.where}{said}"
-    cause = pod_cause(context, "probe", predicate, "", event, next_step=step, command=logs)
-    unready = context.condition("Ready", "False")
-    cause = context.aged(cause, unready.since if unready else None)
-    declared = (_allowance(startup) if startup else 0) + _allowance(readiness)
-    return (
-        cause
-        if context.has_passed(later(started, max(declared, _PROBE_SECONDS)))
-        else replace(cause, verdict=Verdict.WAITING)
-    )
 
 
 def _held_unready(context: RuleContext, found: list[Container]) -> Diagnosis | None:
@@ -277,44 +297,16 @@ def _held_unready(context: RuleContext, found: list[Container]) -> Diagnosis | N
         return pod_cause(context, "readiness-gate", "waits for a readiness gate", condition.message)
     if event := context.newest({"NodeNotReady"}):
         cause = pod_cause(
-            context, "node-lost", "runs on a node that is not ready", "", event, next_step="Check the node."
+            context,
+            "node-lost",
+            "runs on a node that is not ready",
+            "",
+            event,
+            next_step="Check the node.",
+            blame=Blame.SURROUNDINGS,
         )
-        return context.aged(cause, condition.since)
+        return aged(context, cause, condition.since)
     return None
-
-
-def _allowance(probe: Json) -> int:
-    period, failures = _seconds(probe, "periodSeconds", 10), _seconds(probe, "failureThreshold", 3)
-    return _seconds(probe, "initialDelaySeconds", 0) + period * failures
-
-
-def _seconds(probe: Json, field: str, default: int) -> int:
-    return integer(probe.get(field)) or default
-
-
-def _has_settled(context: RuleContext, found: list[Container]) -> bool:
-    """Without a readiness probe, a container that is about to crash is Ready too."""
-    if any(_may_be_killed(context, each) for each in found):
-        return False
-    if is_probed(context.resource):
-        return True
-    started = max((each.started for each in found if each.started), default=None)
-    # The time is cut to the second.
-    return started is None or context.has_passed(later(started, SETTLE_SECONDS + 1))
-
-
-def _may_be_killed(context: RuleContext, container: Container) -> bool:
-    """A new run is ready while its liveness probe fails, until the failures are enough to end it."""
-    if (started := container.started) is None or not (probe := mapping(container.spec.get("livenessProbe"))):
-        return False
-    startup = mapping(container.spec.get("startupProbe"))
-    pause = _seconds(probe, "periodSeconds", 10) + _seconds(probe, "timeoutSeconds", 1) + 1
-    decided = later(started, (_allowance(startup) if startup else 0) + _allowance(probe) + pause)
-    if context.now >= decided or not (event := context.newest({"Unhealthy"}, "Liveness probe")):
-        return False
-    # A run that follows a kill has to outlast the probe. A first one only has to pass it once.
-    until = decided if container.restarts else min(decided, later(event.last_seen or started, pause))
-    return not context.has_passed(until)
 
 
 def _ports(found: list[Container]) -> frozenset[int | str]:

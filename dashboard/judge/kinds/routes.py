@@ -1,13 +1,19 @@
 """Ingresses and routes, whose backends must be there. An Ingress has the health of a load balancer."""
 
-from dashboard.judge.context import RuleContext
+import re
+
+from dashboard.judge import effects
+from dashboard.judge.context import RuleContext, later
 from dashboard.judge.kinds import owners
 from dashboard.judge.model import Diagnosis, RuleResult, Verdict
+from dashboard.judge.patience import aged, unless_mending
 from dashboard.judge.references import Use
 from dashboard.resources.health import Health, State
 from dashboard.resources.objects import dig, mappings
 from dashboard.resources.refs import SERVICE
 
+_ANSWER_SECONDS = 10
+_ACCEPTED = re.compile("Success|Reconciled|AddedOrUpdated|Accepted|IPChanged")
 _BROKEN = Health(State.PROGRESSING, "A backend is missing or not ready.")
 # The AWS load balancer controller takes such a backend from an annotation.
 _NO_SERVICE = "use-annotation"
@@ -25,12 +31,36 @@ def ingress(context: RuleContext) -> RuleResult:
         return RuleResult(Verdict.WAITING, health=_BROKEN)
     for each in backends:
         context.unseen |= dict.fromkeys(each.unseen if each else ())
-    if backends and all(each and each.health.state is not State.UNKNOWN for each in backends):
+    if refusal := _refused(context):
+        return RuleResult.of(refusal, health=Health(State.PROGRESSING, "Its controller has warned about it."))
+    has_address = bool(dig(context.resource.status, "loadBalancer", "ingress"))
+    if not backends or not all(each and each.health.state is not State.UNKNOWN for each in backends):
+        health = (
+            Health(State.READY, "It has an address.")
+            if has_address
+            else Health(State.UNKNOWN, "Its backends cannot be seen from here.")
+        )
+        return RuleResult(Verdict.UNVERIFIED, health=health)
+    if has_address:
         return RuleResult(Verdict.EFFECTIVE, health=Health(State.READY, "Every backend is there."))
-    if dig(context.resource.status, "loadBalancer", "ingress"):
-        return RuleResult(Verdict.UNVERIFIED, health=Health(State.READY, "It has an address."))
-    return RuleResult(
-        Verdict.UNVERIFIED, health=Health(State.UNKNOWN, "Its backends cannot be seen from here.")
+    has_waited = not context.changed or context.has_passed(later(context.changed, _ANSWER_SECONDS))
+    health = Health(State.READY, "Every backend is there, but no controller has given it an address.")
+    return RuleResult(Verdict.UNVERIFIED if has_waited else Verdict.WAITING, health=health)
+
+
+def _refused(context: RuleContext) -> Diagnosis | None:
+    """An Ingress has no conditions, so its controller objects and accepts in Events."""
+    # A controller notes each try with a Normal Event, and cert-manager its own work.
+    event = next((each for each in context.events if each.warning or _ACCEPTED.search(each.reason)), None)
+    if (
+        not event
+        or not event.warning
+        or (event.last_seen and context.changed and event.last_seen < context.changed)
+    ):
+        return None
+    said, step = f"Its controller refuses it: {event.message}", "Correct what the controller names."
+    return unless_mending(
+        context, aged(context, context.cause("refused", said, "", event, next_step=step), event.first_seen)
     )
 
 
@@ -69,8 +99,16 @@ def _backend(context: RuleContext, use: Use) -> Diagnosis | None:
             )
             said = f"{use.target} has no port {use.port}. It has: {offered or 'none'}."
             evidence, step = f"A backend names port {use.port}.", "Correct the backend's port."
-            return context.aged(
-                context.cause("missing-port", said, evidence, next_step=step, quotes=[use.target])
+            return aged(
+                context,
+                context.cause(
+                    "missing-port",
+                    said,
+                    evidence,
+                    next_step=step,
+                    quotes=[use.target],
+                    premises=effects.absence(use.target, use.port),
+                ),
             )
     if judged and judged.cause and context.ref not in judged.cause.path:
         return judged.cause.under(context.ref)
@@ -79,6 +117,8 @@ def _backend(context: RuleContext, use: Use) -> Diagnosis | None:
 
 def missing(context: RuleContext, use: Use, step: str) -> Diagnosis:
     said, evidence = f"The {use.target} does not exist.", f"Its spec names {use.target}."
-    return context.aged(
-        context.cause("missing-reference", said, evidence, next_step=step, quotes=[use.target])
+    premises = effects.absence(use.target)
+    cause = context.cause(
+        "missing-reference", said, evidence, next_step=step, quotes=[use.target], premises=premises
     )
+    return unless_mending(context, aged(context, cause))

@@ -2,24 +2,29 @@
 
 import re
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime
 
+from dashboard.judge import effects
 from dashboard.judge.containers import containers_of
 from dashboard.judge.context import RuleContext, later
-from dashboard.judge.kinds.containers import lacks
-from dashboard.judge.model import Diagnosis, Verdict
+from dashboard.judge.health.conditions import find
+from dashboard.judge.kinds.containers import has_come, lack, lacks
+from dashboard.judge.model import NODE_COMING, Blame, Diagnosis, Premise, Verdict, Weight
+from dashboard.judge.patience import SLOW, aged, unless_mending
 from dashboard.judge.wording import pod_cause
 from dashboard.resources import refs
 from dashboard.resources.events import Event, recency
 from dashboard.resources.objects import Resource, dig, mapping, text
+from dashboard.resources.quantities import exceeds
 from dashboard.resources.wording import enumeration
 
 IGNORED = "ignored"
-SLOW = timedelta(minutes=5)
+_LEAST_MEMORY = "1Mi"
+_NO_HANDLER = re.compile(r'no runtime for "([^"]+)" is configured|failed to find runtime handler (\S+)')
+_NODE_TAINT = re.compile(r"node\.kubernetes\.io/(not-ready|unreachable|[a-z]+-pressure|network-unavailable)")
 _SILENT_SECONDS = 15
-_NO_CLAIM = re.compile(r'persistentvolumeclaim "([^"]+)" not found')
+_NO_CLAIM = re.compile(r'persistentvolumeclaim "([^"]+)" (not found|is being deleted)')
 _NO_KEY = re.compile(r'volume "([^"]+)".*references non-existent (config|secret) key: (\S+)')
-_NO_CONFIG_MAP = re.compile(r'configmap "([^"]+)" not found')
 _REFUSALS = re.compile(r"(?:available: |, )\d+ (.+?)(?=, \d+ |\.(?: |$))")
 
 
@@ -41,23 +46,57 @@ def unscheduled(context: RuleContext) -> Diagnosis | None:
             context, "scheduler-error", f"is not scheduled yet: {message or condition.reason}", message
         )
     if found := _NO_CLAIM.search(message):
-        predicate = f"lacks the PersistentVolumeClaim {found[1]}, which does not exist"
-        step = "Create the claim, or correct the volume."
-        return context.aged(
-            pod_cause(context, "missing-reference", predicate, message, next_step=step), condition.since
+        claim = refs.CLAIM.named(context.ref.namespace, found[1])
+        predicate = (
+            f"lacks the {claim}, which {'is being deleted' if 'deleted' in found[2] else 'does not exist'}"
         )
+        step, premises = "Create the claim, or correct the volume.", effects.absence(claim)
+        cause = pod_cause(context, "missing-reference", predicate, message, next_step=step, premises=premises)
+        return unless_mending(context, aged(context, cause, condition.since))
     if "unbound immediate PersistentVolumeClaims" in message:
         return _claim(context) or pod_cause(
             context, "claim-pending", "waits for a claim that is not bound", message
         )
-    why, step = _refusal(context, message)
+    if (coming := _node_coming(context, message)) is not None:
+        return aged(context, coming, condition.since)
+    why, step, blame = _refusal(context, message)
+    more = (Premise(None, effects.REPLICAS, Weight.INDIRECT),)
+    cause = pod_cause(
+        context,
+        "unschedulable",
+        f"cannot be scheduled: {why}",
+        message,
+        next_step=step,
+        blame=blame,
+        also=more,
+    )
+    return aged(context, cause, condition.since)
+
+
+def _node_coming(context: RuleContext, message: str) -> Diagnosis | None:
+    """Autoscalers tell only some of the Pods that a new node is for."""
     promise = context.newest({"TriggeredScaleUp", "Nominated", "NotTriggerScaleUp", "FailedScaleUp"})
+    said, event = "waits for a node that an autoscaler is adding", None
     if promise and promise.reason in ("TriggeredScaleUp", "Nominated"):
-        return pod_cause(context, "node-coming", "waits for a node that an autoscaler is adding", "", promise)
-    if context.resource.status.get("nominatedNodeName"):
-        return pod_cause(context, "node-coming", "waits for other Pods to make room", message)
-    cause = pod_cause(context, "unschedulable", f"cannot be scheduled: {why}", message, next_step=step)
-    return context.aged(cause, condition.since)
+        event = promise
+    elif context.resource.status.get("nominatedNodeName"):
+        said = "waits for other Pods to make room"
+    elif promise or not _is_awaited_by_another(context, message):
+        return None
+    return pod_cause(context, NODE_COMING, said, message, event, blame=Blame.SURROUNDINGS)
+
+
+def _is_awaited_by_another(context: RuleContext, message: str) -> bool:
+    """A node for a Pod of the same owner fits this one too. Any other helps only where room is short."""
+    context.neighbours()
+    owner, lacks_room = (
+        refs.controller(context.resource),
+        bool(re.search("Insufficient|Too many pods", message)),
+    )
+    others = (node.judgement for node in context.graph.awaiting_node if node.judgement.ref != context.ref)
+    if found := any(lacks_room or (owner and each.facts.controller == owner) for each in others):
+        context.has_passed(later(context.now, _SILENT_SECONDS))
+    return found
 
 
 def unprepared(context: RuleContext) -> Diagnosis | None:
@@ -67,28 +106,69 @@ def unprepared(context: RuleContext) -> Diagnosis | None:
         return (None if context.resource.spec.get("nodeName") else _claim(context)) or _ignored(context)
     if _is_past(context, event):
         return None
-    if event.reason == "FailedCreatePodSandBox":
-        step = "Check the node's network plugin and runtime."
-        cause = pod_cause(context, "no-sandbox", "cannot be set up on the node", "", event, next_step=step)
-        return context.aged(cause, event.first_seen, SLOW)
+    # Each try makes an Event of its own.
+    since = min(
+        filter(None, (each.first_seen for each in context.events if each.reason == event.reason)),
+        default=None,
+    )
+    if event.reason == "FailedCreatePodSandBox" or _tiny_limit(context):
+        return _no_sandbox(context, event, since)
     # A time-out that names only the volume follows the error that says why.
     event = context.newest({"FailedMount"}, "MountVolume.") or context.newest({"FailedAttachVolume"}) or event
-    message = event.message
-    if (found := _NO_CONFIG_MAP.search(message)) and context.read(
-        refs.CONFIG_MAP.named(context.ref.namespace, found[1])
-    ):
-        return None  # it has been created since, and the kubelet will try again
-    if lacking := lacks(context, message):
-        return context.aged(replace(lacking, quotes=(context.its_events,)), event.first_seen)
-    if found := _NO_KEY.search(message):
-        kind = "ConfigMap" if found[2] == "config" else "Secret"
-        predicate = f"lacks the key {found[3]} in the {kind} of the volume {found[1]}"
-        step = "Add the key, or correct the volume's items."
-        return context.aged(
-            pod_cause(context, "missing-reference", predicate, "", event, next_step=step), event.first_seen
+    if lacking := lacks(context, event.message) or _lacks_key(context, event.message):
+        cause = lack(context, *lacking, event.message, quotes=[context.its_events])
+        return (
+            None
+            if has_come(context, *lacking)
+            else unless_mending(context, aged(context, cause, event.first_seen), event.last_seen)
         )
-    cause = pod_cause(context, "volume-pending", f"cannot mount a volume yet: {message}", "", event)
-    return context.aged(cause, event.first_seen) if "hostPath type check failed" in message else cause
+    blame = Blame.CHANGE if "hostPath type check failed" in event.message else Blame.SURROUNDINGS
+    cause = pod_cause(
+        context, "volume-pending", f"cannot mount a volume yet: {event.message}", "", event, blame=blame
+    )
+    return aged(context, cause, event.first_seen)
+
+
+def _lacks_key(context: RuleContext, message: str) -> tuple[refs.Ref, str] | None:
+    if not (found := _NO_KEY.search(message)):
+        return None
+    kind = refs.CONFIG_MAP if found[2] == "config" else refs.SECRET
+    named = (
+        use.target for use in context.uses if use.mounted and (use.target.type, use.key) == (kind, found[3])
+    )
+    return next(named, kind.named(context.ref.namespace, f"of the volume {found[1]}")), found[3]
+
+
+def _tiny_limit(context: RuleContext) -> str:
+    limits = (dig(each.spec, "resources", "limits", "memory") for each in containers_of(context.resource))
+    return next((str(each) for each in limits if exceeds(_LEAST_MEMORY, each) and exceeds(each, 0)), "")
+
+
+def _no_sandbox(context: RuleContext, event: Event, since: datetime | None) -> Diagnosis:
+    why, step, blame = (
+        "its network plugin or runtime fails",
+        "Check the node's network plugin and runtime.",
+        Blame.SURROUNDINGS,
+    )
+    if handler := _NO_HANDLER.search(event.message):
+        why, step, blame = (
+            f"it has no runtime handler {handler[1] or handler[2]}",
+            "Correct the RuntimeClass, or install it.",
+            Blame.CHANGE,
+        )
+    elif limit := _tiny_limit(context):
+        step, blame = (
+            "Raise the limit. The unit m is a thousandth of a byte, and Mi a mebibyte.",
+            Blame.CHANGE,
+        )
+        why = f"nothing can run within a memory limit of {limit}"
+    elif "sysctl" in event.message or "invalid argument" in event.message:
+        why, step, blame = "the runtime refuses its settings", "Correct the Pod's spec.", Blame.CHANGE
+    cause = pod_cause(
+        context, "no-sandbox", f"cannot be set up on the node: {why}", "", event, next_step=step, blame=blame
+    )
+    cause = aged(context, cause, since)
+    return replace(cause, verdict=Verdict.FAILED) if handler else cause
 
 
 def _is_past(context: RuleContext, failure: Event) -> bool:
@@ -114,6 +194,8 @@ def _ignored(context: RuleContext) -> Diagnosis | None:
     since = (bound and bound.since) or pod.created
     if since is None or not context.has_passed(later(since, _SILENT_SECONDS)):
         return None
+    if node and (down := _node_down(context, node)):
+        return aged(context, down, since)
     if node:
         predicate, evidence = f"is not taken up by the node {node}", f"spec.nodeName is {node}."
         step = "Check that this node exists, and that its kubelet runs."
@@ -125,7 +207,19 @@ def _ignored(context: RuleContext) -> Diagnosis | None:
         step = "Check that this scheduler runs, or correct schedulerName."
     cause = pod_cause(context, IGNORED, predicate, evidence, next_step=step)
     # It may only be busy.
-    return context.aged(cause, since, SLOW)
+    return aged(context, cause, since, SLOW)
+
+
+def _node_down(context: RuleContext, name: str) -> Diagnosis | None:
+    """A node that a scheduler chose, or that exists, is no mistake in the Pod's spec."""
+    node = context.read(ref := refs.GroupKind("", "Node").named("", name))
+    if node is None and context.condition("PodScheduled", "True") is None:
+        return None
+    is_down = node is not None and not find(node, "Ready", "True")
+    predicate = f"is not taken up by the node {name}{', which is not ready' if is_down else ''}"
+    told = {"next_step": "Check the node, and that its kubelet runs.", "quotes": [ref] if is_down else []}
+    code = "node-lost" if is_down else "node-silent"
+    return pod_cause(context, code, predicate, f"spec.nodeName is {name}.", blame=Blame.SURROUNDINGS, **told)
 
 
 def _claim(context: RuleContext) -> Diagnosis | None:
@@ -140,13 +234,17 @@ def _claim(context: RuleContext) -> Diagnosis | None:
         cause.code,
         f"waits for the claim {cause.path[0].name}: {cause.summary[:1].lower()}{cause.summary[1:]}",
     )
-    verdict = Verdict.FAILED if cause.verdict is Verdict.FAILED else Verdict.WAITING
-    return cause.via(context.ref, summary=told.summary, predicate=told.predicate, verdict=verdict)
+    return cause.via(context.ref, summary=told.summary, predicate=told.predicate)
 
 
-def _refusal(context: RuleContext, message: str) -> tuple[str, str]:
-    """The scheduler's reasons in plain words, and the next step."""
+def _refusal(context: RuleContext, message: str) -> tuple[str, str, Blame]:
+    """The scheduler's reasons in plain words, the next step, and whose fault it is."""
     reasons = _REFUSALS.findall(message.partition(" preemption:")[0])
+    if "no nodes available" in message:
+        return "the cluster has no node", "Add a node.", Blame.SURROUNDINGS
+    if taint := _NODE_TAINT.search(message.partition(" preemption:")[0]):
+        state = f"under {taint[1].replace('-', ' ')}" if "pressure" in taint[1] else "not ready"
+        return f"a node that might take it is {state}", "Check the nodes.", Blame.SURROUNDINGS
     if short := [each.removeprefix("Insufficient ") for each in reasons if each.startswith("Insufficient ")]:
         asked = [
             f"{amount} {name}"
@@ -155,12 +253,20 @@ def _refusal(context: RuleContext, message: str) -> tuple[str, str]:
             if (amount := dig(container.spec, "resources", "requests", name))
         ]
         requests = f" for its request of {enumeration(asked)}" if asked else ""
-        return f"no node has enough {enumeration(short)}{requests}", "Lower the request, or add a node."
+        return (
+            f"no node has enough {enumeration(short)}{requests}",
+            "Lower the request, or add a node.",
+            Blame.CHANGE,
+        )
     if any("node affinity/selector" in each for each in reasons):
         labels = ", ".join(
             f"{key}={text(value)}"
             for key, value in mapping(context.resource.spec.get("nodeSelector")).items()
         )
         what = f"the node selector {labels}" if labels else "the node affinity"
-        return f"no node that it could use matches {what}", "Correct that, or label a node."
-    return enumeration(reasons) or message, "Relax the Pod's constraints, or add a node that fits."
+        return f"no node that it could use matches {what}", "Correct that, or label a node.", Blame.CHANGE
+    return (
+        enumeration(reasons) or message,
+        "Relax the Pod's constraints, or add a node that fits.",
+        Blame.CHANGE,
+    )

@@ -1,14 +1,17 @@
 """Services, which follow their Pods and their load balancer."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import islice
 
-from dashboard.judge.context import RuleContext
+from dashboard.judge import effects
+from dashboard.judge.context import RuleContext, later
 from dashboard.judge.health.conditions import find, told_by
 from dashboard.judge.kinds import owners
 from dashboard.judge.kinds.workloads import worst
-from dashboard.judge.model import Diagnosis, Group, RuleResult, Severity, Verdict
+from dashboard.judge.model import Blame, Diagnosis, Group, Premise, RuleResult, Severity, Verdict
+from dashboard.judge.patience import aged, unless_mending
 from dashboard.judge.references import selector
 from dashboard.judge.wording import about_pods
 from dashboard.resources import refs
@@ -54,11 +57,13 @@ def service(context: RuleContext) -> RuleResult:
         by_pods, event = _by_pods(context), context.newest({"SyncLoadBalancerFailed", "AllocationFailed"})
         if by_pods.cause:
             return by_pods
-        said = f"Its load balancer is not made: {event.message}" if event else ""
-        cause = context.cause("load-balancer", said, "", event) if event else None
-        return RuleResult(
-            Verdict.WAITING, cause, Health(State.PROGRESSING, "Its load balancer has no address yet.")
-        )
+        cause = None
+        if event:
+            said = f"Its load balancer is not made: {event.message}"
+            refused = context.cause("load-balancer", said, "", event, blame=Blame.SURROUNDINGS)
+            cause = aged(context, refused, event.first_seen)
+        health = Health(State.PROGRESSING, "Its load balancer has no address yet.")
+        return RuleResult(cause.verdict if cause else Verdict.WAITING, cause, health)
     result = _by_pods(context)
     if balanced and result.health and result.health.state is State.UNKNOWN:
         return result._replace(health=Health(State.READY, "Its load balancer has an address."))
@@ -89,7 +94,14 @@ def _by_pods(context: RuleContext) -> RuleResult:
         hopeful = any(group.sample.verdict is Verdict.WAITING for group in pods)
         verdict = Verdict.WAITING if hopeful else cause.verdict
         return RuleResult.of(
-            cause.via(context.ref, summary=summary, predicate="", verdict=verdict), health=_NO_POD
+            cause.via(
+                context.ref,
+                summary=summary,
+                predicate="",
+                verdict=verdict,
+                premises=(*cause.premises, Premise(context.ref, effects.SELECTOR)),
+            ),
+            health=_NO_POD,
         )
     if not known:
         return RuleResult(
@@ -117,7 +129,7 @@ def _by_pods(context: RuleContext) -> RuleResult:
     # A workload that cannot be seen may be scaled to zero on purpose, and an owner may be Ready.
     kinds = refs.DEPLOYMENT, refs.STATEFUL_SET, *([owner.type] if owner else [])
     unseen = [kind for kind in kinds if not context.knows(kind)]
-    return RuleResult.of(cause if unseen else context.aged(cause), health=_NO_POD)
+    return RuleResult.of(cause if unseen else unless_mending(context, aged(context, cause)), health=_NO_POD)
 
 
 def _behind_every_port(context: RuleContext, pods: list[Group]) -> tuple[list[Group], str]:
@@ -131,7 +143,11 @@ def _behind_every_port(context: RuleContext, pods: list[Group]) -> tuple[list[Gr
 
 
 def _is_revision(group: Group) -> bool:
-    return group.sample.ref.type in (refs.REPLICA_SET, refs.JOB) and group.sample.facts.controller is not None
+    """Whether its owner stands for it. The Pods of a custom workload are known only by its ReplicaSets."""
+    owner, is_revision = group.sample.facts.controller, group.sample.ref.type in (refs.REPLICA_SET, refs.JOB)
+    return (
+        is_revision and owner is not None and (owner.type in refs.TEMPLATES or not group.sample.facts.active)
+    )
 
 
 def _selects_nothing(context: RuleContext) -> Diagnosis:
@@ -146,9 +162,27 @@ def _selects_nothing(context: RuleContext) -> Diagnosis:
         context.kubectl("get", "pods", "--show-labels"),
     )
     evidence = f"spec.selector is {_spelt(wanted)}."
-    return context.cause(
-        owners.SELECTS_NOTHING, summary, evidence, next_step=step, command=command, quotes=quotes
+    own = Premise(context.ref, effects.CREATED), Premise(context.ref, effects.SELECTOR)
+    premises = (
+        *own,
+        *(_of_selected(context, effects.lost("label", f"{key}={value}")) for key, value in wanted.items()),
     )
+    return context.cause(
+        owners.SELECTS_NOTHING,
+        summary,
+        evidence,
+        next_step=step,
+        command=command,
+        quotes=quotes,
+        premises=premises,
+    )
+
+
+def _of_selected(context: RuleContext, effect: str) -> Premise:
+    """That a workload whose Pods it selected has had this effect."""
+    labels = mapping(context.resource.spec.get("selector")).items()
+    having = tuple(effects.had_label(key, text(value)) for key, value in labels)
+    return Premise(Ref("", "", context.ref.namespace, ""), effect, having=having)
 
 
 def _nearest(context: RuleContext, wanted: Mapping[str, str]) -> tuple[Ref, dict[str, str]] | None:
@@ -188,14 +222,16 @@ def _missing_port(context: RuleContext, pods: list[Group]) -> Diagnosis | None:
             names = ", ".join(sorted(map(str, declared))) or "none"
             summary = f"Its Pods have no port named {target}. They declare: {names}."
             step, pod = "Correct targetPort, or name the container's port.", pods[0].sample.ref
-            return context.aged(
+            return aged(
+                context,
                 context.cause(
                     "missing-port",
                     summary,
                     f"targetPort is {target}.",
                     next_step=step,
                     quotes=[pod._replace(name="")],
-                )
+                    also=[_of_selected(context, effects.lost("port", target))],
+                ),
             )
     return None
 
@@ -220,7 +256,15 @@ def _undeclared_ports(context: RuleContext, pods: list[Group]) -> tuple[Diagnosi
         "Correct targetPort, or declare the port.",
         quotes=(POD.named(context.ref.namespace, ""),),
     )
-    return (finding,)
+    probed = {port for group in pods for port in group.sample.facts.probed}
+    if not numbers.isdigit() or not declared & probed:
+        return (finding,)
+    # The Pods are known to listen on their only port, so a change that moves away from it has broken this.
+    premises = tuple(Premise(context.ref, effects.lost("target", port)) for port in sorted(declared, key=str))
+    has_lasted = not context.changed or context.has_passed(
+        later(context.changed, context.settings.grace.total_seconds())
+    )
+    return (replace(finding, verdict=Verdict.FAILED if has_lasted else Verdict.WAITING, premises=premises),)
 
 
 def _targets(context: RuleContext) -> list[int | str]:

@@ -1,11 +1,11 @@
 """Claims, volumes and their attachments."""
 
-from dataclasses import replace
-
+from dashboard.judge import effects
 from dashboard.judge.context import RuleContext
 from dashboard.judge.health.conditions import find, told_by
 from dashboard.judge.kinds import owners
-from dashboard.judge.model import Diagnosis, RuleResult, Verdict
+from dashboard.judge.model import Blame, Diagnosis, RuleResult, Verdict
+from dashboard.judge.patience import aged
 from dashboard.resources.health import Health, State, because
 from dashboard.resources.objects import Resource, dig, text
 from dashboard.resources.quantities import exceeds
@@ -103,34 +103,34 @@ def claim(context: RuleContext) -> RuleResult:
         )
     elif late and "volume.kubernetes.io/selected-node" not in resource.annotations:
         return RuleResult(Verdict.EFFECTIVE, health=_FOR_ITS_POD)
-    elif name and not class_ and ((said := f'"{name}" not found' in message) or context.is_missing(ref)):
+    elif name and not class_ and ((is_said := f'"{name}" not found' in message) or context.is_missing(ref)):
         cause = context.cause(
             "missing-reference",
             f"The StorageClass {name} does not exist.",
             f"spec.storageClassName is {name}.",
-            event if said else None,
+            event if is_said else None,
             next_step="Create the class, or create the claim again with another.",
             command="kubectl get storageclasses",
-            quotes=() if said else (ref,),
+            quotes=() if is_said else (ref,),
+            premises=effects.absence(ref),
         )
     elif reason == "FailedBinding" or "no volume plugin matched" in message:
         why = "its class provisions none" if name else "it names no StorageClass"
         step = "Add a volume that fits, or create the claim again with a class that provisions one."
         cause = context.cause("no-volume", f"No volume fits the claim, and {why}.", "", event, next_step=step)
-    elif (
-        failure := context.newest({"ProvisioningFailed"}) if '" not found' not in message and reason else None
-    ):
-        step = "Check the class's parameters, and the provisioner's log."
-        return RuleResult.of(
-            context.cause(
-                "provisioning", f"Provisioning fails: {failure.message}", "", failure, next_step=step
-            )
+    elif (failure := context.newest({"ProvisioningFailed"})) and f'"{name}" not found' not in failure.message:
+        step, said = (
+            "Check the class's parameters, and the provisioner's log.",
+            f"Provisioning fails: {failure.message}",
         )
+        blame = Blame.CHANGE if "InvalidArgument" in failure.message else Blame.SURROUNDINGS
+        cause = context.cause("provisioning", said, "", failure, next_step=step, blame=blame)
+        return RuleResult.of(aged(context, cause, failure.first_seen))
     elif reason == "ExternalProvisioning":
         provisioner = resource.annotations.get("volume.kubernetes.io/storage-provisioner", "of its class")
-        summary = f"The provisioner {provisioner} has not made a volume yet."
-        waiting = context.cause(
-            "provisioning", summary, "", event, next_step="If this lasts, check that it runs."
+        said, step = (
+            f"The provisioner {provisioner} has not made a volume yet.",
+            "If this lasts, check that it runs.",
         )
-        return RuleResult.of(replace(waiting, since=resource.created))
-    return RuleResult.of(context.aged(cause, resource.created)) if cause else RuleResult(Verdict.WAITING)
+        cause = context.cause("provisioning", said, "", event, next_step=step, blame=Blame.SURROUNDINGS)
+    return RuleResult.of(aged(context, cause, resource.created)) if cause else RuleResult(Verdict.WAITING)

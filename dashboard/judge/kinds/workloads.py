@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dashboard.judge import generations
+from dashboard.judge import effects, generations
 from dashboard.judge.context import RuleContext, later
 from dashboard.judge.health.conditions import find, told_by
 from dashboard.judge.health.counts import compare_counts
@@ -10,14 +10,18 @@ from dashboard.judge.kinds import admission, configmaps, owners, scheduling
 from dashboard.judge.kinds.containers import SETTLE_SECONDS, is_probed
 from dashboard.judge.kinds.pods import LINGERS
 from dashboard.judge.model import (
+    Blame,
     Diagnosis,
     Group,
     Judgement,
+    Premise,
     RuleResult,
     Severity,
     Verdict,
+    Weight,
     WorkloadFacts,
 )
+from dashboard.judge.patience import SLOW, aged
 from dashboard.judge.wording import about_pods
 from dashboard.resources import refs
 from dashboard.resources.health import Health, State, because
@@ -55,7 +59,14 @@ def replicated_health(resource: Resource) -> Health:
         held_back = integer(dig(resource.spec, "updateStrategy", "rollingUpdate", "partition")) or 0
         if _count(resource, "updatedReplicas") < wanted - held_back:
             names = {"updated": "updatedReplicas"}
-    return _compare(resource, wanted, "spec.replicas", _count(resource, "replicas"), names)
+    present, updated = _count(resource, "replicas"), _count(resource, "updatedReplicas")
+    if resource.kind == "Deployment" and 0 < wanted <= updated < present:
+        new = "one is" if wanted == 1 else "ones are"
+        reason = f"{counted(present - updated, 'old Pod')} will go once the new {new} available."
+        return because(
+            State.PROGRESSING, reason, "spec.replicas", "status.replicas", "status.updatedReplicas"
+        )
+    return _compare(resource, wanted, "spec.replicas", present, names)
 
 
 def daemon_set_health(resource: Resource) -> Health:
@@ -83,7 +94,8 @@ def replica_set(context: RuleContext) -> RuleResult:
     )
     serving = context.count("readyReplicas") if refs.POD in context.unseen else result.facts.serving
     findings = () if facts.controller else result.findings
-    return result._replace(facts=facts._replace(serving=serving, stale=result.facts.stale), findings=findings)
+    facts = facts._replace(serving=serving, stale=result.facts.stale, startup=result.facts.startup)
+    return _under_way(context, result._replace(facts=facts, findings=findings))
 
 
 def _revision(replica_set_: Resource) -> str:
@@ -110,6 +122,7 @@ def deployment(context: RuleContext) -> RuleResult:
     )
     if current:
         facts = facts._replace(stale=current.facts.stale, serving=current.facts.serving)
+    facts = facts._replace(startup=max((each.facts.startup for each in owned), default=0))
     old = sum(each.facts.serving for each in owned if each is not current)
     findings = configmaps.findings(context, facts.stale)
     deadline = context.condition("Progressing", "False")
@@ -125,11 +138,11 @@ def deployment(context: RuleContext) -> RuleResult:
             _held(context, "paused", summary, "spec.paused is true.", "Resume the rollout.", command)
         )
     elif in_the_way := _in_the_way(context, owned):
-        result = RuleResult.of(replace(in_the_way, verdict=Verdict.FAILED) if deadline else in_the_way)
+        result = RuleResult.of(_past(in_the_way) if deadline else in_the_way)
     elif current and current.cause:
         is_new = context.count("replicas") > context.count("updatedReplicas")
         cause = current.cause.via(context.ref, **_told(current.cause, is_new, old, facts.serving))
-        result = RuleResult.of(replace(cause, verdict=Verdict.FAILED) if deadline else cause)
+        result = RuleResult.of(_past(cause) if deadline else cause)
     elif (
         not current
         and context.condition("ReplicaFailure", "True")
@@ -143,6 +156,11 @@ def deployment(context: RuleContext) -> RuleResult:
     else:
         result = _by_own_status(context)
     return _under_way(context, result._replace(facts=facts, findings=findings))
+
+
+def _past(cause: Diagnosis) -> Diagnosis:
+    """The cause of a rollout whose deadline has passed."""
+    return replace(cause, verdict=Verdict.HELD if cause.blame is Blame.SURROUNDINGS else Verdict.FAILED)
 
 
 def stateful_set(context: RuleContext) -> RuleResult:
@@ -247,12 +265,13 @@ def _by_pods(
     settled = sum(group.size for group in active if group.sample.verdict is Verdict.EFFECTIVE)
     stale = configmaps.merged((each, group.size) for group in active for each in group.sample.facts.stale)
     facts = WorkloadFacts(refs.controller(context.resource), active=wanted > 0, serving=serving, stale=stale)
+    facts = facts._replace(startup=max((group.sample.facts.startup for group in (*active, *old)), default=0))
     # Under a partition no Pod may be left to update, and those that there are still have to work.
     cause = worst(active) if _wanted(context) else None
     if cause is None and wanted:
         cause = _still_ignored(context, active) or _ended(context, current, wanted, settled)
     elif cause and cause.code == scheduling.IGNORED:
-        cause = context.aged(cause, cause.since, scheduling.SLOW)
+        cause = aged(context, cause, cause.since, SLOW)
     if cause:
         result = RuleResult.of(cause.via(context.ref, **_told(cause, bool(old), old_serving, serving)))
     elif lacks_pods and (refusal := admission.refusal(context)):
@@ -274,7 +293,7 @@ def _still_ignored(context: RuleContext, active: list[Group]) -> Diagnosis | Non
     if (active and not unclaimed) or cause.since < (context.changed or cause.since):
         return None
     path, count = tuple(group.sample.ref for group in unclaimed[:1]), sum(group.size for group in unclaimed)
-    return context.aged(replace(cause, path=path, count=count or 1), cause.since, scheduling.SLOW)
+    return aged(context, replace(cause, path=path, count=count or 1), cause.since, SLOW)
 
 
 def _ended(context: RuleContext, pods: list[Group], wanted: int, settled: int) -> Diagnosis | None:
@@ -283,7 +302,7 @@ def _ended(context: RuleContext, pods: list[Group], wanted: int, settled: int) -
     # Replacements that keep ending are ready in between.
     if cause is None or (settled >= wanted and cause.count <= 2 * wanted):
         return None
-    return context.aged(cause) if cause.count > wanted else replace(cause, verdict=Verdict.WAITING)
+    return aged(context, cause) if cause.count > wanted else replace(cause, verdict=Verdict.WAITING)
 
 
 def _by_own_status(context: RuleContext, if_ready: Verdict = Verdict.EFFECTIVE) -> RuleResult:
@@ -348,7 +367,14 @@ def _held(
     context: RuleContext, code: str, summary: str, evidence: str, step: str, command: str = ""
 ) -> Diagnosis:
     return context.cause(
-        code, summary, evidence, verdict=Verdict.HELD, next_step=step, command=command, since=context.changed
+        code,
+        summary,
+        evidence,
+        verdict=Verdict.HELD,
+        next_step=step,
+        command=command,
+        since=context.changed,
+        also=[Premise(None, effects.SPEC, Weight.INDIRECT)],
     )
 
 

@@ -6,10 +6,9 @@ import re
 import signal
 import sys
 from argparse import ArgumentParser
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 import durationpy
@@ -17,32 +16,27 @@ from django.core.management import BaseCommand
 
 from dashboard.cluster.cache import reflector
 from dashboard.cluster.errors import ApiError
-from dashboard.judge.model import Severity, Verdict
-from dashboard.judge.serializing import judgement_json
-from dashboard.management import inputs, progress, reporting
+from dashboard.management import inputs, progress, reporting, waitreport
 from dashboard.management.options import add_cluster_arguments, standalone_setup, target_of
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources import selectors
-from dashboard.resources.diff.fields import ABSENT, FieldDiff
-from dashboard.resources.objects import DNS_LABEL, Json, Resource, shorten
-from dashboard.resources.privacy.sensitive import HIDDEN
-from dashboard.resources.shell import Kubectl
+from dashboard.resources.objects import DNS_LABEL, Json
 from dashboard.standalone import following
+from dashboard.standalone.command import Interrupted
 from dashboard.standalone.explaining import NotFound
-from dashboard.standalone.following import Log, Result
-from dashboard.standalone.outcomes import Outcome
-from dashboard.standalone.targets import Manifest, Request
+from dashboard.standalone.following import Options, Result
+from dashboard.standalone.targets import Request
 
-EXIT_CODES = {Verdict.FAILED: 1, Verdict.HELD: 1, Verdict.WAITING: 3}
 _DURATION = re.compile(r"([0-9]{1,9}(\.[0-9]+)?(ms|s|m|h)){1,9}")
-_DIFFERENCES = 20
 
 
 class Command(BaseCommand):
     help = (
-        "Follows objects until their latest change has a verdict. Exits with 0 if all took effect or cannot "
-        "be verified, 1 if one failed or needs action, 2 for bad input or no access, and 3 if time runs out."
+        "Follows a change to its verdict. Put the command that makes it after --, or name its objects. "
+        "Exits with 0 if it took effect or cannot be verified, 1 if it failed or needs action, 2 for bad "
+        "input or no access, 3 if time runs out, and 4 if the trouble is not this change's."
     )
+    command: tuple[str, ...] | None = None
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -57,54 +51,80 @@ class Command(BaseCommand):
             metavar="FILE|DIR|-",
             help="manifests in YAML or JSON, or - for standard input; may be repeated",
         )
+        add("-k", "--kustomize", metavar="DIR", help="the manifests that kubectl kustomize builds there")
         add("--release", metavar="NAME", help="a Helm release, Argo CD application or Flux Kustomization")
         add("-n", "--namespace", default="", help="default: that of the current context")
         add("--timeout", default="5m", metavar="DURATION", help="default: %(default)s; 0 looks only once")
         add("--grace", metavar="DURATION", help="how long a cause lasts before it is a failure; default: 30s")
+        add(
+            "--settle",
+            default="30s",
+            metavar="DURATION",
+            help="how long new Pods must stay ready; default: %(default)s",
+        )
+        add("--strict", action="store_true", help="also fail on warnings and on what cannot be verified")
+        add(
+            "--ignore",
+            action="append",
+            metavar="KIND[/NAME]",
+            help="leave these objects out; may be repeated",
+        )
         add("--match", action="store_true", help="with -f, also wait until the objects match the manifests")
         add("--json", action="store_true", dest="as_json", help="print one JSON array at the end")
         add_cluster_arguments(parser)
 
-    def handle(self, *args: Any, as_json: bool, match: bool, **options: Any) -> None:
-        timeout = _seconds("--timeout", options["timeout"])
+    def run_from_argv(self, argv: list[str]) -> None:
+        """argparse would mix the command's words with the targets."""
+        if "--" in argv:
+            argv, self.command = argv[: argv.index("--")], tuple(argv[argv.index("--") + 1 :])
+        super().run_from_argv(argv)
+
+    def handle(self, *args: Any, as_json: bool, match: bool, strict: bool, **options: Any) -> None:
+        if self.command == ():
+            raise refusal(
+                "-- is followed by no command. Write it like: wait -n shop -- kubectl apply -f app/"
+            )
+        settle = timedelta(seconds=_seconds("--settle", options["settle"]))
+        how = Options(_seconds("--timeout", options["timeout"]), settle, match, self.command or (), as_json)
         setup = standalone_setup()
         if options["grace"] is not None:
             grace = timedelta(seconds=_seconds("--grace", options["grace"]))
             setup = replace(setup, judging=replace(setup.judging, grace=grace))
-        if match and not options["files"]:
-            raise refusal("--match compares objects with their manifests. Give those with -f.")
+        if match and not (options["files"] or options["kustomize"]):
+            raise refusal("--match compares objects with their manifests. Give those with -f or -k.")
         if options["namespace"] and not DNS_LABEL.fullmatch(options["namespace"]):
             raise refusal(f"{options['namespace']} cannot be the name of a namespace.")
-        wanted = _wanted(options["targets"], options["selector"], options["files"], options["release"])
+        wanted = _wanted(options, bool(self.command))
+        ignored = tuple(each.partition("/")[::2] for each in options["ignore"] or ())
         cluster = target_of(options)
-        request = Request(options["namespace"] or cluster.namespace, **wanted)
+        request = Request(
+            options["namespace"] or cluster.namespace, **wanted, ignored=ignored, secrets=setup.secrets
+        )
         # An outage is told once, and not by every watch.
         reflector.log.setLevel(logging.ERROR)
         reporting.tolerate_any_text()
-        stream = sys.stderr if as_json else sys.stdout
-        shown = progress.on(stream)
+        stream, verbose = sys.stderr if as_json else sys.stdout, options["verbosity"] > 1
+        shown = progress.on(stream, verbose)
         try:
-            waiting = following.wait(cluster, request, shown, timeout, setup, match)
-            result = asyncio.run(_ticking(waiting, shown))
+            result = asyncio.run(_ticking(following.wait(cluster, request, shown, how, setup), shown))
             shown.finish(result.outcomes)
-            print(
-                *map(printable, _report(result, shown.elapsed, cluster.kubectl)),
-                sep="\n",
-                file=stream,
-                flush=True,
-            )
+            code = waitreport.exit_code(result, strict)
+            report = waitreport.lines(result, code, strict, shown.elapsed, cluster.kubectl, verbose)
+            print(*map(printable, report), sep="\n", file=stream, flush=True)
             if as_json:
-                entries = [_as_json(each, cluster.kubectl) for each in result.outcomes.values()]
+                entries = [waitreport.as_json(each, cluster.kubectl) for each in result.outcomes.values()]
                 print(json.dumps(entries, indent=2), flush=True)
         except (NotFound, ApiError) as error:
             raise refusal(str(error)) from None
+        except Interrupted as error:
+            sys.exit(128 + error.number)
         except BrokenPipeError:
             # Python flushes both streams as it exits, and would report the same error again.
             for each in (sys.stdout, sys.stderr):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), each.fileno())
             sys.exit(128 + signal.SIGPIPE)
-        if result.verdict in EXIT_CODES:
-            sys.exit(EXIT_CODES[result.verdict])
+        if code:
+            sys.exit(int(code))
 
 
 async def _ticking(waiting: Coroutine[None, None, Result], shown: progress.Lines) -> Result:
@@ -128,11 +148,21 @@ def _seconds(flag: str, given: str) -> float:
     return duration.total_seconds()
 
 
-def _wanted(targets: list[str], selector: str | None, files: list[str] | None, release: str | None) -> Json:
-    if [bool(targets) or selector is not None, bool(files), release is not None].count(True) != 1:
-        raise refusal("Give one of KIND/NAME, KIND -l SELECTOR, -f FILE or --release NAME.")
-    if files:
-        return {"manifests": _manifests(files)}
+def _wanted(options: dict[str, Any], has_command: bool) -> Json:
+    targets, selector, release = options["targets"], options["selector"], options["release"]
+    files, folder = options["files"], options["kustomize"]
+    forms = [
+        bool(targets) or selector is not None,
+        bool(files),
+        folder is not None,
+        release is not None,
+    ].count(True)
+    if forms > 1 or not (forms or has_command):
+        raise refusal(
+            "Give one of KIND/NAME, KIND -l SELECTOR, -f FILE, -k DIR or --release NAME, or -- COMMAND."
+        )
+    if files or folder is not None:
+        return {"manifests": inputs.manifests_of(files or [], folder)}
     if release is not None:
         if not release:
             raise refusal("--release is empty. Give it the name of a release.")
@@ -157,85 +187,3 @@ def _selected(targets: list[str], selector: str) -> Json:
     if not parsed:
         raise refusal("The selector is empty. Write it like app=shop.")
     return {"kinds": kinds, "selector": parsed}
-
-
-def _manifests(given: list[str]) -> tuple[Manifest, ...]:
-    found = []
-    for each in dict.fromkeys(given):
-        is_folder = each not in ("", "-") and os.path.isdir(Path(each))  # noqa: PTH112 (it never raises)
-        for file in inputs.files_in(each) if is_folder else [each]:
-            for document in inputs.read(file, may_be_empty=is_folder):
-                found.append(
-                    Manifest(Resource(document.value), f"{inputs.name_of(file)}: Line {document.line}")
-                )
-    for resource, place in found:
-        if not resource.api_version or not resource.kind:
-            raise refusal(f"{place}: This is no Kubernetes object. It lacks apiVersion or kind.")
-        if not resource.name and resource.metadata.get("generateName"):
-            raise refusal(
-                f"{place}: The cluster chooses its name. Pipe kubectl create -o yaml into wait -f -."
-            )
-        if not resource.name:
-            raise refusal(f"{place}: The {resource.kind} needs a metadata.name that is a string.")
-        if not isinstance(resource.metadata.get("namespace"), str | None):
-            raise refusal(f"{place}: The namespace of {resource.name} is no string. Put it in quotes.")
-    if not found:
-        raise refusal("The input holds no objects, so there is nothing to wait for.")
-    return tuple(found)
-
-
-def _as_json(outcome: Outcome, kubectl: Kubectl) -> Json:
-    differences = [
-        {"field": each.field, "manifest": each.old, "cluster": None if each.removed else each.new}
-        for each in outcome.differences
-    ]
-    return judgement_json(outcome.judgement, kubectl) | {"differences": differences}
-
-
-def _report(result: Result, elapsed: str, kubectl: Kubectl) -> Iterator[str]:
-    """In full, the objects that decided the end and those that come with a warning."""
-    for ref, outcome in result.outcomes.items():
-        decisive = outcome.verdict in EXIT_CODES and EXIT_CODES[outcome.verdict] == EXIT_CODES.get(
-            result.verdict
-        )
-        warned = any(
-            each.severity is Severity.WARNING or each.code == "not-read"
-            for each in outcome.judgement.findings
-        )
-        if decisive or warned or outcome.differences or ref in result.logs:
-            yield ""
-            yield from reporting.lines(outcome.judgement, kubectl)
-            yield from _differences(outcome.differences)
-            yield from _log(result.logs[ref]) if ref in result.logs else ()
-    yield ""
-    if result.trouble:
-        yield f"This is only the last that was known. {result.trouble}"
-    differing = sum(bool(each.differences) for each in result.outcomes.values())
-    drift = f" {differing:,} of them differ{'s' * (differing == 1)} from the manifest." if differing else ""
-    opening = "Timed out after" if result.verdict is Verdict.WAITING else "After"
-    yield f"{opening} {elapsed}: {progress.tally(result.outcomes)}.{drift}"
-
-
-def _differences(changes: list[FieldDiff]) -> Iterator[str]:
-    def spelt(value: object) -> str:
-        return "not set" if value is ABSENT else shorten(json.dumps(value, ensure_ascii=False), 120)
-
-    if changes:
-        yield from ("", "  It differs from the manifest:")
-    for each in changes[:_DIFFERENCES]:
-        if each.old == HIDDEN:
-            yield f"    {each.field}: {'not set' if each.removed else 'another value'} in the cluster"
-        else:
-            yield f"    {each.field}: {spelt(each.new)} in the cluster, {spelt(each.old)} in the manifest"
-    if len(changes) > _DIFFERENCES:
-        yield f"    and in {len(changes) - _DIFFERENCES:,} more fields"
-
-
-def _log(log: Log) -> Iterator[str]:
-    whose = f"container {log.container} in {log.pod}"
-    yield ""
-    if log.lines:
-        yield f"  The last log lines of {whose}:"
-        yield from (f"    | {shorten(line, 1000).expandtabs()}" for line in log.lines)
-    else:
-        yield f"  There is no log of {whose}. {log.error}".rstrip()

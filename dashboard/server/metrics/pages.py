@@ -60,7 +60,7 @@ class PageMetrics(Collector):
         yield from self._history()
 
     def _count(self, move: Move) -> None:
-        edit, transition = move
+        edit, transition, _ = move
         self._verdicts.labels(edit.kind, transition.verdict).inc()
         if move.took is not None:
             self._to_effect.labels(edit.kind).observe(move.took)

@@ -9,9 +9,9 @@ from django.db.models import Q
 from dashboard.history import timeline
 from dashboard.history.models import Change, EventRecord, Failure, ObjectChange, Revision, Subject, Transition
 from dashboard.history.timeline import TimelineEntry
-from dashboard.judge.lifecycle import ANSWERABLE
-from dashboard.judge.model import Diagnosis, Verdict
-from dashboard.services.changes.feed import ChangeReader, ChangeSummary, ref_of
+from dashboard.judge.lifecycle import ANSWERABLE, PASSING
+from dashboard.judge.model import Blame, Diagnosis, Verdict
+from dashboard.services.changes.feed import ChangeReader, ChangeSummary, Culprit, ref_of
 from dashboard.services.errors import Refusal
 from dashboard.services.objectref import ObjectRef
 
@@ -47,6 +47,8 @@ def detail(reader: ChangeReader, id_: int, known: Known = lambda line: False) ->
         sorted(reader.lines(edits[:DIFFS]).values(), key=lambda line: line.time), known
     )
     subjects = {edit.pk: edit.subject for edit in edits}
+    transitions = list(Transition.objects.filter(edit__change=id_).order_by("time", "number")[:_MOVES])
+    culprits = reader.culprits(each.cause for each in transitions)
     moves = [
         Move(
             each.time,
@@ -54,9 +56,9 @@ def detail(reader: ChangeReader, id_: int, known: Known = lambda line: False) ->
             reader.kind_of(subject),
             ref_of(subject),
             Verdict(each.verdict),
-            reader.live_scope.stored_cause(each.cause),
+            reader.cause(each.cause, culprits),
         )
-        for each in Transition.objects.filter(edit__change=id_).order_by("time", "number")[:_MOVES]
+        for each in transitions
         if (subject := subjects.get(each.edit_id))
     ]
     return ChangeDetail(summary, diffs, moves)
@@ -98,22 +100,34 @@ def steps(
     return timeline.with_snapshots(lines[:STEPS], known), len(lines) > STEPS
 
 
-def latest_of(reader: ChangeReader, uid: str, failed: bool) -> tuple[Change | None, ChangeSummary | None]:
-    """An object's latest change and, if it has failed, the change that the failure followed."""
+def latest_of(reader: ChangeReader, uid: str) -> Change | None:
     subject = Subject.objects.filter(cluster__name=reader.visibility.cluster, uid=uid).values("pk")
     edit = (
         reader.visible_edits().filter(subject__in=subject).select_related("change").order_by("version").last()
     )
-    blamed = edit if edit and edit.verdict == Verdict.FAILED and failed else None
-    if failed:
-        failures = Failure.objects.filter(
-            subject__in=subject, edit__in=reader.visible_edits().filter(closed=None)
-        )
-        failure = failures.select_related("edit").order_by("edit__time").last()
-        if failure and (edit is None or failure.edit.time > edit.time):
-            blamed = failure.edit
-    summaries = reader.summaries([blamed.change_id]) if blamed else []
-    return edit.change if edit else None, next(iter(summaries), None)
+    return edit.change if edit else None
+
+
+def at_fault(reader: ChangeReader, codes: dict[str, str]) -> dict[str, tuple[Blame, Culprit | None]]:
+    """For objects' uids, each with the code of what is wrong now, the change that history puts that on."""
+    subjects = Subject.objects.filter(cluster__name=reader.visibility.cluster, uid__in=codes).values("pk")
+    edits = ObjectChange.objects.filter(subject__in=subjects, closed=None).order_by("version")
+    latest, found = {}, {}
+    for uid, id_, verdict, cause in edits.values_list("subject__uid", "change", "verdict", "own_cause"):
+        latest[uid] = id_
+        # A change that took effect long ago does not answer for what fails now.
+        is_cleared = cause and verdict in PASSING and cause["change"] == id_
+        if cause and cause["code"] == codes[uid] and not is_cleared:
+            found[uid] = cause["change"]
+    harms = Failure.objects.filter(subject__in=subjects, ended=None).exclude(verdict=None).order_by("time")
+    for uid, cause in harms.values_list("subject__uid", "cause"):
+        if cause and cause["code"] == codes[uid]:
+            found[uid] = cause["change"]
+    culprits = reader.culprits({"blame": Blame.EARLIER, "change": each} for each in found.values())
+    return {
+        uid: (Blame.CHANGE if id_ and id_ == latest.get(uid) else Blame.EARLIER, culprits.get(id_))
+        for uid, id_ in found.items()
+    }
 
 
 def _edits(reader: ChangeReader, id_: int) -> list[ObjectChange]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -11,7 +11,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from dashboard.history import timeline
 from dashboard.history.models import Change, Failure, ObjectChange, Revision, Sighting, Subject, Transition
 from dashboard.history.visibility import Visibility
-from dashboard.judge.model import Diagnosis, Verdict
+from dashboard.judge import effects
+from dashboard.judge.kinds import WITHOUT_HEALTH
+from dashboard.judge.model import Blame, Diagnosis, Verdict
+from dashboard.resources.objects import Json
 from dashboard.resources.provenance import Release
 from dashboard.services.caller import Caller
 from dashboard.services.changes.query import ChangeQuery, cursor, older_than
@@ -25,6 +28,16 @@ BARS = 60
 _ATTRIBUTED = 5
 _CANDIDATES = 500
 _CHARTED = 5000
+
+
+class Culprit(NamedTuple):
+    """A change at fault, by the object of it that is worst off."""
+
+    id: int
+    time: datetime
+    kind: str
+    name: str
+    what: str
 
 
 @dataclass(frozen=True)
@@ -44,15 +57,21 @@ class ChangedObject:
     cause_is_hidden: bool
     earlier: tuple[Verdict, ...]
     """The verdicts that it had before."""
+    has_health: bool
+    culprit: Culprit | None
+    """Another change, to which its cause belongs."""
+    has_new_image: bool
 
 
 class Consequence(NamedTuple):
-    """An object that failed soon after."""
+    """An object that a change harmed."""
 
     kind: str
     ref: ObjectRef
     time: datetime
     cause: Diagnosis | None
+    verdict: str | None
+    """None where release 0.2 noted only that its failure came soon after."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +90,11 @@ class ChangeSummary:
     @property
     def lead(self) -> ChangedObject:
         """The object that tells most: the one that is worst off, or else a workload that was edited."""
-        if self.verdict in (Verdict.FAILED, Verdict.HELD, Verdict.WAITING):
+        if self.verdict in (Verdict.FAILED, Verdict.HELD, Verdict.WAITING) or self.objects[0].cause:
             return self.objects[0]
         return max(
-            self.objects, key=lambda each: ("image " in each.what, each.action == "edit", each.took or 0)
+            self.objects,
+            key=lambda each: (each.has_new_image, each.action == "edit", each.took or 0),
         )
 
     @property
@@ -93,6 +113,12 @@ class ChangeSummary:
         return max(
             ((each.time - start).total_seconds() + (each.took or 0) for each in effective), default=None
         )
+
+    @property
+    def further_harms(self) -> list[Consequence]:
+        """Those that the lead's cause does not tell."""
+        told = {(each.kind, each.key) for each in self.lead.cause.path} if self.lead.cause else set()
+        return [each for each in self.followed if (each.kind, each.ref.key) not in told]
 
     @property
     def verified(self) -> int:
@@ -194,6 +220,7 @@ class ChangeReader:
             moves[edit_id].append(Verdict(verdict))
         changes, followed = Change.objects.in_bulk(edits), self._followed(edits)
         lines = self.lines(edit for each in edits.values() for edit in each[:_ATTRIBUTED])
+        culprits = self.culprits(edit.cause for each in edits.values() for edit in each)
         found = []
         for id_ in filter(changes.__contains__, ids):
             change, own = changes[id_], [lines[edit.pk] for edit in edits[id_] if edit.pk in lines]
@@ -205,7 +232,7 @@ class ChangeReader:
             named = any(people.values())
             # Of two writes to one object, the later one decides.
             latest = {edit.subject_id: edit for edit in edits[id_]}.values()
-            objects = sorted((self._object(edit, moves[edit.pk]) for edit in latest), key=_gravity)
+            objects = sorted((self._object(edit, moves[edit.pk], culprits) for edit in latest), key=_gravity)
             found.append(
                 ChangeSummary(
                     id_,
@@ -243,14 +270,33 @@ class ChangeReader:
             for each, line in zip(revisions, lines, strict=True)
         }
 
+    def culprits(self, causes: Iterable[Json | None]) -> dict[int, Culprit]:
+        """By id, the changes that stored causes blame on another's behalf, as far as they are visible."""
+        ids = {each.get("change") for each in causes if each and each.get("blame") == Blame.EARLIER}
+        rows = self.visible_edits().filter(change__in=ids - {None}).select_related("subject")
+        edits = sorted(rows.defer("subject__body"), key=_guilt, reverse=True)
+        return {
+            each.change_id: Culprit(
+                each.change_id, each.began, self.kind_of(each.subject), each.subject.name, each.what
+            )
+            for each in edits
+        }
+
+    def cause(self, stored: Json | None, culprits: dict[int, Culprit]) -> Diagnosis | None:
+        cause = self.live_scope.stored_cause(stored)
+        is_hidden = cause and cause.blame is Blame.EARLIER and cause.change not in culprits
+        return replace(cause, change=None) if cause and is_hidden else cause
+
     def kind_of(self, subject: Subject) -> str:
         return self.live_scope.cluster.watches[subject.kind].presumed_kind.kind
 
     def _is_visible(self) -> Q:
         return Q(Exists(Subject.objects.filter(self.visibility.shown(), pk=OuterRef("subject"))))
 
-    def _object(self, edit: ObjectChange, verdicts: list[Verdict]) -> ChangedObject:
-        cause = self.live_scope.stored_cause(edit.cause)
+    def _object(
+        self, edit: ObjectChange, verdicts: list[Verdict], culprits: dict[int, Culprit]
+    ) -> ChangedObject:
+        cause, stored = self.cause(edit.cause, culprits), edit.cause or {}
         return ChangedObject(
             edit.pk,
             self.kind_of(edit.subject),
@@ -264,12 +310,16 @@ class ChangeReader:
             cause,
             edit.cause is not None and cause is None,
             tuple(dict.fromkeys(each for each in verdicts if each != edit.verdict)),
+            self.live_scope.cluster.watches[edit.kind].presumed_kind.type not in WITHOUT_HEALTH,
+            culprits.get(stored.get("change") or 0) if stored.get("blame") == Blame.EARLIER else None,
+            edit.action == "edit" and effects.IMAGE in (edit.effects or ()),
         )
 
     def _followed(self, edits: dict[int, list[ObjectChange]]) -> defaultdict[int, list[Consequence]]:
         change_of = {edit.pk: id_ for id_, each in edits.items() for edit in each}
         own = {(id_, edit.subject_id) for id_, each in edits.items() for edit in each}
-        failures = Failure.objects.filter(self._is_visible(), edit__change__in=edits).select_related(
+        counts = Q(verdict__in=[Verdict.FAILED, Verdict.HELD]) | Q(verdict=None)
+        failures = Failure.objects.filter(self._is_visible(), counts, edit__change__in=edits).select_related(
             "subject"
         )
         found = defaultdict(list)
@@ -278,7 +328,13 @@ class ChangeReader:
                 own.add((id_, failure.subject_id))
                 cause = self.live_scope.stored_cause(failure.cause)
                 found[id_].append(
-                    Consequence(self.kind_of(failure.subject), ref_of(failure.subject), failure.time, cause)
+                    Consequence(
+                        self.kind_of(failure.subject),
+                        ref_of(failure.subject),
+                        failure.time,
+                        cause,
+                        failure.verdict,
+                    )
                 )
         return found
 
@@ -291,10 +347,18 @@ def ref_of(subject: Subject) -> ObjectRef:
     return ObjectRef(subject.kind, subject.key, subject.uid if subject.deleted else "")
 
 
-def _gravity(changed: ChangedObject) -> tuple[int, bool]:
+def _gravity(changed: ChangedObject) -> tuple[float, bool, bool]:
     """Sorts by verdict. Services, Ingresses and ConfigMaps come last, being further from the cause."""
-    rank = changed.verdict.rank if changed.verdict else len(Verdict)
-    return rank, changed.kind in ("Service", "Ingress", "ConfigMap")
+    rank: float = changed.verdict.rank if changed.verdict else len(Verdict)
+    has_cause = changed.cause is not None or changed.cause_is_hidden
+    if changed.verdict is Verdict.UNVERIFIED and not changed.has_health and not has_cause:
+        rank = Verdict.EFFECTIVE.rank + 0.5  # with nothing to verify, it does not lower what took effect
+    return rank, changed.culprit is not None, changed.kind in ("Service", "Ingress", "ConfigMap")
+
+
+def _guilt(edit: ObjectChange) -> tuple[int, bool]:
+    """Sorts first the edit of a change that did the harm."""
+    return Verdict(edit.verdict).rank if edit.verdict else len(Verdict), edit.own == edit.verdict
 
 
 async def open_changes(caller: Caller, query: ChangeQuery) -> ChangeReader:

@@ -115,7 +115,7 @@ def test_nothing_that_is_failed_or_under_way_has_taken_effect():
         for name, resource, state, _ in cases(TABLE)
         if state in ("Failed", "Progressing")
     }
-    assert {name: each for name, each in verdicts.items() if each not in ("failed", "waiting")} == {}
+    assert {name: each for name, each in verdicts.items() if each not in ("failed", "held", "waiting")} == {}
     assert (verdicts["Pod-0"], verdicts["Pod-1"]) == ("failed", "waiting")
 
 

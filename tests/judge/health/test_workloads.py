@@ -31,7 +31,7 @@ def container(**state):
         ("Pod", {}, {"phase": "Failed", "message": "Evicted."}, "Failed", "Evicted"),
         ("Deployment", {"replicas": 3}, ALL_THREE, "Ready", "3 of 3"),
         ("Deployment", {"replicas": 3}, ONE_UPDATED, "Progressing", "1 of 3 replicas are updated"),
-        ("Deployment", {"replicas": 3}, ALL_THREE | {"replicas": 4}, "Progressing", "scaling down"),
+        ("Deployment", {"replicas": 3}, ALL_THREE | {"replicas": 4}, "Progressing", "1 old Pod will go"),
         ("Deployment", {"replicas": 0}, {"observedGeneration": 1}, "Ready", "zero"),
         ("Deployment", {}, having("Progressing", "False", "ProgressDeadlineExceeded"), "Failed", "Deadline"),
         ("ReplicaSet", {}, having("ReplicaFailure", "True", "FailedCreate"), "Failed", "FailedCreate"),

@@ -39,7 +39,7 @@ def database(tmp_path_factory, postgres):
 @pytest.fixture(scope="module")
 def replicas(workloads, start_module_dashboard, database):
     env = database.env | {
-        "DASHBOARD_KINDS": "@workloads",
+        "DASHBOARD_KINDS": "@workloads,serviceaccounts",
         "DASHBOARD_EDITABLE_KINDS": "deployments.apps,configmaps",
         "DASHBOARD_GRACE_SECONDS": 1,
     }
@@ -97,11 +97,11 @@ def test_each_helm_command_is_one_change(workloads, replicas, database, namespac
         )
 
     helm("install", "shop", tmp_path, "--set", "image=shop/web:1.3")
-    ((_, _, text),) = settle(first, namespace, "unverified")
-    assert re.search("Helm release shop .* created and 2 more objects helm .* 2 of 3 took effect in", text)
+    ((_, _, text),) = settle(first, namespace, "effective")
+    assert re.search("Helm release shop .* created and 2 more objects helm .* Took effect in", text)
 
     helm("upgrade", "shop", tmp_path, "--set", "image=shop/web:missing")
-    (upgrade, _, text), _ = settle(first, namespace, "failed", "unverified")
+    (upgrade, _, text), _ = settle(first, namespace, "failed", "effective")
     assert "image shop/web:1.3 → shop/web:missing and 1 more object" in text
     assert "The new Pod cannot pull the image shop/web:missing" in text
     assert [id_ for id_, *_ in rows(first, namespace, "&verdict=failed&writer=helm&since=20m")] == [upgrade]
@@ -139,11 +139,11 @@ def test_each_helm_command_is_one_change(workloads, replicas, database, namespac
         assert not re.search(r"cannot pull|web-[a-z0-9]{6,}", lee.get(address).text)
 
     helm("rollback", "shop")
-    settle(second, namespace, "unverified", "failed", "unverified")
+    settle(second, namespace, "effective", "failed", "effective")
     helm("uninstall", "shop")
     assert (
         "deleted and 2 more objects"
-        in settle(first, namespace, "effective", "unverified", "failed", "unverified")[0][2]
+        in settle(first, namespace, "effective", "effective", "failed", "effective")[0][2]
     )
     assert [row[:2] for row in rows(first, namespace)] == [row[:2] for row in rows(second, namespace)]
     moves = (
@@ -168,9 +168,9 @@ def test_a_verdict_moves_is_superseded_and_survives_a_gap(workloads, replicas, n
 
     workloads.delete(path(namespace, "configmaps", "settings"))
     workloads.request("DELETE", path(namespace, "pods"))
-    wait_for(lambda: "A failure of Deployment web followed this change" in rows(session, namespace)[0][2])
+    wait_for(lambda: "Broke Deployment web: " in rows(session, namespace)[0][2])
     page = words(session.get(f"/resources/deployments.apps/{namespace}/web/").text)
-    assert "The failure followed a change to ConfigMap settings" in page
+    assert "At fault is a change to ConfigMap settings" in page
 
     for each in replicas:
         each.stop()
@@ -185,6 +185,53 @@ def test_a_verdict_moves_is_superseded_and_survives_a_gap(workloads, replicas, n
     )
     assert "how soon is not known" in found[0][2]
     assert len(wait_for(lambda: rows(session, namespace)[6:] and rows(session, namespace))) == 7
+
+
+def test_an_incident_with_three_culprits_shows_those_three(workloads, replicas, database, namespace):
+    session, account = replicas[0].session(), {"kind": "ServiceAccount", "metadata": {"name": "robot"}}
+    create(workloads, namespace, account, config_map("settings", mode="a"), config_map("notes", text="a"))
+    create(
+        workloads,
+        namespace,
+        deployment("cart", readinessProbe=probe(), env=READER),
+        deployment("mail", readinessProbe=probe(), pod={"serviceAccountName": "robot"}),
+        deployment("web", readinessProbe=probe()),
+        service("cart"),
+    )
+    wait_for(lambda: [row[1] for row in rows(session, namespace)][:4] == ["effective"] * 4, 60)
+    # A pass that is taken back within five seconds never held.
+    database.run("UPDATE history_edit SET decided = decided - interval '10 seconds'")
+
+    workloads.patch(path(namespace, "configmaps", "notes"), {"data": {"text": "b"}})
+    workloads.patch(path(namespace, "configmaps", "settings"), {"data": {"mode": None}})
+    workloads.delete(path(namespace, "serviceaccounts", "robot"))
+    set_image(workloads, namespace, "shop/web:missing")
+    for name in ("cart", "mail"):
+        workloads.delete(path(namespace, "pods", pods(workloads, namespace, name)[0]["metadata"]["name"]))
+
+    def culprits():
+        found = rows(session, namespace, "&verdict=failed")
+        told = sorted(text for *_, text in found)
+        assert len(told) == 3, told
+        assert re.search("ConfigMap .*settings .*Broke Deployment cart: .*Broke Service cart", told[0]), told
+        assert re.search("Deployment .*web .*cannot pull", told[1]), told
+        return [id_ for id_, *_ in sorted(found, key=lambda row: row[2])]
+
+    settings, image, deletion = wait_for(culprits, 60)
+    workloads.patch(path(namespace, "deployments", "web"), {"spec": {"replicas": 2}})
+    wait_for(lambda: "At fault is another change" in rows(session, namespace)[0][2])
+    scaling = session.get(f"/api/v1/changes/?namespace={namespace}").json()["items"][0]
+    assert scaling["verdict"] != "failed"
+    assert (scaling["cause"]["blame"], scaling["cause"]["change"]) == ("earlier", image)
+    listed = session.get(f"/api/v1/resources/deployments.apps/?namespace={namespace}").json()["items"]
+    assert [each["cause"]["change"] for each in listed] == [settings, deletion, image]
+    (broken,) = session.get(f"/api/v1/changes/{deletion}/").json()["followed"]
+    assert (broken["name"], broken["cause"]["code"]) == ("mail", "admission")
+    page = words(session.get(f"/resources/deployments.apps/{namespace}/mail/").text)
+    assert "At fault is a change to ServiceAccount robot" in page
+    (ana,) = accounts(replicas[0], "ana")
+    grant(workloads, "dashboard:ana", namespace, rule(VIEW, "deployments", "apps"))
+    assert "At fault" not in ana.get(f"/resources/deployments.apps/{namespace}/mail/").text
 
 
 def test_a_stored_cause_says_what_serves_only_while_that_is_true(workloads, replicas, namespace):

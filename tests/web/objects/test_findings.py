@@ -261,11 +261,8 @@ def test_a_deletion_names_the_finalizers_that_it_waits_on(kube, namespace, web, 
 
     quiet(namespace, "guarded")
     assert "example.com/backup (added by tests)" in found(detail(namespace, "held"))["waiting-on-finalizers"]
-    kube.kubectl(
-        *shlex.split(
-            re.search(r"kubectl (patch .*\]')", found(detail(namespace, "held"))["waiting-on-finalizers"])[1]
-        )
-    )
+    told = found(detail(namespace, "held"))["waiting-on-finalizers"]
+    kube.kubectl(*shlex.split(re.search(r"kubectl .*?(patch .*\]')", told)[1]))
     assert kube.greeting(namespace, "held") is None
     kube.patch(greeting_path(namespace, "guarded"), {"metadata": {"finalizers": None}})
     wait_for(lambda: f"{namespace}/held" not in web.session().get("/").text.split('id="attention"')[1])
@@ -294,7 +291,7 @@ def test_another_manager_is_named_above_the_editor_and_marks_no_row(kube, namesp
     for name in free:
         quiet(namespace, name)
     for name, (_, sentence) in managed.items():
-        assert re.search(f"{sentence}.*undo an edit", found(detail(namespace, name))["managed-elsewhere"])
+        assert re.search(f"{sentence}.*undo .* edit", found(detail(namespace, name))["managed-elsewhere"])
     markup = web.session().get(detail(namespace, "argo")).text
     assert re.search(r'"managed-elsewhere">.*</section></div>\s*<section id="editor"', markup)
     assert "data-finding" not in web.session().get(f"{LIST}?namespace={namespace}").text
@@ -319,5 +316,5 @@ def test_the_manual_has_every_section_that_it_or_a_finding_links_to(web):
     markup = web.session().get("/help/spec-and-status/").text
     article = markup[markup.index("<article") :]
     linked = set(re.findall(r'href="#([^"]*)"', article))
-    assert len(linked) == 15
+    assert len(linked) == 16
     assert linked == set(re.findall(r'<h3 id="([^"]*)"', article))

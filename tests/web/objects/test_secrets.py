@@ -98,7 +98,12 @@ def test_policies_are_in_the_feed_where_the_account_may_list_them(kube, namespac
     service = {"metadata": {"name": "web"}, "spec": {"type": "ExternalName", "externalName": "example.com"}}
     kube.create(core_path(namespace, "services"), service)
     kube.kubectl("annotate", "-n", namespace, "service/web", "mode=internal")
-    wait_for(lambda: "annotation mode internal" in feed(session, namespace))
+    backend = {"service": {"name": "web", "port": {"number": 80}}}
+    ingresses = f"/apis/networking.k8s.io/v1/namespaces/{namespace}/ingresses"
+    kube.create(ingresses, {"metadata": {"name": "door"}, "spec": {"defaultBackend": backend}})
+    kube.kubectl("annotate", "-n", namespace, "ingress/door", "limit=8m")
+    wait_for(lambda: "annotation limit 8m" in feed(session, namespace))
+    assert "annotation mode internal" in feed(session, namespace)
     assert "created (selects Pods with app=web)" in feed(session, namespace)
     wait_for(lambda: 'data-verdict="waiting"' not in session.get(f"/changes/?namespace={namespace}").text)
 

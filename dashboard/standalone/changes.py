@@ -1,0 +1,85 @@
+"""What `wait` knows of the change that it judges: exactly, from two states, or by inference from one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from dashboard.judge import effects
+from dashboard.judge.effects import Effects
+from dashboard.judge.lifecycle import ANSWERABLE
+from dashboard.judge.model import Judgement
+from dashboard.resources import objectchanges
+from dashboard.resources.diff.fields import diff
+from dashboard.resources.editable import desired_state
+from dashboard.resources.objects import Resource, parse_time
+from dashboard.resources.refs import Ref
+
+_BURST = timedelta(seconds=10)
+
+
+class Part(NamedTuple):
+    """One object's part in the change."""
+
+    time: datetime
+    effects: Effects
+    what: str
+    after: Resource | None
+    """None for a deletion."""
+
+    @classmethod
+    def between(cls, before: Resource | None, after: Resource | None, time: datetime) -> "Part | None":
+        """None if nothing changed, or only a controller took a step."""
+        if before is None and after is None:
+            return None
+        if before and after and before.uid != after.uid:
+            is_made = objectchanges.describe(None, after, time) is not None
+            return cls(time, effects.of(before, after), "replaced", after) if is_made else None
+        if (described := objectchanges.describe(before, after, time)) is None:
+            return None
+        what = described.what
+        if before and after:
+            fields = diff(desired_state(before.raw), desired_state(after.raw))
+            what = (
+                objectchanges.in_short(list(map(objectchanges.for_public, fields))) or "labels or annotations"
+            )
+        return cls(time, effects.of(before, after), what, after)
+
+    @classmethod
+    def inferred(cls, resource: Resource, now: datetime) -> "Part":
+        time = written(resource) or now
+        if resource.generation == 1 or (resource.generation is None and time == resource.created):
+            return cls(time, effects.of(None, resource), "created", resource)
+        return cls(time, frozenset([effects.UNKNOWN]), "changed", resource)
+
+
+@dataclass
+class Known:
+    """A change whose objects are known exactly. Any other target is untouched."""
+
+    parts: dict[Ref, Part] = field(default_factory=dict)
+    release: Judgement | None = None
+    """Helm's own word that the release has failed, or is not finished."""
+    awaited: set[Ref] = field(default_factory=set)
+    """Targets that are neither there nor were before."""
+    earlier: dict[str, Judgement] = field(default_factory=dict)
+    """By uid, the judgements of workloads before the change."""
+
+
+def written(resource: Resource) -> datetime | None:
+    """When a person or a pipeline last wrote to it, as far as it tells."""
+    entries = (each for each in resource.managed_fields if not each.get("subresource"))
+    times = (
+        parse_time(each.get("time")) for each in entries if each.get("manager") != "kube-controller-manager"
+    )
+    return max(filter(None, times), default=resource.created)
+
+
+def latest_burst(resources: Iterable[Resource], now: datetime) -> datetime | None:
+    """When the latest run of writes among them began. None if none is recent."""
+    began = None
+    for time in sorted(filter(None, map(written, resources)), reverse=True):
+        if time < (began - _BURST if began else now - ANSWERABLE):
+            break
+        began = time
+    return began

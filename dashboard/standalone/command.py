@@ -1,0 +1,98 @@
+"""Runs the command that makes the change, and finds what was written meanwhile.
+
+The objects are read before and after, from the API server itself. Jobs and Pods are also watched, since a
+hook may come and go in between.
+"""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from dashboard.cluster.cache.mirror import Mirror
+from dashboard.cluster.errors import ApiError
+from dashboard.cluster.reading import Query
+from dashboard.resources import refs
+from dashboard.resources.objects import Resource
+from dashboard.resources.refs import Ref
+from dashboard.standalone.changes import Part, written
+from dashboard.standalone.explaining import NotFound
+from dashboard.standalone.targets import Targets
+
+_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+
+class Interrupted(Exception):
+    """A signal came while the command ran, and the command has ended."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+async def watch_runs(mirror: Mirror, targets: Targets, namespace: str) -> None:
+    for kind in filter(None, map(targets.served.get, (refs.JOB, refs.POD))):
+        with contextlib.suppress(ApiError):
+            await mirror.list(kind, namespace, Query())
+
+
+async def run(command: Sequence[str], to_stderr: bool) -> int:
+    """Without a shell, on this terminal. Returns its exit code. Raises NotFound or Interrupted."""
+    try:
+        process = await asyncio.create_subprocess_exec(*command, stdout=sys.stderr if to_stderr else None)
+    except OSError as error:
+        raise NotFound(f"{command[0]} cannot be run: {error.strerror}.") from None
+    with _passing_signals(process) as received:
+        code = await process.wait()
+    if received:
+        raise Interrupted(received[0])
+    return code
+
+
+@contextlib.contextmanager
+def _passing_signals(process: asyncio.subprocess.Process) -> Iterator[list[int]]:
+    received: list[int] = []
+
+    def pass_on(number: int, frame: object) -> None:
+        received.append(number)
+        # A key on the terminal has signalled the command already, and a second Ctrl-C stops Helm's clean-up.
+        if number not in (signal.SIGINT, signal.SIGQUIT) or not _has_terminal():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process.pid, number)
+
+    before = {number: signal.signal(number, pass_on) for number in _PASSED_ON}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _has_terminal() -> bool:
+    return any(os.isatty(each) and _is_foreground(each) for each in range(3))
+
+
+def _is_foreground(descriptor: int) -> bool:
+    with contextlib.suppress(OSError):
+        return os.tcgetpgrp(descriptor) == os.getpgrp()
+    return False
+
+
+def written_between(
+    before: dict[Ref, Resource], after: dict[Ref, Resource], began: datetime
+) -> dict[Ref, Part]:
+    parts = {}
+    for ref in sorted(before.keys() | after.keys()):
+        old, new = before.get(ref), after.get(ref)
+        if old and new and old.version == new.version:
+            continue
+        if new and new.deleting and old and not old.deleting:
+            new = None
+        # What goes along with its owner, or was going already, is no part of the change.
+        if new is None and old and (old.owners or old.deleting):
+            continue
+        if part := Part.between(old, new, max(began, (new and written(new)) or began)):
+            parts[ref] = part
+    return parts

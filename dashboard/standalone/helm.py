@@ -1,0 +1,140 @@
+"""What the latest revision of a Helm release changed, from Helm's own records.
+
+A record holds the release's Secrets. It is decoded in memory, and only the names of what changed are kept.
+"""
+
+import base64
+import gzip
+import zlib
+from datetime import datetime
+from typing import NamedTuple
+
+import orjson
+
+from dashboard.cluster.client import Client
+from dashboard.cluster.errors import ApiError
+from dashboard.cluster.kinds import Kind
+from dashboard.cluster.reading import Query, Reader
+from dashboard.judge.model import Diagnosis, Judgement, Verdict
+from dashboard.resources import manifests, refs, selectors
+from dashboard.resources.health import Health, State
+from dashboard.resources.objects import (
+    Json,
+    Resource,
+    dig,
+    integer,
+    mapping,
+    mappings,
+    parse_time,
+    shorten,
+    text,
+)
+from dashboard.resources.privacy.sensitive import conceal
+from dashboard.resources.refs import GroupKind, Ref
+from dashboard.standalone.changes import Known, Part
+
+_SECRETS = Kind("", "v1", "secrets", "Secret")
+
+
+class Revision(NamedTuple):
+    number: int
+    is_pending: bool
+    members: list[Ref]
+    known: Known
+
+
+async def latest(client: Client, served: dict[GroupKind, Kind], namespace: str, name: str) -> Revision | None:
+    """None if there is no record, or it may not be read. Raises ApiError for an outage."""
+    query = Query(selectors.from_fields({"matchLabels": {"owner": "helm", "name": name}}))
+    whole = Client(client.connection, secret_values=True)
+    try:
+        records = await Reader(client).list(_SECRETS, namespace, query)
+        records.sort(key=lambda each: integer(each.labels.get("version")) or 0)
+        # A revision that failed may have applied little or nothing.
+        worked = [each for each in records[:-1] if each.labels.get("status") in ("deployed", "superseded")]
+        decoded = [
+            _decode(await whole.get(_SECRETS.path(*each.key))) for each in (*records[-1:], *worked[-1:])
+        ]
+        return _revision(served, namespace, name, *decoded) if decoded else None
+    except ApiError as error:
+        if error.status in (400, 403, 404):
+            return None
+        raise
+    except (ValueError, OSError, EOFError, zlib.error):
+        return None
+
+
+def _decode(secret: Json) -> Json:
+    packed = base64.b64decode(base64.b64decode(text(dig(secret, "data", "release"))))
+    return mapping(orjson.loads(gzip.decompress(packed)))
+
+
+def _revision(
+    served: dict[GroupKind, Kind], namespace: str, name: str, record: Json, before: Json | None = None
+) -> Revision:
+    def objects(source: object) -> dict[Ref, Resource]:
+        found = (_comparable(Resource(each.value)) for each in manifests.read(text(source).encode()))
+        return {
+            kind.type.named((each.namespace or namespace) if kind.namespaced else "", each.name): each
+            for each in found
+            if each.name and (kind := served.get(Ref.of(each).type))
+        }
+
+    status, number = text(dig(record, "info", "status")), integer(record.get("version")) or 0
+    if (time := parse_time(dig(record, "info", "last_deployed"))) is None:
+        raise ValueError("The record has no time.")
+    old, new, known = objects(dig(before, "manifest")), objects(record.get("manifest")), Known()
+    time = time.replace(microsecond=0)
+    if status == "failed":
+        known.release = _failure(
+            Ref("helm.sh", "Release", namespace, name), number, text(dig(record, "info", "description")), time
+        )
+        hooks = (each for each in mappings(record.get("hooks")) if dig(each, "last_run", "phase") == "Failed")
+        old, new = {}, {ref: each for hook in hooks for ref, each in objects(hook.get("manifest")).items()}
+    for ref in old | new:
+        is_kept = ref not in new and old[ref].annotations.get("helm.sh/resource-policy") == "keep"
+        if not is_kept and (part := Part.between(_in(ref, old), _in(ref, new), time)):
+            known.parts[ref] = part._replace(after=part.after and _without_values(part.after))
+    return Revision(number, status.startswith("pending"), list(new), known)
+
+
+def _in(ref: Ref, objects: dict[Ref, Resource]) -> Resource | None:
+    found = objects.get(ref)
+    return found and Resource(found.raw | {"metadata": found.metadata | {"namespace": ref.namespace}})
+
+
+def _comparable(manifest: Resource) -> Resource:
+    """A Secret with all its values under `data`, and without the labels that would cast doubt on them."""
+    if Ref.of(manifest).type != refs.SECRET:
+        return manifest
+    typed = mapping(manifest.raw.get("stringData"))
+    data = mapping(manifest.raw.get("data")) | {
+        key: base64.b64encode(str(value).encode()).decode() for key, value in typed.items()
+    }
+    metadata = {field: value for field, value in manifest.metadata.items() if field != "labels"}
+    return Resource({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
+
+
+def _without_values(manifest: Resource) -> Resource:
+    return Resource({**manifest.raw, "data": {}}) if Ref.of(manifest).type == refs.SECRET else manifest
+
+
+def _failure(ref: Ref, number: int, description: str, time: datetime) -> Judgement:
+    said = shorten(" ".join(conceal(description).split()), 400)
+    step = "Mend what Helm names and upgrade again, or roll back."
+    cause = Diagnosis(
+        "release-failed",
+        f"Helm says that revision {number} failed: {said}",
+        (ref,),
+        Verdict.FAILED,
+        next_step=step,
+        since=time,
+    )
+    return Judgement(ref, "", time, Health(State.FAILED, f"Revision {number} failed."), Verdict.FAILED, cause)
+
+
+def unfinished(namespace: str, name: str, number: int) -> Known:
+    health = Health(State.PROGRESSING, f"Helm has not finished revision {number}.")
+    return Known(
+        release=Judgement(Ref("helm.sh", "Release", namespace, name), "", None, health, Verdict.WAITING)
+    )

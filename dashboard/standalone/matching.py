@@ -1,0 +1,67 @@
+"""Whether an object is what its manifest asks for. Only the API server knows its defaults, so it is asked."""
+
+import contextlib
+
+from dashboard.cluster import kind_patterns
+from dashboard.cluster.client import Client
+from dashboard.cluster.errors import ApiError
+from dashboard.cluster.kinds import Kind
+from dashboard.resources import objectchanges, refs
+from dashboard.resources.diff import drift
+from dashboard.resources.diff.fields import ABSENT, FieldDiff
+from dashboard.resources.editable import editable
+from dashboard.resources.objects import Resource
+from dashboard.resources.privacy.sensitive import HIDDEN
+from dashboard.standalone.setup import Setup
+
+
+class Matcher:
+    def __init__(self, client: Client, setup: Setup, removals: bool) -> None:
+        """With `removals`, a field that was applied before and that the manifest lacks is a difference."""
+        self._client = client
+        self._setup = setup
+        self._removals = removals
+        self._known: dict[str, tuple[object, list[FieldDiff]]] = {}
+
+    async def differences(self, manifest: Resource, found: Resource, kind: Kind) -> list[FieldDiff]:
+        """From the manifest's value to the cluster's, with only the values that may be printed."""
+        if refs.Ref.of(found).type == refs.SECRET:
+            return []
+        state = editable(found.raw)
+        if found.uid not in self._known or self._known[found.uid][0] != state:
+            self._known[found.uid] = (
+                state,
+                self._printable(manifest, found, kind, await self._find(manifest, found, kind)),
+            )
+        return self._known[found.uid][1]
+
+    async def _find(self, manifest: Resource, found: Resource, kind: Kind) -> list[FieldDiff]:
+        changes = drift.differences(manifest, found, kind.root_schema)
+        if changes and (applied := await self._dry_run(manifest, found, kind)):
+            changes = drift.confirmed(changes, applied, found, kind.root_schema)
+        elif kind_patterns.is_built_in(kind.group):
+            changes = [each for each in changes if not drift.may_be_default(each, found)]
+        return changes + (drift.removals(manifest, found, kind.root_schema) if self._removals else [])
+
+    async def _dry_run(self, manifest: Resource, found: Resource, kind: Kind) -> Resource | None:
+        """The object as applying the manifest would leave it. None without the right to patch it."""
+        body = editable(manifest.raw)
+        body["metadata"] = body["metadata"] | ({"namespace": found.namespace} if found.namespace else {})
+        with contextlib.suppress(ApiError):
+            return Resource(await self._client.apply_dry(kind.path(*found.key), body))
+        return None
+
+    def _printable(
+        self, manifest: Resource, found: Resource, kind: Kind, changes: list[FieldDiff]
+    ) -> list[FieldDiff]:
+        sides = (self._setup.redacted(kind.name, each) for each in (manifest, found) if changes)
+        shown = (
+            {each.path: each for each in drift.differences(next(sides), next(sides), kind.root_schema)}
+            if changes
+            else {}
+        )
+        hidden = (
+            FieldDiff(each.path, *(side if side is ABSENT else HIDDEN for side in (each.old, each.new)))
+            for each in changes
+        )
+        return [objectchanges.for_public(shown.get(each.path, each)) for each in hidden]

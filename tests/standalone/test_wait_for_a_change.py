@@ -1,0 +1,122 @@
+"""`wait` judges the change, which it knows from its command or from Helm's record."""
+
+import json
+import signal
+import sys
+from functools import partial
+
+import pytest
+import yaml
+
+from dashboard.sandbox import fetch, kubernetes_programs
+from tests.deploy.helm import helm
+from tests.standalone.test_wait import READ, account, apply, namespace, wait, web
+from tests.support import wait_for
+from tests.support import workloads as make
+
+__all__ = ["namespace", "wait"]
+pytestmark = pytest.mark.slow
+
+MODE = [{"name": "MODE", "valueFrom": {"secretKeyRef": {"name": "key", "key": "mode"}}}]
+
+
+def secret(mode):
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"mode": mode}}
+
+
+@pytest.fixture
+def kubectl(workloads, namespace):
+    """The end of a command line that runs it."""
+    return "--", kubernetes_programs()["kubectl"], f"--kubeconfig={workloads.kubeconfig}", "-n", namespace
+
+
+@pytest.fixture
+def applying(wait, kubectl):
+    def run(manifests, *options, **more):
+        source = yaml.safe_dump_all(manifests).encode()
+        return wait("--grace=1", *options, *kubectl, "apply", "--validate=false", "-f-", input=source, **more)
+
+    return run
+
+
+def test_what_the_command_left_untouched_counts_only_as_a_target(workloads, namespace, wait, applying):
+    make.create(workloads, namespace, web("shop/other:missing", name="other"))
+    wait("deploy/other", "--grace=1").ends(1, "cannot pull")
+    objects = [web(), make.service("web")]
+    told = applying(objects).ends(0, "deployment.apps/web created", "Changed Deployment", "2 took effect")
+    assert "other" not in told.text
+    applying(objects).ends(0, "Nothing changed.")
+    entries = applying([web("shop/web:2")], "deploy/web", "deploy/other", "--json").ends(4).entries
+    assert {
+        name: (each["changed"], (each["cause"] or {}).get("blame")) for name, each in entries.items()
+    } == {
+        "Deployment/web": (f"image {make.IMAGE} → shop/web:2", None),
+        "Deployment/other": (None, "earlier"),
+    }
+    applying([web("shop/web:missing")], "--ignore=deployment/web").ends(0)
+
+
+def test_a_change_answers_for_what_it_breaks(workloads, namespace, wait, kubectl, applying):
+    robot = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "robot"}}
+    applying([robot, secret("hunter1"), web(env=MODE, pod={"serviceAccountName": "robot"})]).ends(0)
+    rotated = applying([secret("hunter2")]).ends(1, "1 Pod of web still has the old mode")
+    assert "hunter" not in rotated.text
+    wait("--grace=1", *kubectl, "rollout", "restart", "deploy/web").ends(0, "1 took effect")
+    wait("--grace=1", *kubectl, "delete", "sa/robot").ends(1, "ServiceAccount", "deleted", "Deployment web")
+
+
+def test_a_pass_is_held_until_the_pods_have_stayed_up(applying):
+    applying([web("shop/web:dies-after-2")], "--settle=1m").ends(1, "stay up", "crashes")
+    applying([web()], "--settle=1m", "--timeout=4s").ends(0, "1 took effect")
+    applying([make.config_map("unread", a="b")], "--strict").ends(1, "1 stored but not verified")
+
+
+def test_the_command_is_run_as_it_is_and_its_failure_is_told(workloads, namespace, wait, kubectl, tmp_path):
+    python = partial(wait, "--", sys.executable, "-c")
+    echoes = python("import sys; print(sys.argv[1]); sys.exit(7)", "$HOME; -n *")
+    half = yaml.safe_dump_all([make.config_map("a"), make.config_map("Not A Name")]).encode()
+    partly = wait(*kubectl, "apply", "--validate=false", "-f-", input=half)
+    echoes.ends(2, "$HOME; -n *", "exit code 7, and changed nothing")
+    partly.ends(1, "exit code 1 after it had made changes")
+    wait("--", tmp_path / "none").ends(2, "cannot be run")
+    wait("--").ends(2, "followed by no command")
+    script = (
+        "import signal, sys; signal.signal(15, lambda *_: sys.exit('cleaned up')); print('up', flush=True)"
+    )
+    running = python(f"{script}; signal.pause()").says("up")
+    running.process.send_signal(signal.SIGTERM)
+    running.ends(143, "cleaned up")
+
+
+def test_a_failed_hook_fails_a_release_whose_objects_are_sound(workloads, namespace, wait, tmp_path):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+    hook = make.job("migrate", "{{ .Values.migrate }}")
+    policy = "before-hook-creation,hook-succeeded,hook-failed"
+    hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade", "helm.sh/hook-delete-policy": policy}
+    (tmp_path / "templates" / "all.yaml").write_text(yaml.safe_dump_all([web(), hook]))
+    upgrade = "upgrade", "--install", "shop", tmp_path, "-n", namespace, "--set=migrate=shop/migrate:crash-4"
+    helm(*upgrade, kubeconfig=workloads.kubeconfig)
+    command = fetch("kubernetes-helm") / "helm", *upgrade
+    wait("--", *command).ends(1, "Job", "exit code 4", "The command failed")
+    wait("--release", "shop").ends(1, "Helm says that revision 2 failed")
+
+
+def test_match_waits_for_a_removal_with_or_without_the_right_to_ask(workloads, namespace, wait, tmp_path):
+    apply(workloads, namespace, web(env=[{"name": "DEBUG", "value": "1"}], imagePullPolicy=""))
+    (tmp_path / "web.yaml").write_text(json.dumps(web(imagePullPolicy="")))
+    (tmp_path / "kustomization.yaml").write_text("resources: [web.yaml]")
+    rights = dict.fromkeys(["deployments", "replicasets", "pods"], READ)
+    reader = workloads.kubeconfig_for(account(workloads, namespace, "reader", rights))
+    both = [wait("-k", tmp_path, "--match"), wait("-f", tmp_path / "web.yaml", "--match", kubeconfig=reader)]
+    for each in both:
+        each.says("differs from the manifest in spec.template.spec.containers[app].env[DEBUG].")
+    apply(workloads, namespace, web(imagePullPolicy=""))
+    for each in both:
+        each.ends(0, "1 took effect")
+
+
+def test_a_job_that_was_gone_before_the_wait_is_known_by_its_events(workloads, namespace, wait):
+    make.create(workloads, namespace, make.job("once", "shop/crash:1", spec={"ttlSecondsAfterFinished": 0}))
+    wait_for(lambda: workloads.get(make.path(namespace, "jobs", "once")) is None)
+    wait("job/once").ends(1, "backoff limit")
