@@ -72,7 +72,7 @@ class Config:
     lease_namespace: str
     service_account_dir: Path
     judging: Settings
-    """By group and kind."""
+    """The rules for judging, by group and kind."""
     database: dict[str, Any] = field(repr=False)
     history_days: int
     history_revisions: int
@@ -96,7 +96,7 @@ class Config:
     personal: bool = False
     """The cluster is served by `open`, to the one person whose kubeconfig it is."""
     edit: bool = False
-    """`open --edit`"""
+    """Whether `open` was started with --edit."""
 
     @property
     def prefix(self) -> str:

@@ -68,7 +68,7 @@ class Described(NamedTuple):
 
 
 def describe(before: Resource | None, after: Resource | None, seen: datetime) -> Described | None:
-    """None for a controller's step. `after` is None for a deletion."""
+    """Describes a write, or returns None for a controller's step. `after` is None for a deletion."""
     resource = after or before
     assert resource is not None
     if refs.Ref.of(resource).type in _BOOKKEEPING or is_bookkeeping(resource):
@@ -176,7 +176,7 @@ def written_at(resource: Resource) -> datetime | None:
 
 
 def for_public(change: FieldDiff) -> FieldDiff:
-    """More people read a chat or a pipeline's log than the cluster, so few fields keep their values."""
+    """Hides the values of most fields, as more people read a chat or a pipeline's log than the cluster."""
     sides = change.old, change.new
     plain = all(not isinstance(each, dict | list) and conceal(str(each)) == str(each) for each in sides)
     if plain and change.path[0] == "spec" and change.path[-1] in _PUBLIC:
@@ -185,7 +185,7 @@ def for_public(change: FieldDiff) -> FieldDiff:
 
 
 def in_short(changes: list[FieldDiff]) -> str:
-    """Such as `image shop:1.3 → shop:1.4`. Images come first."""
+    """A summary such as `image shop:1.3 → shop:1.4`. Images come first."""
     changes = _by_items(changes)
     told = [_one(change) for change in sorted(changes, key=lambda each: each.path[-1] != "image")[:_TOLD]]
     return ", ".join(told) + (f" and {len(changes) - _TOLD} more" if len(changes) > _TOLD else "")
@@ -229,7 +229,7 @@ def _one(change: FieldDiff) -> str:
 
 
 def _spelt(value: Any) -> str:
-    """Empty for what would not be understood at a glance."""
+    """The value as text, or "" if it would not be understood at a glance."""
     if isinstance(value, str):
         plain = value.isprintable() and len(value) <= 2 * _VALUE_CHARACTERS and "[redacted" not in value
         return (value if value and " " not in value else f'"{value}"') if plain else ""

@@ -20,7 +20,7 @@ HIDDEN = "The cause lies in objects that you may not read."
 
 @dataclass(frozen=True)
 class LiveScope:
-    """It is asked about objects that the person may read themselves."""
+    """What one person may see of judgements. Ask it only about objects that the person may read."""
 
     cluster: ServedCluster
     visible: Visible
@@ -55,7 +55,7 @@ class LiveScope:
         return cause if cause and all(map(self.sees, cause.sources)) else None
 
     def stored_cause(self, stored: Json | None) -> Diagnosis | None:
-        """One from history. Of a kind that is no longer watched, nobody is known to have the right."""
+        """A stored cause, if the person may read it. Nobody may for a kind that is no longer watched."""
         cause, watched = causes.load(stored), self.cluster.judgements.source.caches
         if cause and all(
             (ref.type == EVENT or ref.type in watched) and self.sees(ref) for ref in cause.quotes
@@ -67,7 +67,7 @@ class LiveScope:
         return [finding for finding in judgement.findings if all(map(self.sees, finding.sources))]
 
     def reason(self, entry: Entry) -> str:
-        """The cause or, where there is none to tell, what the object says of itself."""
+        """The cause's summary or, if there is none to show, the object's own reason."""
         judgement, own = self.cluster.judgements.of(entry), entry.reason(self.event_scope)
         if judgement is None or judgement.cause is None or judgement.cause.is_own:
             return own

@@ -122,10 +122,10 @@ class Reflector:
         self._quiet = False
         self._awake_at = math.inf
         self._listed_in = self._first_uid = ""
-        """The uids of the cluster and of its first object, at the last list."""
+        """The uids of the cluster and of its first object at the last list."""
 
     def unlist(self) -> None:
-        """Its sink has dropped all that it was told."""
+        """Forgets the last list, because the sink has dropped its objects."""
         if self.state.listed:
             self.state.listed, self.version = False, 0
             self._enter(Phase.LOADING)
@@ -230,7 +230,7 @@ class Reflector:
         return not kind_patterns.is_built_in(self.kind.group)
 
     async def _can_resume(self) -> bool:
-        """Asks what a resumed watch would not tell.
+        """Whether the watch may resume. This asks what a resumed watch would not tell.
 
         A cluster restored from a backup is behind our version, and its watch just says nothing.
         A CRD's new columns would come only with the next change of an object.

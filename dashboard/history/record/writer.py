@@ -35,7 +35,7 @@ from dashboard.resources.privacy.redaction import has_marks
 log = logging.getLogger(__name__)
 
 Written = set[tuple[str, Key]]
-"""The kinds and keys of the objects whose history another replica or this one may have added to."""
+"""The kinds and keys of the objects whose history may have grown, through any replica."""
 
 _STATE = ["changed", "deleted", "version", "generation", "health", "reason", "body", "restores", "owner"]
 _PRUNE_EVERY = 20
@@ -224,7 +224,7 @@ class _Revisions:
         return is_edit
 
     def _revisit(self, subject: Subject, step: ObjectObservation) -> None:
-        """A step that is not the latest: seen before, or seen by this replica alone."""
+        """Stores a step that is older than the latest: one seen before, or seen only by this replica."""
         version = step.entry.version
         if version == subject.version:
             self._assess(subject, step)
@@ -283,7 +283,7 @@ class _Revisions:
             self.gone.append(verdicts.Gone(subject, step.time, step.sighting))
 
     def _improve(self, subject: Subject, version: int, step: ObjectObservation) -> None:
-        """One replica found a step later that another saw happen."""
+        """Upgrades a step that one replica found later, when another replica saw it happen."""
         if step.sighting < self._known.get((subject.pk, version), Sighting.LIVE):
             self._known[subject.pk, version] = step.sighting
             laps = {"observed_after": step.observed_after, "ready_after": step.ready_after}

@@ -25,7 +25,7 @@ _LOCAL: tuple[Path, ...] = (
 
 
 def is_clusters_own(kind: str, key: Key) -> bool:
-    """Every cluster makes these for itself."""
+    """Whether every cluster makes this object for itself."""
     if kind == "configmaps":
         return key.name in _PUBLISHED_CONFIG_MAPS
     return kind == "services" and key == ("default", "kubernetes")

@@ -35,7 +35,7 @@ ROWS = 200
 _TURN = 50
 
 Digests = dict[tuple[KindCache, str, int], bytes]
-"""By uid and version, so that a second look reads only the objects that have changed."""
+"""Digests by uid and version, so that a second look reads only the objects that have changed."""
 
 
 class Match(StrEnum):
@@ -54,7 +54,7 @@ class ComparisonQuery:
     kind: str = ""
     q: str = ""
     show: str = ""
-    """A Match. Without one, all that is not the same."""
+    """The Match to show. Without one, all that differs is shown."""
 
     @classmethod
     def parse(cls, params: Mapping[str, Any]) -> "ComparisonQuery":
@@ -88,7 +88,7 @@ class Pair(NamedTuple):
     right: Entry | None
 
     def may_copy(self, entry: Entry, source: Side, target: Side) -> bool:
-        """Whether the import would take it. What has an owner is that owner's to write."""
+        """Whether the import would accept a copy. An owned object is written only by its owner."""
         present = [each for each in (self.left, self.right) if each]
         place = target.namespace or entry.key.namespace
         return (
@@ -169,7 +169,7 @@ class ComparisonReader:
     def _objects(
         self, sides: tuple[Side, Side], name: str, gaps: list[str]
     ) -> tuple[Kind, dict[Key, Entry], dict[Key, Entry]]:
-        """Those of each side that can be compared, by a key that is the same on both."""
+        """Each side's objects that can be compared, by a key that is the same on both sides."""
         held = [next((each for each in side.scopes if each[0].name == name), None) for side in sides]
         present = [each for each in held if each]
         kind = next((watch.kind for watch, _ in present if watch.kind), present[0][0].presumed_kind)
@@ -218,7 +218,7 @@ class ComparisonReader:
 
 
 def _follows(watch: KindCache, entry: Entry) -> bool:
-    """Whether nobody chose it: it follows from its owner, or from the cluster."""
+    """Whether an object was made by its owner or by the cluster, and not by a person."""
     return bool(entry.owners) or comparing.is_clusters_own(watch.name, entry.key)
 
 
@@ -239,7 +239,7 @@ def _incomplete(cluster: ServedCluster, watch: KindCache, scope: Scope) -> str:
 
 
 def sides_of(caller: Caller, query: ComparisonQuery) -> tuple[ServedCluster, ServedCluster]:
-    """By default the caller's cluster and the next one or, for two namespaces, the same."""
+    """The two clusters: by default the caller's and the next one or, for two namespaces, the same."""
     left = caller.named(query.left) if query.left else caller.cluster
     if query.right:
         return left, caller.named(query.right)
@@ -248,7 +248,7 @@ def sides_of(caller: Caller, query: ComparisonQuery) -> tuple[ServedCluster, Ser
 
 
 async def open_comparison(caller: Caller, query: ComparisonQuery) -> ComparisonReader | None:
-    """None while the query names one place twice."""
+    """The comparison, or None while the query names one place twice."""
     clusters = sides_of(caller, query)
     namespaces = query.namespace, query.right_namespace or query.namespace
     if query.kind:

@@ -48,14 +48,14 @@ async def document_of(caller: Caller, kind: str, key: Key) -> str:
 
 
 async def of_query(caller: Caller, watch: KindCache, query: ListQuery, which: str) -> Export | None:
-    """None if nothing matches. `which` names the list in the audit log."""
+    """The export of a list, or None if nothing matches. `which` names the list in the audit log."""
     async with _refusal_audited(caller, watch.presumed_kind, Key(query.namespace, "")):
         entries = await lists.matching(caller, watch, query)
     return await _export(caller, watch, entries, which)
 
 
 async def of_selection(caller: Caller, watch: KindCache, uids: Collection[str]) -> Export | None:
-    """None if all of them are gone."""
+    """The export of selected objects, or None if all of them are gone."""
     async with _refusal_audited(caller, watch.presumed_kind, Key("", "")):
         entries, gone = await lists.selected(caller, watch, uids)
     note = f"# Gone, and so left out: {gone} of those selected.\n" if gone else ""
@@ -78,7 +78,7 @@ async def _export(
 
 
 async def _stream(caller: Caller, kind: Kind, entries: list[Entry], preface: str) -> AsyncIterator[str]:
-    """In short turns on the event loop. A thread would hold the interpreter's lock against it for longer."""
+    """Yields YAML in short turns on the event loop. A thread would hold the interpreter's lock for longer."""
     chunk, started = [preface], time.monotonic()
     for entry in entries:
         chunk.append(_document(caller, kind, entry.load()))

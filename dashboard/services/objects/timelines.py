@@ -38,7 +38,7 @@ class NameHistory:
 
     @classmethod
     async def of(cls, caller: Caller, watch: KindCache, key: Key) -> "NameHistory":
-        """For someone who may get that name. With that right everywhere, earlier namespaces count too."""
+        """The name's history, for someone who may get it. That right everywhere adds earlier namespaces."""
         grant = Grant(watch.name)
         if key.namespace and not await caller.rights.allows("get", watch.presumed_kind, "", key.name):
             grant = Grant(watch.name, key.namespace, await caller.rights.namespace_created(key.namespace))
@@ -48,7 +48,7 @@ class NameHistory:
         return queries.name_history(self.cluster, self.grant.kind, self.key).filter(self.grant.subjects())
 
     def find(self, uid: str) -> Subject | None:
-        """Without a uid, the latest."""
+        """The object with this uid or, without one, the latest."""
         return (self.subjects().filter(uid=clean(uid, 128)) if uid else self.subjects()).first()
 
 
@@ -186,7 +186,7 @@ async def to_restore(
 async def _find_revision(
     caller: Caller, watch: KindCache, key: Key, uid: str, version: int | None
 ) -> tuple[TimelineEntry, Resource]:
-    """Without a version, the last one."""
+    """The revision with this version or, without one, the last."""
     if watch.name == kind_patterns.SECRETS:
         raise Refusal(403, "Secrets are not compared or restored", "History holds none of their values.")
     await caller.require("get", watch.presumed_kind, *key)

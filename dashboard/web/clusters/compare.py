@@ -95,7 +95,7 @@ class ComparisonPart(LivePart):
 
 
 def _name(side: Side, other: Side) -> str:
-    """Just what tells it from the other side."""
+    """A side's name: only what tells it from the other side."""
     if side.cluster is other.cluster:
         return side.namespace
     return side.cluster.title + (f" / {side.namespace}" if side.namespace != other.namespace else "")

@@ -36,10 +36,10 @@ from dashboard.web.objects.timeline import TimelinePart
 
 CONDITION_ROWS = 30
 SMALL_SPEC = 12
-"""With more fields than this in its schema, or rules for causes, a kind shows the answer before the spec.
+"""A kind with more schema fields than this, or with rules for causes, shows the answer before the spec.
 With more values than this as well, the spec is summarised."""
 LARGE_SPEC_VALUES = 40
-"""With more values than this, so does any object."""
+"""An object with more spec values than this also shows the answer first."""
 STATUS_CHARACTERS = 20_000
 
 
@@ -123,7 +123,7 @@ async def respond_with_editor(
 
 
 class DetailPart(LivePart):
-    """The editor is no part of it, so no update can touch a draft."""
+    """The live parts of an object's page. The editor is not among them, so no update touches a draft."""
 
     merge_seconds = OBJECT_MERGE_SECONDS
 
@@ -212,7 +212,7 @@ class DetailPart(LivePart):
         }
 
     def _log(self, run: Run | None) -> str:
-        """A log is for those who may read it, so the page fetches it by itself, for each run and right."""
+        """The log card. The page fetches its lines separately, since a log needs a right of its own."""
         if run is None:
             return self.partial("objects/answer/cause_log")
         url = links.log_url("log-tail", run.pod.key, run.container, previous=True)

@@ -43,7 +43,7 @@ async def list_page(caller: Caller, params: QueryDict, kind: str) -> Page:
 
 @lru_cache(maxsize=256)
 def _render_summaries(summaries: tuple[Diagnosis, ...]) -> str:
-    """When a controller is away, every row has the same."""
+    """Renders the findings' tag once: when a controller is away, every row has the same."""
     return render_partial("objects/list/finding_tag", {"summaries": summaries})
 
 
@@ -53,7 +53,7 @@ def _age_column(columns: tuple[Column, ...]) -> int | None:
 
 
 def _has_trouble(row: Row) -> bool:
-    """Only then does its reason take a line. A row that just passes through Progressing keeps its height."""
+    """Whether the row's reason gets a line. A row that just passes through Progressing keeps its height."""
     health = row.entry.health
     has_cause = health.shown not in (State.READY, None) and row.reason != health.reason
     return row.held or health.shown is State.FAILED or has_cause
