@@ -34,6 +34,14 @@ KEY = b"key"
         '{"msg":"got {\\"password\\":\\"§\\"}"}',
         "- name: DB_PASS\n  value: §\n- name: PORT",
         "<password>§</password>",
+        "Server=db;Uid=kim;Pwd=§;",
+        "kim:§@tcp(db:3306)/shop",
+        "curl -sf -u kim:§ https://shop",
+        "mysqldump -h db -ukim -p§ shop",
+        "docker login -u kim -p § registry",
+        "redis-cli -h cache -a § ping",
+        "DB_PASSWORD_PROD=§ run",
+        "api-key2: §",
         "requirepass §\nport 1",
         "sent Authorization: §",
         "cannot sign in with password: §",
@@ -49,6 +57,9 @@ def test_only_the_credential_goes(text, secret):
     "text",
     [
         "log_level: debug\nmax_tokens: 100\nsecretName: tls\npassword_file: /run/p\nkey: colour\nbypass: all",
+        "PWD=/app; docker run -u 1000:1000 mysql:8 -p 3306:3306; mysql -p shop; mkdir -p a",
+        "ssh://git@example.com/shop and https://kim@example.com",
+        "password_min_length: 12\ntoken_ttl: 60\ntls_secret_2: web",
         "proxy_pass http://web:80/a@b;",
         "--password=$(DB_PASSWORD) --token --verbose",
         "password: ${DB_PASSWORD}\nautomountServiceAccountToken: false\nsecret:\n  name: a",
@@ -60,6 +71,10 @@ def test_only_the_credential_goes(text, secret):
 )
 def test_ordinary_text_stays(text):
     assert conceal(text) == text
+
+
+def test_a_token_in_the_place_of_a_urls_user_goes():
+    assert conceal(f"https://{'0f' * 16}@errors.example.com/1") == "https://[redacted]@errors.example.com/1"
 
 
 def test_a_key_that_is_cut_at_either_end_goes_too():

@@ -24,13 +24,20 @@ _SHORTEST = 4
 _WORD = (
     r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|authorization|key(?:[-_]?(?:data|base))?)s?"
 )
+# What tells one of several apart, as in `API_KEY_2` and `db.password.prod`.
+_QUALIFIER = (
+    r"(?:[-_.]?v?\d{1,4}|[-_.](?:prod(?:uction)?|staging|dev|test|old|new|previous|primary|secondary"
+    r"|r[ow]|b(?:ase)?64|plain|value)){0,2}"
+)
 _NAME = re.compile(
     r"(?:password|passwd|passphrase|secret|token|credential|authorization|(?:^|_)(?:require)?pass|_pwd"
     r"|(?:api|access|secret|private|client|signing|encryption|license|master|account|auth|app)_?key"
-    r"(?:_data|_base)?)$|(?:passwords|credentials|api_?keys)$"
+    rf"(?:_data|_base)?){_QUALIFIER}$|(?:passwords|credentials|api_?keys)$"
 )
 # These name a Secret, or hold its checksum.
-_REFERENCE = re.compile(r"(?:existing|pull|tls|cert|auth|_ca|checksum|credentials?)_secret$|^checksum_")
+_REFERENCE = re.compile(
+    rf"(?:existing|pull|tls|cert|auth|_ca|checksum|credentials?)_secret{_QUALIFIER}$|^checksum_"
+)
 _NO_VALUE = re.compile(
     r"(?i:true|false|null|none|yes|no)|\$\(\w+\)|\$\{[\w.]+\}|\$[A-Z_]+|\{\{.*|[{\[]|\{\}|\[\]|\**|\[redacted.*"
     r"|written [-\d]{10}T[:\d]{8}Z"  # what stands for a value in a Secret's outline
@@ -38,6 +45,7 @@ _NO_VALUE = re.compile(
 _MARK = re.compile(r"\[redacted(?: [0-9a-f]{8})?\]")
 _ASSIGNED = re.compile(
     _WORD
+    + _QUALIFIER
     + r"""(["']?,?\s{1,40}["']?value["']?: ?|","value":"""  # a variable in YAML or JSON
     + r"""|\\?["']?[ \t]{0,40}(?:=>|[:=])[ \t]{0,40}|>|[ \t]{1,40})"""
 )
@@ -50,6 +58,13 @@ _BY_SHAPE = [
     (hint, re.compile(pattern))
     for hint, pattern in (
         ("://", r"://[^\s:/@\"']{0,256}:(?!\d+/)([^\s\"']{1,256})@[\w\[]"),
+        ("://", r"://(\w{20,256})@[\w\[]"),  # a token in the user's place
+        ("@tcp(", r":([^\s\"']{1,256})@tcp\("),  # Go's address of a MySQL server
+        (";", r"; ?(?i:pwd)=([^\s;\"'/][^\s;\"']*)"),  # ODBC's
+        ("curl ", r"curl [^\n]{0,200}?(?<= )(?:-u ?|--user[ =])[\"']?[^\s:]{1,64}:([^\s\"']+)"),
+        (" -p", r"\b(?:mysql|mariadb)[a-z-]{0,8}(?: [^\n|;&]{0,200}?)? -p[\"']?([^\s\"']+)"),
+        (" -p", r"\b(?:sshpass|login(?: [^\n|;&]{0,200}?)?) -p [\"']?([^\s\"']+)"),
+        ("redis-cli", r"redis-cli(?: [^\n|;&]{0,200}?)? -a [\"']?([^\s\"']+)"),
         ("PRIVATE KEY", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,8}-----\s*((?:(?!\s?-----END)[\s\S])+)"),
         ("PRIVATE KEY", r"\A([\w+/=\n]+)\n-----END "),  # the last lines of a log may begin within a key
         ("Bearer ", r"Bearer ([\w.~+/=-]{16,})"),
