@@ -1,4 +1,7 @@
-"""What should happen to a Greeting's ConfigMap. Pure: it reads two objects and does nothing."""
+"""What should happen to a Greeting's ConfigMap. Pure: it reads two objects and does nothing.
+
+Status offers no command: it cannot know by which context its reader reaches this cluster.
+"""
 
 from dataclasses import dataclass
 
@@ -50,8 +53,7 @@ def plan(greeting: Resource, config_map: Resource | None, may_adopt: bool = True
     if config_map and not owner:
         why = (
             f"ConfigMap {name} exists and does not belong to this Greeting. "
-            "Create the Greeting under another name or, if nothing needs that ConfigMap, run: "
-            f"kubectl delete configmap {name} -n {greeting.namespace}"
+            "Create the Greeting under another name or, if nothing needs that ConfigMap, delete it."
         )
         return Plan(Outcome(False, "ConfigMapNotOwned", why, stalled=True), retry=True)
     if (size := len(message.encode())) > CONFIG_MAP_BYTES:
@@ -88,8 +90,7 @@ def refused(greeting: Resource, status: int, cause: str) -> Plan:
     if status == 403 and "exceeded quota" in cause:
         reason = "QuotaExceeded"
         message += (
-            ". Raise the quota, or delete ConfigMaps that nothing needs. "
-            f"To see the quota, run: kubectl describe resourcequota -n {greeting.namespace}"
+            f". Raise that ResourceQuota in {greeting.namespace}, or delete ConfigMaps that nothing needs."
         )
     else:
         reason = "ConfigMapRefused" if status in (400, 403, 413, 422) else "PublishFailed"

@@ -68,8 +68,9 @@ def test_owner_references_change_only_to_adopt():
 
 def test_advice_names_what_to_act_on():
     foreign = plan(greeting(), config_map(ownerReferences=[])).outcome.message
-    assert foreign.endswith("run: kubectl delete configmap greeting-hi -n a")
-    assert refused(greeting(), 403, "exceeded quota").outcome.message.endswith("describe resourcequota -n a")
+    quota = refused(greeting(), 403, "exceeded quota").outcome.message
+    assert "ConfigMap greeting-hi" in foreign and "ResourceQuota in a" in quota
+    assert "kubectl" not in foreign + quota  # pasted, it would act on the terminal's current cluster
     assert plan(greeting("x" * 2**21), None).outcome.message.endswith("Shorten spec.message.")
 
 
