@@ -52,17 +52,19 @@ def states(subject: int, versions: list[int]) -> Iterator[tuple[datetime, Resour
         yield time, unpack(body)
 
 
-def decided_states(cluster: str, uid: str, limit: int) -> list[tuple[Resource, bool]]:
-    """The states that an object's edits led to, newest first, each with whether it failed or took effect."""
+def decided_states(cluster: str, uid: str, limit: int) -> list[tuple[Resource, Verdict]]:
+    """The states that an object's edits led to, newest first, each with its verdict.
+
+    That is Failed, Took effect, or Superseded for an edit that was replaced while a cause held it up.
+    """
     subject = Q(subject__cluster__name=cluster, subject__uid=uid)
-    # An edit that is replaced while it has a cause was failing, though its time was not yet up.
     abandoned = Q(verdict=Verdict.SUPERSEDED, cause__isnull=False)
     edits = ObjectChange.objects.filter(
         subject, Q(verdict__in=(Verdict.FAILED, Verdict.EFFECTIVE)) | abandoned
     )
     verdicts = dict(edits.order_by("-version").values_list("version", "verdict")[:limit])
     revisions = Revision.objects.filter(subject, version__in=verdicts).order_by("-version")
-    return [(each.resource, verdicts[each.version] != Verdict.EFFECTIVE) for each in revisions]
+    return [(each.resource, Verdict(verdicts[each.version])) for each in revisions]
 
 
 def last_states(cluster: str, uid: str, limit: int) -> Iterator[tuple[datetime, Resource]]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from dashboard.resources.diff.fields import ABSENT
 from dashboard.resources.editable import LAST_APPLIED
@@ -81,11 +81,15 @@ class TemplateRevision:
         )
 
 
+Flaw = Literal["failed", "unfinished"]
+"""An unfinished revision was replaced while a cause held it up, so nobody knows whether it works."""
+
+
 class RevisionChoice(NamedTuple):
     revision: TemplateRevision
     current: bool
     serves: bool
-    failed: bool
+    flaw: Flaw | None
 
 
 def revisions_of(workload: Resource, candidates: list[Resource]) -> list[TemplateRevision]:
@@ -99,9 +103,9 @@ def revisions_of(workload: Resource, candidates: list[Resource]) -> list[Templat
 
 
 def revision_to_return_to(choices: list[RevisionChoice]) -> TemplateRevision | None:
-    """The newest other revision that still serves, or else the newest that is not known to have failed."""
-    sound = [each for each in choices if not each.current and (each.serves or not each.failed)]
-    return min(sound, key=lambda each: (each.failed, not each.serves)).revision if sound else None
+    """The newest other revision that still serves, or else the newest without a flaw."""
+    sound = [each for each in choices if not each.current and (each.serves or not each.flaw)]
+    return min(sound, key=lambda each: (bool(each.flaw), not each.serves)).revision if sound else None
 
 
 # The three operations answer the same questions. `basis` is a digest of all that a preview rests on, so

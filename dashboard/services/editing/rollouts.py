@@ -8,12 +8,21 @@ from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
 from dashboard.config.threads import in_thread
 from dashboard.history import policy, queries
+from dashboard.judge.model import Verdict
 from dashboard.resources import rollouts
 from dashboard.resources.diff.fields import FieldDiff, diff
 from dashboard.resources.editable import editable
 from dashboard.resources.objects import Json, Key, Resource, dig, mapping, mappings, shorten
 from dashboard.resources.paths import put
-from dashboard.resources.rollouts import Caveat, Operation, RevisionChoice, Scale, TemplateRevision, Undo
+from dashboard.resources.rollouts import (
+    Caveat,
+    Flaw,
+    Operation,
+    RevisionChoice,
+    Scale,
+    TemplateRevision,
+    Undo,
+)
 from dashboard.services.caller import Caller
 from dashboard.services.editing import writes
 from dashboard.services.errors import Refusal
@@ -129,7 +138,9 @@ class Workload:
                 404, "No such revision", f"The cluster keeps no revision “{shorten(wanted, 80)}”."
             )
         elif not all(each.current for each in choices):
-            problem = Refusal(200, "Every other revision failed", "Choose one to go back to it all the same.")
+            problem = Refusal(
+                200, "No other revision took effect", "Choose one to go back to it all the same."
+            )
         else:
             message = (
                 "The cluster keeps no other template of it. Its revisionHistoryLimit says how many stay."
@@ -145,10 +156,13 @@ class Workload:
             queries.decided_states, self.caller.cluster.name, workload.uid, _DECIDED_EDITS
         )
 
-        def failed(revision: TemplateRevision) -> bool:
+        def flaw(revision: TemplateRevision) -> Flaw | None:
             state = Resource(put(workload.raw, ("spec", "template"), revision.template))
             stored = policy.redacted(self.kind.name, state)
-            return next((bad for each, bad in decided if rollouts.same_template(each, stored)), False)
+            verdicts = [verdict for each, verdict in decided if rollouts.same_template(each, stored)]
+            if final := next((each for each in verdicts if each is not Verdict.SUPERSEDED), None):
+                return "failed" if final is Verdict.FAILED else None
+            return "unfinished" if verdicts else None
 
         def serves(revision: TemplateRevision) -> bool:
             if with_pods and pods is None:  # A StatefulSet names the last revision that all its Pods had.
@@ -158,7 +172,7 @@ class Workload:
                 )
             return revision.serves(own)
 
-        return [RevisionChoice(each, each.is_current(workload), serves(each), failed(each)) for each in kept]
+        return [RevisionChoice(each, each.is_current(workload), serves(each), flaw(each)) for each in kept]
 
     @property
     def _selector(self) -> str:

@@ -404,10 +404,11 @@ def test_undo_chooses_what_serves_and_never_what_failed(shop, build):
         wait_for(holds)
 
     release("shop/missing:2", ["current", "serves"], 1)
-    release(make.IMAGE, ["current serves", "failed"], None)
-    release("shop/missing:4", ["current", "serves", "failed"], 3)
+    release(make.IMAGE, ["current serves", "unfinished"], None)
+    release("shop/missing:4", ["current", "serves", "unfinished"], 3)
     if build is make.deployment:  # A DaemonSet would stop the Pod that serves.
-        release("shop/missing:5", ["current", "failed", "serves", "failed"], 3)
+        release("shop/Invalid:5", ["current failed", "unfinished", "serves", "unfinished"], 3)
+        release("shop/missing:6", ["current", "failed", "unfinished", "serves", "unfinished"], 3)
 
 
 def test_undo_needs_the_right_to_read_the_revision(shop):
