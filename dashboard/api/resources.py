@@ -1,5 +1,6 @@
 """Objects as they are now, with their judgement."""
 
+import asyncio
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,6 +29,8 @@ from dashboard.services.livescope import LiveScope
 from dashboard.services.objects.lists import ListQuery, open_list
 from dashboard.services.objects.reading import open_object
 
+_OBJECTS_PER_TURN = 100
+
 
 async def listed(
     request: HttpRequest, caller: Caller, kind: str, parameters: schemas.ListParameters
@@ -38,12 +41,14 @@ async def listed(
     require_current(caller, reader.watch, reader.usable_filter().namespaces)
     entries, after = reader.read_after(parameters.after)
     following = vars(query) | {"page": None, "after": after}
+    items: list[schemas.Resource] = []
+    for start in range(0, len(entries), _OBJECTS_PER_TURN):
+        some = entries[start : start + _OBJECTS_PER_TURN]
+        judged = await _judged(request, caller, reader.live_scope, reader.watch, some)
+        items += (schemas.Resource(**each) for each in judged)
+        await asyncio.sleep(0)
     return schemas.ResourceList(
-        items=[
-            schemas.Resource(**each)
-            for each in await _judged(request, caller, reader.live_scope, reader.watch, entries)
-        ],
-        next=address(request, "api-list", kind, query=following) if after else None,
+        items=items, next=address(request, "api-list", kind, query=following) if after else None
     )
 
 

@@ -120,7 +120,19 @@ def test_next_leads_through_every_item_and_keeps_the_cluster_and_the_query(kube,
         assert ask(admin, empty) == {"items": [], "next": None}
 
 
-@pytest.mark.parametrize("sort", ["", "-name", "age", "-health", "message"])
+def test_an_order_that_an_edit_can_change_comes_in_one_page(kube, namespace, dashboard):
+    admin, listing = dashboard.session(), f"{PROD}{GREETINGS}?namespace={namespace}&sort="
+    names = [f"g{number:03}" for number in range(102)]
+    for name in names:
+        kube.create_greeting(namespace, name, name)
+    wait_for(lambda: sum(map(len, pages(admin, listing))) == len(names))
+    for sort in ("-health", "-message"):
+        (page,) = pages(admin, listing + sort)
+        assert [each["name"] for each in page] == names[::-1]
+        assert ask(admin, f"{listing}{sort}&page=2") == {"items": [], "next": None}
+
+
+@pytest.mark.parametrize("sort", ["", "-name", "age"])
 def test_next_neither_skips_nor_repeats_while_objects_come_and_go(kube, namespace, dashboard, sort):
     def names(*found):
         return [each["name"] for page in found for each in page]

@@ -30,6 +30,7 @@ from dashboard.services.objects.notices import Notice
 PAGE_SIZE = 50
 TEXT_LIMIT = 200
 MAX_SELECTED = 200
+_FIXED_ORDERS = ("name", "namespace", "age")
 _STATES = {state.lower(): state for state in State}
 
 
@@ -148,7 +149,10 @@ class ListReader:
         )
 
     def read_after(self, cursor: str) -> tuple[list[Entry], str]:
-        """A page, and the cursor of the next or "". That is a sort key, which no deletion moves."""
+        """A page, and the cursor of the next or "". That is a sort key, which no deletion moves.
+
+        An order by health or a column has a single page, since an edit could move an object past a cursor.
+        """
         query, order = self.query, self._order()
         # The signature vouches that the key can be compared with those of this order.
         signer = signing.Signer(salt=f"list:{self.watch.name}:{query.sort}:{order}")
@@ -160,6 +164,8 @@ class ListReader:
         filter_ = self.usable_filter()
         ordered = self.cluster.lists[self.watch].select(filter_, order).ordered
         entries = ordered.walk(filter_.namespaces, query.state, query.sort.startswith("-"), after)
+        if order not in _FIXED_ORDERS:
+            return list(entries) if query.page == 1 else [], ""
         page = list(islice(entries, (query.page - 1) * PAGE_SIZE, query.page * PAGE_SIZE))
         return page, signer.sign_object(key_of(order)(page[-1])) if next(entries, None) else ""
 
