@@ -1,5 +1,8 @@
 """The rights that a page needed when it was rendered, so that its socket can check them again."""
 
+from collections import defaultdict
+from itertools import zip_longest
+
 from django.core import signing
 
 from dashboard.cluster.kinds import Kind
@@ -12,7 +15,11 @@ _MOST = 30
 def seal(caller: Caller) -> str:
     """A page that read objects by name shows those, whatever lists it also consulted."""
     granted = list(caller.rights.granted)
-    needs = [each for each in granted if each.name] or granted
+    alike = defaultdict(list)
+    for each in [each for each in granted if each.name] or granted:
+        alike[each._replace(name="")].append(each)
+    # An address holds only so many, and rights mostly go by kind and namespace: each of those comes first.
+    needs = [each for turn in zip_longest(*alike.values()) for each in turn if each]
     return signing.Signer(salt=__name__).sign_object(needs[:_MOST], compress=True) if needs else ""
 
 

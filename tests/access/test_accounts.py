@@ -1,12 +1,14 @@
 """Passwords, names that change hands, and forms and pages that outlive a sign-in or a right."""
 
 import html
+import json
 import re
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import ROOT, wait_for
+from tests.support.kube import API_VERSION
 from tests.support.pages import LIST, detail, go_live, health, listed, names, words
 from tests.support.people import EDIT, accounts, grant, rule
 from tests.support.timers import timers
@@ -155,14 +157,20 @@ def test_pages_are_cleared_when_a_right_or_the_sign_in_ends_but_a_draft_stays(
     pages = go_live(listing, reading, editing, importing)
     expect(names(listing)).to_have_text(["classified"])
     editing.get_by_label("Message").fill("my draft")
-    importing.get_by_label("Manifests").fill("my manifest")
+    manifest = {"apiVersion": API_VERSION, "kind": "Greeting", "spec": {"message": "mine"}}
+    manifest = json.dumps(manifest | {"metadata": {"name": "classified", "namespace": namespace}})
+    importing.get_by_label("Manifests").fill(manifest)
+    importing.get_by_role("button", name="Show the plan").click()
+    expect(importing.locator("#import-outcome")).to_contain_text("for members")
 
     # Another name is another Kubernetes user, for whom no answer is remembered.
     dashboard.sql("UPDATE access_user SET username = 'stranger' WHERE username = 'drafter'")
-    look_again(listing, reading)
-    for page in (listing, reading):
+    look_again(listing, reading, importing)
+    for page in (listing, reading, importing):
         expect(page.locator("#revoked")).to_contain_text("You may no longer see this")
-    assert "classified" not in listing.content() and "for members" not in reading.content()
+    assert (
+        "classified" not in listing.content() and "for members" not in reading.content() + importing.content()
+    )
     dashboard.sql("UPDATE access_user SET username = 'drafter' WHERE username = 'stranger'")
 
     session.post("/accounts/logout/")
@@ -171,7 +179,7 @@ def test_pages_are_cleared_when_a_right_or_the_sign_in_ends_but_a_draft_stays(
         expect(page.locator("#revoked")).to_contain_text("Your sign-in has ended")
     expect(health(editing)).to_have_count(0)
     expect(editing.get_by_label("Message")).to_have_value("my draft")
-    expect(importing.get_by_label("Manifests")).to_have_value("my manifest")
+    expect(importing.get_by_label("Manifests")).to_have_value(manifest)
 
     listing.context.request.get(dashboard.signin_link("drafter", superuser=False))
     look_again(listing, editing)
