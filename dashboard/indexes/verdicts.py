@@ -32,6 +32,8 @@ class VerdictFollower:
         self._diagnoses: dict[Ref, tuple[Diagnosis, ...]] = {}
         self._standing: dict[Ref, tuple[float, VerdictObservation]] = {}
         """Oldest first."""
+        self._deferred: set[Ref] = set()
+        """Judged while their own watch was down. Such an object may be gone, or be of a replaced cluster."""
         self._gap_until = 0.0
         self._was_cut_off = False
         self._wake = asyncio.Event()
@@ -59,6 +61,9 @@ class VerdictFollower:
         if self._was_cut_off:
             self._gap_until = time.monotonic() + _AFTER_GAP_SECONDS
         self._was_cut_off = cut_off
+        deferred, self._deferred = self._deferred, set()
+        for ref in deferred:
+            self._judged(ref)
 
     def _judged(self, ref: Ref) -> None:
         index = self._index
@@ -72,6 +77,10 @@ class VerdictFollower:
             self._diagnoses.pop(ref, None)
             if waiting := self._standing.pop(ref, None):
                 self._recorder.add(waiting[1])
+            return
+        reflector = watch.objects.reflector_for(ref.namespace)
+        if reflector and reflector.state.phase in (Phase.STALE, Phase.FORBIDDEN):
+            self._deferred.add(ref)
             return
         judgement = node.judgement
         if not policy.is_recorded(watch.name) or not policy.is_judged(
