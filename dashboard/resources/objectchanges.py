@@ -186,9 +186,9 @@ def for_public(change: FieldDiff) -> FieldDiff:
 
 def in_short(changes: list[FieldDiff]) -> str:
     """A summary such as `image shop:1.3 → shop:1.4`. Images come first."""
-    changes = _by_items(changes)
-    told = [_one(change) for change in sorted(changes, key=lambda each: each.path[-1] != "image")[:_TOLD]]
-    return ", ".join(told) + (f" and {len(changes) - _TOLD} more" if len(changes) > _TOLD else "")
+    changes = sorted(_by_items(changes), key=lambda each: each.path[-1] != "image")
+    told = list(dict.fromkeys(map(_one, changes)))
+    return ", ".join(told[:_TOLD]) + (f" and {len(told) - _TOLD} more" if len(told) > _TOLD else "")
 
 
 def _by_items(changes: list[FieldDiff]) -> list[FieldDiff]:
