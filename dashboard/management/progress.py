@@ -9,6 +9,7 @@ from typing import TextIO
 from dashboard.judge.lifecycle import PASSING
 from dashboard.judge.model import Verdict
 from dashboard.management.reporting import printable
+from dashboard.resources.health import State
 from dashboard.resources.refs import TEMPLATES, Ref
 from dashboard.resources.wording import enumeration
 from dashboard.standalone.outcomes import SUPERSEDED, Outcome
@@ -50,8 +51,15 @@ def _changes(outcomes: dict[Ref, Outcome], limit: int | None) -> Iterator[str]:
 def row_of(ref: Ref, outcome: Outcome) -> str:
     judgement = outcome.judgement
     said = judgement.cause.summary if judgement.cause else judgement.health.reason
-    if outcome.verdict is Verdict.WAITING and not judgement.cause and judgement.health.state == "Ready":
-        said = "It is ready. Waiting for its Pods to be in place and stay up."
+    # The verdict is the change's, and may be ahead of the object's health or behind it.
+    if outcome.verdict is Verdict.WAITING and not judgement.cause and judgement.health.state is State.READY:
+        said = f"{said} That has yet to prove itself."
+    elif (
+        outcome.verdict is Verdict.EFFECTIVE
+        and outcome.resource
+        and judgement.health.state is not State.READY
+    ):
+        said = "It is in use."
     if outcome.differences:
         fields = enumeration(each.field for each in outcome.differences)
         said = f"{said if outcome.arrived else ''} It differs from the manifest in {fields}.".lstrip()

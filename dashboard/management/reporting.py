@@ -4,11 +4,11 @@ import io
 import re
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from django.core.management import CommandError
 
-from dashboard.judge.model import Judgement
+from dashboard.judge.model import Diagnosis, Judgement
 from dashboard.resources.objects import format_time
 from dashboard.resources.shell import Kubectl
 
@@ -34,15 +34,20 @@ def lines(judgement: Judgement, kubectl: Kubectl) -> Iterator[str]:
     fields = f", from {', '.join(health.basis.fields)}" if health.basis.fields else ""
     yield from _wrap("  Decided by: ", health.basis.rule + fields)
     yield f"  Verdict: {judgement.verdict.label}"
-    if (cause := judgement.cause) and not cause.is_own:
+    cause = judgement.cause
+    yield from diagnoses(None if cause and cause.is_own else cause, judgement.findings, kubectl)
+
+
+def diagnoses(cause: Diagnosis | None, findings: Iterable[Diagnosis], kubectl: Kubectl) -> Iterator[str]:
+    if cause:
         yield ""
         yield from _wrap("  ", cause.summary)
         yield from _wrap("    Where      ", " > ".join(map(str, cause.path[1:])))
-        yield from _wrap("    Evidence   ", cause.evidence)
+        yield from _wrap("    Evidence   ", "" if cause.evidence == cause.summary else cause.evidence)
         yield from _wrap("    Next step  ", cause.next_step)
         if cause.command:
             yield f"               {kubectl.aim(cause.command)}"
-    for finding in judgement.findings:
+    for finding in findings:
         since = f" (since {format_time(finding.since)})" if finding.since else ""
         yield ""
         yield f"  {finding.severity.capitalize()}: {finding.summary}{since}"

@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from enum import IntEnum
 
-from dashboard.judge.model import Judgement, Severity, Verdict
+from dashboard.judge.model import Severity, Verdict
 from dashboard.judge.serializing import judgement_json
 from dashboard.management import progress, reporting
 from dashboard.resources.diff.fields import ABSENT, FieldDiff
 from dashboard.resources.objects import Json, shorten
 from dashboard.resources.privacy.sensitive import HIDDEN
+from dashboard.resources.refs import TEMPLATES
 from dashboard.resources.shell import Kubectl
 from dashboard.standalone.explaining import NOT_READ
 from dashboard.standalone.following import Log, Result
@@ -18,6 +18,7 @@ from dashboard.standalone.outcomes import Outcome, has_nothing_to_verify
 
 _DIFFERENCES = 20
 _IN_FULL = 5
+_FOREIGN = "In trouble, but not by this change"
 
 
 class Exit(IntEnum):
@@ -71,8 +72,6 @@ def lines(
         or (_doubtful(outcomes) if strict else []),
         Exit.TIMED_OUT: [each for each in outcomes if each.verdict is Verdict.WAITING],
     }.get(code, [])
-    # Of the objects that one cause reaches, the one with the log says it best.
-    decisive.sort(key=lambda each: (each.judgement.ref not in result.logs, not each.judgement.cause))
     further = [
         each
         for each in outcomes
@@ -81,12 +80,12 @@ def lines(
         or (each.what and _is_warned(each))
         or any(finding.code == NOT_READ for finding in each.judgement.findings)
     ]
-    told = list({each.judgement.ref: each for each in (*decisive, *further)}.values())
+    for group in (decisive, further):  # a workload says a cause best, and has its log
+        group.sort(key=lambda each: (not each.judgement.cause, each.judgement.ref.type not in TEMPLATES))
+    told = _once_each([*decisive, *further])
     for outcome in told if verbose else told[:_IN_FULL]:
         yield ""
-        yield from reporting.lines(
-            outcome.judgement if verbose else _without_notes(outcome.judgement), kubectl
-        )
+        yield from _judgement(outcome, kubectl, verbose)
         yield from _differences(outcome.differences)
         yield from _log(log) if (log := result.logs.get(outcome.judgement.ref)) else ()
     if len(told) > _IN_FULL and not verbose:
@@ -97,18 +96,35 @@ def lines(
     yield _closing(result, code, elapsed)
 
 
-def _without_notes(judgement: Judgement) -> Judgement:
-    kept = (
-        each for each in judgement.findings if each.severity is not Severity.NOTE or each.code == NOT_READ
+def _judgement(outcome: Outcome, kubectl: Kubectl, verbose: bool) -> Iterator[str]:
+    judgement, cause = outcome.judgement, outcome.judgement.cause
+    is_foreign = cause and outcome.is_foreign_trouble
+    yield f"{judgement.ref.kind} {judgement.ref.key}: {_FOREIGN if is_foreign else outcome.verdict.label}"
+    if not cause and outcome.verdict is Verdict.WAITING:
+        yield f"  {judgement.health.reason}"
+    findings = (
+        each
+        for each in judgement.findings
+        if (verbose or each.severity is not Severity.NOTE or each.code == NOT_READ)
+        and not (cause and each.code == cause.code)
     )
-    return replace(judgement, findings=tuple(kept))
+    yield from reporting.diagnoses(cause, findings, kubectl)
+
+
+def _once_each(outcomes: list[Outcome]) -> list[Outcome]:
+    """One object for each cause."""
+    told: dict[object, Outcome] = {}
+    for each in outcomes:
+        cause = each.judgement.cause
+        told.setdefault((cause.code, cause.path[-1]) if cause else each.judgement.ref, each)
+    return list(told.values())
 
 
 def _closing(result: Result, code: Exit, elapsed: str) -> str:
     failed = f"The command failed with exit code {result.command_code}"
     if result.command_code and code is Exit.BAD_INPUT:
         return f"{failed}, and changed nothing."
-    if not result.outcomes:
+    if code is Exit.PASSED and result.is_exact and not any(each.what for each in result.outcomes.values()):
         return "Nothing changed."
     differing = sum(bool(each.differences) for each in result.outcomes.values())
     drift = (

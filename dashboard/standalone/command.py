@@ -17,6 +17,7 @@ from dashboard.cluster.errors import ApiError
 from dashboard.cluster.reading import Query
 from dashboard.resources import refs
 from dashboard.resources.objects import Resource
+from dashboard.resources.provenance import release_of
 from dashboard.resources.refs import Ref
 from dashboard.standalone.changes import Part, written
 from dashboard.standalone.explaining import NotFound
@@ -96,3 +97,19 @@ def written_between(
         if part := Part.between(old, new, max(began, (new and written(new)) or began)):
             parts[ref] = part
     return parts
+
+
+def relied_on(after: dict[Ref, Resource], parts: dict[Ref, Part], upgraded: list[str]) -> list[Ref]:
+    """The workloads for which a pass would vouch, written or not, so that a second try does not turn green.
+
+    They are those of the command's releases. If it wrote nothing at all, any may have been meant.
+    """
+    written = (release_of(each.after) for each in parts.values() if each.after)
+    releases = {*upgraded, *(each.name for each in written if each)}
+    return [
+        ref
+        for ref, each in after.items()
+        if ref.type in refs.LONG_RUNNING
+        and not each.owners
+        and (not (releases or parts) or ((release := release_of(each)) and release.name in releases))
+    ]

@@ -74,6 +74,8 @@ class Result:
     trouble: str = ""
     """Why the outcomes could not be read at the end, and are only the last that are known."""
     command_code: int = 0
+    is_exact: bool = True
+    """False if the change was inferred."""
 
 
 async def wait(
@@ -164,7 +166,9 @@ class _Waiter:
             raise self._trouble or TimeoutError
         if self._trouble:
             return Result(self._latest.outcomes, {}, self._trouble.message, code)
-        return Result(self._latest.outcomes, await self._logs(self._latest), command_code=code)
+        return Result(
+            self._latest.outcomes, await self._logs(self._latest), "", code, self._assessor.known is not None
+        )
 
     async def _learn_the_change(self) -> int:
         """Returns the command's exit code."""
@@ -214,6 +218,12 @@ class _Waiter:
         named = assessor.targets.refs if is_narrow and not code else []
         # A target that the command should have made may yet come.
         known.awaited = {ref for ref in named if ref not in before and ref not in after}
+        if not is_narrow and not code:
+            async with _while_it_answers(self._client.connection, self._silent_from):
+                upgraded = (
+                    await helm.upgraded(self._client, namespace, began) if self._request.secrets else []
+                )
+            named = command.relied_on(after, known.parts, upgraded)
         assessor.targets = assessor.targets.fixed(served, [*named, *known.parts])
         return code, known
 
@@ -332,7 +342,9 @@ class _Waiter:
     async def _logs(self, seen: Assessment) -> dict[Ref, Log]:
         """Each container's once, for the first target whose cause it is."""
         wanted: dict[logs.Run, Ref] = {}
-        for ref, outcome in seen.outcomes.items():
+        for ref, outcome in sorted(
+            seen.outcomes.items(), key=lambda pair: pair[0].type not in refs.TEMPLATES
+        ):
             if (cause := outcome.judgement.cause) and (run := _failing_run(cause, seen)):
                 wanted.setdefault(run, ref)
         known = sensitive.credentials(each.raw for each in seen.source.resources.values() if wanted)

@@ -4,6 +4,7 @@ A record holds the release's Secrets. It is decoded in memory, and only the name
 """
 
 import base64
+import contextlib
 import gzip
 import zlib
 from datetime import datetime
@@ -62,6 +63,15 @@ async def latest(client: Client, served: dict[GroupKind, Kind], namespace: str, 
         raise
     except (ValueError, OSError, EOFError, zlib.error):
         return None
+
+
+async def upgraded(client: Client, namespace: str, since: datetime) -> list[str]:
+    """The releases that have had a revision since then, by the metadata of their records."""
+    query = Query(selectors.from_fields({"matchLabels": {"owner": "helm", "status": "deployed"}}))
+    with contextlib.suppress(ApiError):
+        records = await Reader(client).list(_SECRETS, namespace, query)
+        return [each.labels.get("name", "") for each in records if each.created and each.created >= since]
+    return []
 
 
 def _decode(secret: Json) -> Json:

@@ -159,7 +159,7 @@ class Assessor:
         )
         for ref in read:
             outcome = (
-                self._outcome(source, present[ref], differences[ref])
+                self._outcome(source, present[ref], differences[ref], now)
                 if ref in present
                 else await self._absent(source, ref, now)
             )
@@ -169,6 +169,7 @@ class Assessor:
             source.engine.next_alarm,
             settles,
             *(since + self.setup.judging.grace for since in self._missed.values()),
+            *(each.time + self.setup.judging.grace for each in self._ours.values() if each.harms),
         ]
         return Assessment(
             outcomes,
@@ -294,7 +295,9 @@ class Assessor:
             raise ApiError(503, "Unreachable", f"{ref} is not served in {kind.api_version} yet.")
         return await self._matcher.differences(manifest, found, self._described[kind.api_version, kind.kind])
 
-    def _outcome(self, source: ApiSource, resource: Resource, differences: list[FieldDiff]) -> Outcome:
+    def _outcome(
+        self, source: ApiSource, resource: Resource, differences: list[FieldDiff], now: datetime
+    ) -> Outcome:
         ref = Ref.of(resource)
         more = of_kind(self._facts[resource.api_version, resource.kind])
         if unseen := source.engine.graph.nodes[ref].judgement.unseen:
@@ -309,15 +312,20 @@ class Assessor:
                 judgement, verdict=Verdict.SUPERSEDED, cause=None, findings=(_superseded(evidence),)
             )
         else:
-            judgement = self._decided(judgement)
+            judgement = self._decided(judgement, now)
         what = self._parts[ref].what if ref in self._parts else ""
         return Outcome(concealed(source.engine, judgement), resource, differences, what=what)
 
-    def _decided(self, judgement: Judgement) -> Judgement:
+    def _decided(self, judgement: Judgement, now: datetime) -> Judgement:
         """With the verdict on our change to the object. What it left untouched keeps its own."""
         if tracked := self._ours.get(judgement.ref):
             state = tracked.state
             verdict, cause = tracked.at_present() if state.unsettled else (state.verdict, state.cause)
+            if cause and cause.change == OURS and verdict is Verdict.UNVERIFIED:
+                verdict = cause.verdict  # another part of the same change is at fault
+            # A victim does not tell since when it is harmed, so the first look cannot date that.
+            if tracked.harms and tracked.own in PASSING and now < tracked.time + self.setup.judging.grace:
+                verdict = Verdict.WAITING
             return replace(judgement, verdict=verdict, cause=cause)
         if judgement.ref.type == refs.CRON_JOB and judgement.verdict not in PASSING:
             return replace(judgement, verdict=Verdict.UNVERIFIED, cause=None)
@@ -342,7 +350,7 @@ class Assessor:
 
         what = part.what if part else ""
         if part and part.after is None:
-            return Outcome(concealed(source.engine, self._decided(told("It is gone."))), what=what)
+            return Outcome(concealed(source.engine, self._decided(told("It is gone."), now)), what=what)
         if ref in self.targets.hidden:
             judgement = told("Secrets cannot be seen from here.", Verdict.UNVERIFIED)
             return Outcome(judgement, what=what) if ref.type == refs.SECRET else None

@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+import time
 from functools import partial
 
 import pytest
@@ -45,7 +46,8 @@ def test_what_the_command_left_untouched_counts_only_as_a_target(workloads, name
     objects = [web(), make.service("web")]
     told = applying(objects).ends(0, "deployment.apps/web created", "Changed Deployment", "2 took effect")
     assert "other" not in told.text
-    applying(objects).ends(0, "Nothing changed.")
+    applying(objects, "--ignore=deploy/other").ends(0, "Nothing changed.")
+    applying(objects).ends(4, "other: In trouble, but not by this change")
     entries = applying([web("shop/web:2")], "deploy/web", "deploy/other", "--json").ends(4).entries
     assert {
         name: (each["changed"], (each["cause"] or {}).get("blame")) for name, each in entries.items()
@@ -53,7 +55,7 @@ def test_what_the_command_left_untouched_counts_only_as_a_target(workloads, name
         "Deployment/web": (f"image {make.IMAGE} → shop/web:2", None),
         "Deployment/other": (None, "earlier"),
     }
-    applying([web("shop/web:missing")], "--ignore=deployment/web").ends(0)
+    applying([web("shop/web:missing")], "--ignore=deployment").ends(0)
 
 
 def test_a_change_answers_for_what_it_breaks(workloads, namespace, wait, kubectl, applying):
@@ -100,6 +102,26 @@ def test_a_failed_hook_fails_a_release_whose_objects_are_sound(workloads, namesp
     command = fetch("kubernetes-helm") / "helm", *upgrade
     wait("--", *command).ends(1, "Job", "exit code 4", "The command failed")
     wait("--release", "shop").ends(1, "Helm says that revision 2 failed")
+
+
+def test_a_second_try_of_a_failed_upgrade_does_not_pass(workloads, namespace, wait, tmp_path):
+    for name, image in [("shop", "shop/web:missing"), ("sound", make.IMAGE)]:
+        (tmp_path / name / "templates").mkdir(parents=True)
+        (tmp_path / name / "Chart.yaml").write_text(f"apiVersion: v2\nname: {name}\nversion: 1.0.0\n")
+        (tmp_path / name / "templates" / "all.yaml").write_text(json.dumps(web(image, name)))
+    for name, code in [("shop", 1), ("shop", 4), ("sound", 0), ("sound", 0)]:
+        upgrade = "upgrade", "--install", name, tmp_path / name, "-n", namespace
+        wait("--grace=1", "--", fetch("kubernetes-helm") / "helm", *upgrade).ends(code)
+
+
+def test_what_a_change_breaks_gets_the_grace_period_however_old_it_is(workloads, namespace, wait, kubectl):
+    backend = {"service": {"name": "web", "port": {"number": 80}}}
+    door = {"metadata": {"name": "door"}, "spec": {"defaultBackend": backend}}
+    service = make.service("web", {}, type="ExternalName", externalName="example.com")
+    make.create(workloads, namespace, service)
+    workloads.create(f"/apis/networking.k8s.io/v1/namespaces/{namespace}/ingresses", door)
+    time.sleep(3)
+    wait("--grace=3", *kubectl, "delete", "service/web").ends(1, "Waiting Service", "Broke Ingress door")
 
 
 def test_match_waits_for_a_removal_with_or_without_the_right_to_ask(workloads, namespace, wait, tmp_path):
