@@ -128,6 +128,6 @@ def run(options: Options) -> Report:
         report.goals += [
             Goal(f"A broken rollout, sooner than `{peer}`", sooner, "x", times, at_least=True),
             Goal(f"A good rollout, later than `{peer}`", later, " s", 1),
-            Goal(f"A final cause, by `{ours}`", report.median(*FINAL, ours), " s", 5),
+            Goal(f"A final cause, by `{ours}`", report.median(next(iter(FINAL)), ours), " s", 5),
         ]
     return report
