@@ -9,11 +9,14 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from typing import Any
 
 from dashboard import __version__, platforms
 
 # These commands use a person's own rights, so reading the metadata of Secrets widens no shared account.
 _OWN_RIGHTS = {"open", "demo", "wait", "explain", "plan", "mcp"}
+# These need no model, template or route, so Django is not set up for them.
+_STANDALONE = {"wait", "explain", "plan"}
 
 
 def main() -> None:
@@ -28,18 +31,52 @@ def main() -> None:
     handler = signal.getsignal(signal.SIGINT)
     if handler is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # The default, a collection for every 700 new objects, slows imports and lists.
-    gc.set_threshold(20_000)
+    gc.disable()
+
+    def on_loaded() -> None:
+        # Modules last as long as the process, so no collection walks them, not even the one at its exit.
+        gc.freeze()
+        gc.set_threshold(20_000)  # the default of 700 new objects slows lists
+        gc.enable()
+        signal.signal(signal.SIGINT, handler)
+
     try:
-        _run(on_loaded=lambda: signal.signal(signal.SIGINT, handler))
+        _import_aiohttp()
+        _run(on_loaded)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
 
 
+def _import_aiohttp() -> None:
+    """Its two default TLS contexts would each parse the system's authorities now, in a third of a start.
+
+    Requests to a cluster use neither, so each reads them at its first handshake instead.
+    """
+    import ssl
+
+    load = ssl.SSLContext.set_default_verify_paths
+
+    def load_later(context: ssl.SSLContext) -> None:
+        def wrap_bio(*args: Any, **options: Any) -> ssl.SSLObject:
+            load(context)
+            vars(context).pop("wrap_bio", None)
+            return context.wrap_bio(*args, **options)
+
+        vars(context)["wrap_bio"] = wrap_bio
+
+    ssl.SSLContext.set_default_verify_paths = load_later  # type: ignore[method-assign, assignment]
+    try:
+        importlib.import_module("aiohttp")
+    finally:
+        ssl.SSLContext.set_default_verify_paths = load  # type: ignore[method-assign]
+
+
 def _run(on_loaded: Callable[[], object]) -> None:
     from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import BaseCommand, ManagementUtility
+    from django.core.management import BaseCommand, ManagementUtility, load_command_class
     from django.db import DatabaseError
+
+    from dashboard import config
 
     class Utility(ManagementUtility):
         def fetch_command(self, subcommand: str) -> BaseCommand:
@@ -49,7 +86,13 @@ def _run(on_loaded: Callable[[], object]) -> None:
 
     try:
         _configure()
-        Utility().execute()
+        # Other people's apps may count on their `ready()`.
+        if _STANDALONE.intersection(sys.argv[1:2]) and not config.current().apps:
+            command = load_command_class("dashboard", sys.argv[1])
+            on_loaded()
+            command.run_from_argv(sys.argv)
+        else:
+            Utility().execute()
     except ImproperlyConfigured as error:
         sys.exit(str(error))
     except DatabaseError as error:
@@ -81,7 +124,7 @@ def _configure() -> None:
     import logging.config
 
     from dashboard import config
-    from dashboard.config import logs, personal
+    from dashboard.config import logs
 
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
     if sys.argv[1:2] == ["demo"]:
@@ -89,6 +132,8 @@ def _configure() -> None:
         os.environ["DASHBOARD_DATA_DIR"] = str(config.data_dir(os.environ) / "demo")
         os.environ["DASHBOARD_CLUSTER"] = "demo"
     if sys.argv[1:2] == ["open"]:
+        from dashboard.config import personal
+
         personal.confine_environment(config.data_dir(os.environ))
     if _OWN_RIGHTS.intersection(sys.argv[1:2]) and not os.environ.get("DASHBOARD_SECRETS", "").strip():
         os.environ["DASHBOARD_SECRETS"] = "metadata"

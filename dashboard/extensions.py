@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from django.apps import apps
+from django.apps import AppConfig, apps
+from django.conf import settings
 
 from dashboard.cluster.controller import Controller
 from dashboard.cluster.kinds import Kind
@@ -52,7 +53,10 @@ class Extension:
 
 @functools.cache
 def installed() -> tuple[Extension, ...]:
-    offered = (getattr(app, "extension", None) for app in apps.get_app_configs())
+    """It also answers for a command that runs without `django.setup()`."""
+    own = (AppConfig.create(name) for name in settings.INSTALLED_APPS if not name.startswith("django."))
+    configs = apps.get_app_configs() if apps.apps_ready else own
+    offered = (getattr(app, "extension", None) for app in configs)
     return tuple(extension for extension in offered if extension is not None)
 
 

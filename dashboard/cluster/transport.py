@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any
 
 import aiohttp
-import aiohttp_socks
 from yarl import URL
 
 from dashboard.cluster.auth import proxies
@@ -18,11 +17,6 @@ from dashboard.cluster.errors import Unreachable
 
 _SOCKS_PORT = 1080
 _READ_BUFFER = 2**21
-_PROXY_AWAY = (
-    aiohttp.ClientProxyConnectionError,
-    aiohttp_socks.ProxyConnectionError,
-    aiohttp_socks.ProxyTimeoutError,
-)
 
 
 @dataclass(frozen=True)
@@ -45,6 +39,7 @@ class Transport:
         socks = route.proxy if route.proxy and route.proxy.scheme in proxies.SOCKS else None
         if socks not in self._sessions:
             self._sessions[socks] = _open_session(socks)
+        away, refused = _proxy_errors(bool(socks))
         try:
             return await self._sessions[socks].request(
                 method,
@@ -55,9 +50,9 @@ class Transport:
                 **options,
             )
         # The libraries' own errors may hold the proxy's password.
-        except _PROXY_AWAY:
+        except away:
             raise Unreachable(f"Cannot connect to the proxy {_name(route)}.") from None
-        except (aiohttp.ClientHttpProxyError, aiohttp_socks.ProxyError) as error:
+        except refused as error:
             why = f"status {error.status}" if isinstance(error, aiohttp.ClientHttpProxyError) else error
             raise Unreachable(f"The proxy {_name(route)} did not connect to {url.origin()}: {why}.") from None
 
@@ -70,20 +65,25 @@ def _name(route: Route) -> str:
     return str(route.proxy.with_user(None)) if route.proxy else ""
 
 
+def _proxy_errors(socks: bool) -> tuple[tuple[type[Exception], ...], type[Exception]]:
+    """Those of a proxy that is away, and of one that refuses."""
+    if not socks:
+        return (aiohttp.ClientProxyConnectionError,), aiohttp.ClientHttpProxyError
+    from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
+
+    return (ProxyConnectionError, ProxyTimeoutError), ProxyError
+
+
+def _socks_connector(socks: URL) -> aiohttp.BaseConnector:
+    from aiohttp_socks import ProxyConnector  # slow to import, and seldom needed
+
+    host, port = socks.host or "", socks.port or _SOCKS_PORT
+    return ProxyConnector(host, port, username=socks.user, password=socks.password, rdns=True, limit=0)
+
+
 def _open_session(socks: URL | None) -> aiohttp.ClientSession:
     # Each watch holds a connection for good, so a limit would starve requests.
-    connector = (
-        aiohttp_socks.ProxyConnector(
-            socks.host or "",
-            socks.port or _SOCKS_PORT,
-            username=socks.user,
-            password=socks.password,
-            rdns=True,
-            limit=0,
-        )
-        if socks
-        else aiohttp.TCPConnector(limit=0)
-    )
+    connector = _socks_connector(socks) if socks else aiohttp.TCPConnector(limit=0)
     return aiohttp.ClientSession(
         connector=connector, cookie_jar=aiohttp.DummyCookieJar(), read_bufsize=_READ_BUFFER
     )

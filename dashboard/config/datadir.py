@@ -5,8 +5,6 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from filelock import FileLock
-
 
 def secret_key(folder: Path) -> str:
     """The key in the folder, made on first use.
@@ -26,6 +24,8 @@ def keep_key(folder: Path, key: str) -> str:
     path = folder / "secret-key"
     if stored := _read(path):
         return stored
+    from filelock import FileLock  # only a first start pays for it
+
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Processes that start together take turns, and the file gets its name only when it is complete.
     with FileLock(folder / "secret-key.lock"):
