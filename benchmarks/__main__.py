@@ -12,6 +12,7 @@ from dashboard.sandbox import SandboxError
 # Each names a module with a function `run(options) -> Report`.
 SUITES = {
     "causes": "benchmarks.causes",
+    "churn": "benchmarks.pages.churn",
     "controller": "benchmarks.controller.suite",
     "growth": "benchmarks.growth",
     "health": "benchmarks.health",
@@ -20,11 +21,13 @@ SUITES = {
     "lists": "benchmarks.pages.lists",
     "memory": "benchmarks.memory",
     "open": "benchmarks.open",
+    "rollout": "benchmarks.rollout",
     "scale": "benchmarks.scale",
+    "unchanged": "benchmarks.unchanged",
     "wait": "benchmarks.wait",
     "weight": "benchmarks.pages.weight",
 }
-GROUPS = {"pages": ["live", "lists", "weight"]}
+GROUPS = {"pages": ["live", "lists", "churn", "weight"]}
 
 
 def main() -> int:

@@ -49,8 +49,7 @@ async def _measure(options: Options) -> Report:
                     report.add(start, await _open(rig, pods))
     for name in (FIRST, LATER):
         ratio = report.ratio(_ALL, name, to=KUBECTL)
-        report.add(name, {"Against kubectl, x": ratio})
-        report.goals.append(Goal(f"A complete overview: {name}", report.median(_ALL, name), " s", 5))
+        report.goals.append(Goal(f"A complete overview, against `{KUBECTL}`: {name}", ratio, "x", 2))
     return report
 
 

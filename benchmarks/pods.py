@@ -5,6 +5,7 @@ import hashlib
 from dashboard.resources.objects import Json
 
 FAILING = {"waiting": {"reason": "ErrImagePull", "message": "not found"}}
+CREATING = {"waiting": {"reason": "ContainerCreating"}}
 _STARTED = "2100-01-01T00:00:00Z"
 _BACKENDS = (
     *("CATALOGUE", "CART", "PAYMENT", "SHIPPING", "SEARCH", "TAX", "MAIL", "LEDGER", "STOCK", "REVIEWS"),

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import pty
-import sqlite3
 import statistics
 import subprocess
 import sys
@@ -14,16 +13,14 @@ import time
 import psutil
 
 from benchmarks.pages.site import Site, serving, superuser
-from benchmarks.pages.sockets import opened
-from benchmarks.pods import FAILING
 from benchmarks.report import Goal, Report
-from benchmarks.rig import BenchmarkError, Options, Rig, cpu_seconds, fresh_rig, until_idle
-from benchmarks.workloads import DEPLOYMENTS, NAMESPACE, PODS, create_app, report_pod
+from benchmarks.rig import BenchmarkError, Options, Rig, fresh_rig, until_idle
+from benchmarks.workloads import DEPLOYMENTS, NAMESPACE, PODS, create_app
 from dashboard.cluster import codec
 from dashboard.cluster.kinds import NAMESPACES
 from dashboard.sandbox import fetch
 
-_REPLICAS, _CHANGES = 20, 200
+_REPLICAS = 20
 _PAGES = {
     "overview": "/",
     "list": "/resources/pods/",
@@ -52,8 +49,6 @@ async def _measure(options: Options) -> Report:
             async with serving(rig, rig.serve("web")) as site:
                 cookie = await superuser(rig, site)
                 await _pages(site, cookie, options, report, name)
-                if name == many:
-                    changing = await _changes(rig, site, cookie)
         size = len(codec.dumps(await rig.client.get(PODS.path(NAMESPACE, "app-0-0"))))
         report.add(many, {"a Pod's JSON, kB": size / 1000})
         report.add("k9s", {_MEMORY: await _k9s(rig)})
@@ -70,7 +65,6 @@ async def _measure(options: Options) -> Report:
             8,
         ),
         Goal("Memory in all, against k9s", report.ratio(_MEMORY, many, "k9s"), "x", 0.15),
-        *changing,
         *(
             Goal(
                 f"A {page}'s page, against a list",
@@ -97,41 +91,6 @@ async def _pages(site: Site, cookie: str, options: Options, report: Report, name
             report.add(name, {f"{page}, ms": statistics.median(times)})
     await until_idle(site.process)
     report.add(name, {_MEMORY: site.kilobytes() / 1000})
-
-
-async def _changes(rig: Rig, site: Site, cookie: str) -> list[Goal]:
-    async def change() -> tuple[float, float]:
-        """One Pod, 20 times a second. Gives the server's CPU time and the time by the clock."""
-        before, started = cpu_seconds(site.process), time.monotonic()
-        for step in range(_CHANGES):
-            await report_pod(rig, "app-0-0", None if step % 2 else FAILING, full=True)
-            await asyncio.sleep(started + (step + 1) / 20 - time.monotonic())
-        elapsed = time.monotonic() - started
-        await until_idle(site.process)
-        return cpu_seconds(site.process) - before, elapsed
-
-    stored = _database_bytes(rig)
-    async with rig.running(["-m", "benchmarks.bare_watch"]) as bare:
-        await until_idle(bare)
-        before = cpu_seconds(bare)
-        unseen, _ = await change()
-        parsing = cpu_seconds(bare) - before
-    stored = _database_bytes(rig) - stored
-    async with opened(site.sockets([_PAGES["Pod"]], [cookie]), "object-state"):
-        seen, elapsed = await change()
-    return [
-        Goal("CPU for a Pod's status change", 1000 * unseen / _CHANGES, " ms", 3),
-        Goal("The same, against a watch that only parses", unseen / parsing, "x", 5),
-        Goal("History for that change", stored / 1000 / _CHANGES, " kB", 2),
-        Goal("A page open on a Pod that changes 20 times a second", 100 * seen / elapsed, "% of a core", 15),
-    ]
-
-
-def _database_bytes(rig: Rig) -> int:
-    used = "SELECT (page_count - freelist_count) * page_size"
-    used += " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    with contextlib.closing(sqlite3.connect(rig.plane.folder / "data" / "db.sqlite3")) as database:
-        return int(database.execute(used).fetchone()[0])
 
 
 async def _k9s(rig: Rig) -> float:

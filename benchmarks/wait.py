@@ -20,7 +20,7 @@ from dashboard.sandbox import ControlPlane, fetch
 KUBECTL, OURS_F = "kubectl rollout status", "wait -f"
 HELM, OURS_RELEASE = "helm upgrade --wait", "wait --release"
 CONTESTANTS = [OURS_F, KUBECTL, OURS_RELEASE, HELM]
-GOOD, UNCHANGED = "Good rollout, s", "Nothing to roll out, s"
+GOOD = "Good rollout, s"
 BROKEN = {"Missing image, s": "shop/web:missing", "Crash, s": "shop/web:crash-unready"}
 FINAL = {"Final cause, s": "Shop/Web::1"}
 
@@ -101,7 +101,7 @@ async def _measure(plane: ControlPlane, options: Options, report: Report) -> Non
     await asyncio.gather(*(each.deploy("shop/web:1") for each in pipelines.values()))
     for number, name in enumerate(options.interleaved(CONTESTANTS)):
         pipeline, image = pipelines[next(iter(BROKEN)), name], f"shop/web:2.{number}-slow-2"
-        report.add(name, {GOOD: await pipeline.deploy(image), UNCHANGED: await pipeline.deploy(image)})
+        report.add(name, {GOOD: await pipeline.deploy(image)})
 
     async def break_(place: int, figure: str, name: str) -> None:
         await asyncio.sleep(place * 2 * options.scale)  # so that they do not start up on the same cores

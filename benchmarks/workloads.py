@@ -9,8 +9,25 @@ from dashboard.resources.objects import Json, Resource
 
 PODS, _SERVICES = Kind("", "v1", "pods", "Pod"), Kind("", "v1", "services", "Service")
 DEPLOYMENTS = Kind("apps", "v1", "deployments", "Deployment")
-_REPLICA_SETS = Kind("apps", "v1", "replicasets", "ReplicaSet")
+REPLICA_SETS = Kind("apps", "v1", "replicasets", "ReplicaSet")
 NAMESPACE = "shop"
+REVISION = "deployment.kubernetes.io/revision"
+
+
+async def create(
+    rig: Rig,
+    kind: Kind,
+    app: str,
+    name: str,
+    owner: Resource | None = None,
+    revision: str = "1",
+    **fields: Json,
+) -> Resource:
+    metadata: Json = {"name": name, "labels": {"app": app}, "annotations": {REVISION: revision}}
+    if owner:
+        named = {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
+        metadata["ownerReferences"] = [named | {"controller": True}]
+    return Resource(await rig.client.create(kind.path(NAMESPACE), {"metadata": metadata, **fields}))
 
 
 async def create_app(rig: Rig, app: str, replicas: int, full: bool = False) -> None:
@@ -26,42 +43,30 @@ async def create_app(rig: Rig, app: str, replicas: int, full: bool = False) -> N
     }
     counts = dict.fromkeys(("replicas", "readyReplicas", "availableReplicas"), replicas)
 
-    async def create(kind: Kind, name: str, owner: Resource | None = None, **fields: Json) -> Resource:
-        metadata: Json = {
-            "name": name,
-            "labels": labels,
-            "annotations": {"deployment.kubernetes.io/revision": "1"},
-        }
-        if owner:
-            named = {
-                "apiVersion": owner.api_version,
-                "kind": owner.kind,
-                "name": owner.name,
-                "uid": owner.uid,
-            }
-            metadata["ownerReferences"] = [named | {"controller": True}]
-        return Resource(await rig.client.create(kind.path(NAMESPACE), {"metadata": metadata, **fields}))
-
-    await create(CONFIG_MAPS, app, data={"mode": "a"})
-    await create(_SERVICES, app, spec={"selector": labels, "ports": [{"port": 80}]})
+    await create(rig, CONFIG_MAPS, app, app, data={"mode": "a"})
+    await create(rig, _SERVICES, app, app, spec={"selector": labels, "ports": [{"port": 80}]})
     owner = None
-    for kind, more in [(DEPLOYMENTS, {"updatedReplicas": replicas}), (_REPLICA_SETS, {})]:
-        owner = await create(kind, app, owner, spec=spec)
+    for kind, more in [(DEPLOYMENTS, {"updatedReplicas": replicas}), (REPLICA_SETS, {})]:
+        owner = await create(rig, kind, app, app, owner, spec=spec)
         status = counts | more | {"observedGeneration": owner.generation}
         await rig.client.patch(f"{kind.path(NAMESPACE, app)}/status", {"status": status})
     left = iter(range(replicas))
 
     async def create_pods() -> None:
         for number in left:
-            made = await create(PODS, f"{app}-{number}", owner, spec=pod)
+            made = await create(rig, PODS, app, f"{app}-{number}", owner, spec=pod)
             await report_pod(rig, made.name, None, full)
             if full:
-                about = {"kind": "Pod", "namespace": NAMESPACE, "name": made.name, "uid": made.uid}
-                said = {"type": "Normal", "reason": "Started", "message": "Started container app"}
-                event = {"metadata": {"name": made.name}, "involvedObject": about}
-                await rig.client.create(EVENTS.path(NAMESPACE), {**event, **said})
+                await tell_started(rig, made)
 
     await asyncio.gather(*(create_pods() for _ in range(10)))
+
+
+async def tell_started(rig: Rig, pod: Resource) -> None:
+    about = {"kind": "Pod", "namespace": NAMESPACE, "name": pod.name, "uid": pod.uid}
+    said = {"type": "Normal", "reason": "Started", "message": "Started container app"}
+    event = {"metadata": {"name": pod.name}, "involvedObject": about}
+    await rig.client.create(EVENTS.path(NAMESPACE), {**event, **said})
 
 
 async def report_pod(rig: Rig, pod: str, state: Json | None, full: bool = False) -> None:

@@ -10,13 +10,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from benchmarks.pages import population
 from benchmarks.pages.population import TEAMS, TIERS, WORDS, message_of, path_of
-from benchmarks.pages.site import LIST, ROWS, Site
+from benchmarks.pages.site import LIST, ROWS, Site, admit, serving
 from benchmarks.pages.sockets import ROW, Socket, opened
-from benchmarks.rig import GREETINGS, BenchmarkError, Rig, cpu_seconds, until_idle
+from benchmarks.report import Goal, Report
+from benchmarks.rig import GREETINGS, BenchmarkError, Options, Rig, cpu_seconds, fresh_rig, until_idle
+from dashboard.cluster.kinds import NAMESPACES
 from dashboard.resources.objects import Resource
 
-RATE = 200
+SIZE, SECONDS, RATE = 10_000, 20, 200
 PAGES = 100
 # Every second edit is of one of these first Greetings, which are what the pages show.
 SHOWN = 500
@@ -66,6 +69,29 @@ def _views() -> Iterator[View]:
     yield View("sort=namespace", order=lambda each: each.key)
     yield View("health=Ready", lambda each: each.observed_generation == each.generation)
     yield View("health=Progressing", lambda each: each.observed_generation != each.generation)
+
+
+def run(options: Options) -> Report:
+    return asyncio.run(_run(options))
+
+
+async def _run(options: Options) -> Report:
+    size = options.scaled(SIZE, least=2 * SHOWN)
+    report = Report(f"{RATE} changes a second over {size:,} Greetings, under {PAGES} pages")
+    async with fresh_rig() as rig:
+        for team in TEAMS:
+            await rig.client.create(NAMESPACES.path(), {"metadata": {"name": team}})
+        await population.create(rig, range(size))
+        async with serving(rig, rig.serve("web")) as site:
+            cookies = await admit(rig, site, TEAMS)
+            async with serving(rig, rig.serve("controller")):
+                await population.until_listed(site, cookies[0], "health=Ready", size)
+            report.add("ours", await churn(rig, site, cookies, size, options.scaled(SECONDS, least=3)))
+    report.goals = [
+        Goal("Changes a second", report.median(REACHED, "ours"), "", 0.98 * RATE, at_least=True),
+        Goal("Furthest that a page was behind the API server", report.median(WORST, "ours"), " ms", 1000),
+    ]
+    return report
 
 
 async def churn(rig: Rig, site: Site, cookies: list[str], size: int, seconds: int) -> dict[str, float]:

@@ -6,7 +6,7 @@ import statistics
 import sys
 import time
 
-from benchmarks.pages import churn, population, vitals
+from benchmarks.pages import population, vitals
 from benchmarks.pages.population import TEAMS
 from benchmarks.pages.site import LIST, ROWS, Site, admit, serving
 from benchmarks.pages.sockets import ROW, arrivals, opened
@@ -15,7 +15,6 @@ from benchmarks.rig import GREETINGS, BenchmarkError, Options, Rig, fresh_rig, u
 from dashboard.cluster.kinds import NAMESPACES
 
 SMALL, MEDIUM, LARGE = 500, 10_000, 50_000
-CHURN_SECONDS = 20
 TRIALS, REPEATS, SEARCHES = 3, 3, 5
 # More searches than the dashboard keeps.
 OTHER_FILTERS = 30
@@ -54,8 +53,6 @@ async def _run(options: Options) -> Report:
                 await growth.grow(medium, published=True)
             await growth.time_pages()
             await growth.time_kubectl()
-            seconds = options.scaled(CHURN_SECONDS, least=3)
-            report.add(f"{medium:,}", await churn.churn(rig, site, cookies, medium, seconds))
             await growth.grow(large, published=False)
             await growth.time_pages()
         await _list_afresh(rig, cookies, report)
@@ -76,8 +73,6 @@ def _goals(report: Report, small: str, medium: str, large: str) -> list[Goal]:
         goals.append(Goal(f"Plain, {when}: speed against kubectl's", speed, "x", 20, at_least=True))
     return [
         *goals,
-        Goal("Churn: changes a second", report.median(churn.REACHED, medium), "", 0.98 * churn.RATE, True),
-        Goal("Churn: furthest that a page was behind", report.median(churn.WORST, medium), " ms", 1000),
         Goal("Memory for each published Greeting", report.median(MEMORY, medium), " kB", 6),
         vitals.probe_goal(report, START),
         vitals.probe_goal(report, RELIST),
@@ -95,9 +90,7 @@ class Growth:
         print(f"Growing to {size:,}", file=sys.stderr, flush=True)
         site, before = self._site, self._site.kilobytes()
         await population.create(self._rig, range(self._size, size))
-        query, total = "health=Ready" if published else "", f" of {size:,}<".encode()
-        while total not in (await self._get(query))[0]:  # noqa: ASYNC110 (another process)
-            await asyncio.sleep(0.5)
+        await population.until_listed(site, self._cookie, "health=Ready" if published else "", size)
         await until_idle(site.process)
         if self._size:  # the first step also pays for imports, templates and threads
             self._report.add(f"{size:,}", {MEMORY: (site.kilobytes() - before) / (size - self._size)})
