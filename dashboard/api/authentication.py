@@ -104,7 +104,7 @@ def _admit(request: HttpRequest, identity: Identity | None, attempt: SigninAttem
             return user
         username, why = user.username, "That account is deactivated here. Ask a superuser."
     if attempt is None:
-        _count_attempt(request)  # which bounds the audit entries
+        _count_attempt(request)  # the throttle bounds the number of audit entries
     vars(request)["signin_method"] = "token"
     user_login_failed.send(__name__, credentials={"username": username}, request=request, reason=why)
     raise Refusal(401, "The token is refused", why)

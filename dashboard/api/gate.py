@@ -18,7 +18,7 @@ from dashboard.config import diskspace
 from dashboard.services.errors import Refusal
 
 
-@csrf_exempt  # nothing is written
+@csrf_exempt  # the API is read-only
 async def serve(request: HttpRequest, **route: Any) -> HttpResponse:
     try:
         return await _answer(request, route)

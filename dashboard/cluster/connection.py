@@ -150,7 +150,7 @@ class Connection:
         old = self._credentials
         new = await self.target.load(anonymous=bool(self._bearer), refused=None if self._trusted else old)
         if old is not None and new.route == old.route:
-            new = replace(new, route=old.route)  # which has the open connections
+            new = replace(new, route=old.route)  # the old route has the open connections
         _ = new.route.context  # a bad certificate fails here, while the old one can still serve
         self._credentials = new
         return new.lifetime

@@ -128,9 +128,7 @@ def load(environ: Mapping[str, str]) -> Config:
         try:
             return parse(value) if value else default
         except ValueError as error:
-            raise ImproperlyConfigured(
-                str(error) if str(error).startswith(name) else f"{name}: {error}"
-            ) from None
+            raise ImproperlyConfigured(f"{name}: {error}") from None
 
     oidc = Oidc(
         issuer=read("DASHBOARD_OIDC_ISSUER", parsers.issuer, ""),

@@ -109,7 +109,7 @@ class VerdictFollower:
             self._standing[ref] = since, replace(seen, time=standing.time, late=standing.late)
             return
         if standing and index.complete and isinstance(before, tuple) and before[0] != spec:
-            self._recorder.add(standing)  # it held until the next change
+            self._recorder.add(standing)  # the previous verdict held until this change
         self._standing.pop(ref, None)
         self._standing[ref] = time.monotonic(), seen
         self._wake.set()

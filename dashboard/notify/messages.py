@@ -142,9 +142,9 @@ def _digest_line(receiver: Receiver, news: News) -> str:
 
 
 def _lead(news: News) -> Incident:
-    """Of the gravest, one that was itself changed, or that reads the changed configuration.
+    """The incident to tell first: the gravest, on an object that was changed or reads what was.
 
-    A workload says it better than what leads to it.
+    A workload comes before a Service or a route that leads to it.
     """
     return min(
         news.incidents[:20],

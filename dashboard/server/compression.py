@@ -27,5 +27,5 @@ class CompressionMiddleware:
         response = await self._get_response(request)
         if response.streaming or len(response.content) > _LARGEST:
             return response
-        memory.collector.count(len(response.content))  # outside, only the compressed size is seen
+        memory.collector.count(len(response.content))  # callers see only the compressed size
         return self._gzip.process_response(request, response)

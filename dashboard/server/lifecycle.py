@@ -38,7 +38,7 @@ def attach(role: Role = Role.ALL, targets: Targets = ()) -> Application:
     make_cluster: Callable[[Target, config.Config, Role], RunningCluster] = RunningCluster
     hub, application = None, None
     notifiers: list[Notifier] = []
-    if role is not Role.CONTROLLER:  # which is spared importing them
+    if role is not Role.CONTROLLER:  # a controller process does not import the pages
         from dashboard.server import notifying
         from dashboard.server.pages import Pages
         from dashboard.services.clusters.served import ServedCluster

@@ -81,7 +81,7 @@ class Caller:
         scope = await self.rights.scope(kind)
         if scope is not None and (namespace or not scope) and namespace not in scope:
             await self.require("list", kind, namespace)
-            return scope | {namespace}  # it is allowed, and has no objects yet
+            return scope | {namespace}  # the person may list there, but it has no objects yet
         return scope
 
     def refusal(self, verb: str, kind: Kind, namespace: str) -> Refusal:

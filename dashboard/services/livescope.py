@@ -73,6 +73,12 @@ class LiveScope:
             return own
         return cause.summary if (cause := self.cause(judgement)) else f"{own} {HIDDEN}"
 
+    def has_cause(self, entry: Entry) -> bool:
+        """Whether `reason` tells of a cause or a warning, and not just of the object's own health."""
+        judgement = self.cluster.judgements.of(entry)
+        cause = judgement.cause if judgement else None
+        return bool(cause and not cause.is_own) or entry.shows_warning(self.event_scope)
+
     @cached_property
     def _scopes(self) -> dict[KindCache, Scope]:
         return dict(self.visible)

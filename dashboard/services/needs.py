@@ -18,7 +18,7 @@ def seal(caller: Caller) -> str:
     alike = defaultdict(list)
     for each in [each for each in granted if each.name] or granted:
         alike[each._replace(name="")].append(each)
-    # An address holds only so many, and rights mostly go by kind and namespace: each of those comes first.
+    # An address holds only _MOST needs, so one for each kind and namespace comes before any second.
     needs = [each for turn in zip_longest(*alike.values()) for each in turn if each]
     return signing.Signer(salt=__name__).sign_object(needs[:_MOST], compress=True) if needs else ""
 

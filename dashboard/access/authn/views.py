@@ -102,7 +102,8 @@ def oidc_start(request: HttpRequest) -> HttpResponse:
     url = config.current().url
     if config.current().oidc is None:
         raise Http404
-    path = reverse("oidc-callback", settings.ROOT_URLCONF)  # the provider knows one, for all clusters
+    # All clusters share the one callback address that the provider knows.
+    path = reverse("oidc-callback", settings.ROOT_URLCONF)
     callback = url.origin + path if url else request.build_absolute_uri(path)
     request.session["next"] = _destination(request)
     try:

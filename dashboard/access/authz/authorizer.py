@@ -16,7 +16,7 @@ class Authorizer:
         self.namespaces = Namespaces(cluster)
         self.tokens = Tokens(cluster)
         self.own: OwnAccess | None = None
-        """Only under `open`."""
+        """What the kubeconfig's user may read. Set only under `open`."""
 
 
 def authorizer_of(request: HttpRequest) -> Authorizer:

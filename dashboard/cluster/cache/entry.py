@@ -75,8 +75,11 @@ class Entry:
 
     def reason(self, event_namespaces: Container[str] | None) -> str:
         """Why the health is what it is, for someone who may list Events there (None is everywhere)."""
+        return self.warning if self.shows_warning(event_namespaces) else self.health.reason
+
+    def shows_warning(self, event_namespaces: Container[str] | None) -> bool:
         allowed = event_namespaces is None or (self.key.namespace or "default") in event_namespaces
-        return self.warning if self.warning and allowed else self.health.reason
+        return bool(self.warning) and allowed
 
     @property
     def size(self) -> int:

@@ -152,7 +152,7 @@ class KindCache:
             return
         for event in self._event_index.by_name(resource.key):
             written, created = event.by_name and event.by_name.written, resource.created
-            # One that a predecessor has stays there, unless it was written after that one's time.
+            # An Event stays with a predecessor, unless it was written after this object was created.
             free = not event.subject_uid or (written and created and written > created)
             if free and event.is_about(resource):
                 self.events.store.put(dataclasses.replace(event, subject_uid=resource.uid), Source.LOCAL)

@@ -65,8 +65,9 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         chosen = _title(request, request.GET.get(ByCluster.parameter_name, ""))
+        spans = _spans(request)
         return super().changelist_view(
-            request, {"cluster_title": _spans(request) and (chosen or "All clusters")}
+            request, {"cluster_title": spans and chosen, "all_clusters": spans and not chosen}
         )
 
     @admin.display(description="Cluster")
@@ -120,8 +121,8 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return f"{self.opts.app_label}_{self.opts.model_name}_{name}"
 
     def page(self, request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
-        cluster = vars(request).get("cluster_title") or (_spans(request) and "All clusters")
-        shared = {"opts": self.opts, "cluster_title": cluster}
+        cluster = vars(request).get("cluster_title")
+        shared = {"opts": self.opts, "cluster_title": cluster, "all_clusters": not cluster and _spans(request)}
         context = self.admin_site.each_context(request) | shared | context
         return TemplateResponse(request, f"admin/review/{template}.html", context, status=status)
 

@@ -131,7 +131,7 @@ class _Revisions:
         self._new: list[Revision] = []
         self._changed: dict[str, Subject] = {}
         self._steps = steps = [self._place(subjects[step.entry.uid], step) for step in steps]
-        # Only a step that is no news can be there already. After a restart those are found, not seen.
+        # Only a deletion, or a step no newer than the subject's version, can be stored already.
         old = [
             step
             for step in steps

@@ -54,7 +54,7 @@ def prune(subject: Subject, before: datetime | None = None) -> None:
     )
     doomed, exposed, specs, steps = [], [], 0, 0
     for index, (pk, version, time, milestone, observed, ready) in enumerate(rows):
-        # An answer comes after its spec change, so it goes when that goes.
+        # A status that answers a spec change is pruned together with that change.
         position = specs + 1 if milestone else steps + 1
         specs += milestone and observed is None and ready is None
         steps += not milestone

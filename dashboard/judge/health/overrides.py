@@ -53,14 +53,14 @@ def _spell(value: object) -> str | None:
 
 def parse_overrides(text: str) -> Rules:
     if len(text) > MAX_LENGTH:
-        raise ValueError(f"DASHBOARD_HEALTH is longer than {MAX_LENGTH} characters; shorten it.")
+        raise ValueError(f"It is longer than {MAX_LENGTH} characters; shorten it.")
     text = text.lstrip("\ufeff").strip()
     try:
         declared = json.loads(text or "{}", object_pairs_hook=_without_repeats)
     except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"DASHBOARD_HEALTH is not valid JSON ({error}). Write it like {EXAMPLE}.") from None
+        raise ValueError(f"It is not valid JSON ({error}). Write it like {EXAMPLE}.") from None
     if not isinstance(declared, dict):
-        raise ValueError(f"DASHBOARD_HEALTH must be a JSON object of kinds, like {EXAMPLE}.")
+        raise ValueError(f"It must be a JSON object of kinds, like {EXAMPLE}.")
     names = ((name, name.strip().lower().partition(".")) for name in declared)
     return Rules({(group, plural): _parse_one(name, declared[name]) for name, (plural, _, group) in names})
 
@@ -69,13 +69,13 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     found: dict[str, object] = {}
     for key, value in pairs:
         if key in found:
-            raise ValueError(f"DASHBOARD_HEALTH has the key {key!r} twice; keep one.")
+            raise ValueError(f"It has the key {key!r} twice; keep one.")
         found[key] = value
     return found
 
 
 def _parse_one(kind: str, rule: object) -> KindRule:
-    where = f"DASHBOARD_HEALTH for {shorten(kind, 80)!r}"
+    where = f"The rule for {shorten(kind, 80)!r}"
     if not isinstance(rule, dict) or not isinstance(rule.get("path"), str):
         raise ValueError(f'{where} needs an object with a "path", like {EXAMPLE}.')
     path = rule.pop("path").removeprefix(".")

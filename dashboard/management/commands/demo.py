@@ -54,7 +54,8 @@ class Command(BaseCommand):
     def _serve(self, listener: socket.socket, clusters: int) -> None:
         installed = extensions.installed()
         folder = Path(os.environ["DASHBOARD_DATA_DIR"]) / "cluster"
-        if connection.vendor != "sqlite" or not has_samples(folder):  # a file beside its cluster is its own
+        # A SQLite file beside the demo's cluster is the demo's own.
+        if connection.vendor != "sqlite" or not has_samples(folder):
             _check_database()
         self._say("Starting a local Kubernetes control plane…")
         os.environ["DASHBOARD_CONTEXTS"] = democluster.NAME if clusters > 1 else ""

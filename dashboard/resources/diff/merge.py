@@ -90,7 +90,7 @@ class _Merger:
         return mine if keeps else theirs
 
     def unopposed(self, path: Path, base: Any, mine: Any, schema: Schema) -> Any:
-        """Mine, without the parts that lost a conflict."""
+        """The value `mine`, without the parts for which the person chose theirs."""
         if not self.given_up or not isinstance(mine, dict | list):
             return mine
         before, theirs = len(self.conflicts), base if type(base) is type(mine) else type(mine)()

@@ -23,7 +23,7 @@ _SLIPS = (
 def find(content: str, until: int) -> tuple[str, int] | None:
     """The likely cause, and its line, of a syntax error that was noticed on line `until`."""
     lines = content.split("\n", until)[:until]
-    # A slip far above the error is rather the content of a text block, unless it opens the file.
+    # Only the first line and those near the error are checked: others may be a text block's content.
     for number in sorted({1, *range(max(1, len(lines) - 2), len(lines) + 1)}):
         for pattern, message in _SLIPS:
             if pattern.match(lines[number - 1][:200]):

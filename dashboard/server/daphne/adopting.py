@@ -27,6 +27,6 @@ def serve(application: Application, listener: socket.socket, on_ready: Callable[
         ready_callable=adopt,
         websocket_handshake_timeout=_HANDSHAKE_SECONDS,
     )
-    server.endpoints = []  # its constructor insists on one
+    server.endpoints = []  # Daphne's constructor needs an endpoint, but `listener` is the only socket
     with listener:
         server.run()

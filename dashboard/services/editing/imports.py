@@ -252,7 +252,7 @@ class _Run:
         item.effect = changed if item.changes else Effect.UNCHANGED
         if item.changes:  # the note of its origin is then written too
             item.changes = diff(*(copies.content(each.raw, with_origin=True) for each in (before, after)))
-        # Of what is left out, the object may have just that. It is then not worth two mentions.
+        # A field is not reported as left out if the object has that very value anyway.
         item.left_out = [each for each in item.left_out if get(after.raw, each.place) != each.old]
         moved = {change.path for change in item.changes}
         filled = diff(desired_state(revise(before)), desired_state(after.raw))

@@ -43,7 +43,7 @@ def needing_attention(live_scope: LiveScope, limit: int, namespace: str = "") ->
 
     def above(ref: Ref) -> list[Ref]:
         owners = [each.ref for each in index.graph.ancestors(ref) if each.ref in found]
-        # Of owners that own each other, one must stay.
+        # In a cycle of owners, one of them must keep its row.
         return [
             each
             for each in owners

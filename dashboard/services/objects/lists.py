@@ -79,6 +79,7 @@ class ListQuery:
 class Row(NamedTuple):
     entry: Entry
     reason: str
+    has_cause: bool
     findings: tuple[Diagnosis, ...]
     held: bool
 
@@ -129,6 +130,7 @@ class ListReader:
             Row(
                 entry,
                 self.live_scope.reason(entry),
+                self.live_scope.has_cause(entry),
                 findings.of(entry.key),
                 watch.presumed_kind.type.named(*entry.key) in held,
             )

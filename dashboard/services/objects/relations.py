@@ -30,6 +30,8 @@ class Relation(NamedTuple):
     link: ObjectRef | None
     state: State | None = None
     note: str = ""
+    is_missing: bool = False
+    """It is required, and known not to exist."""
 
 
 class Branch(NamedTuple):
@@ -126,7 +128,8 @@ class RelationsReader:
             makers = islice(owners, 1) if ref.type == refs.CONFIG_MAP else ()
             return [self._relation(each) for each in (*makers, judgement)]
         missing = self.live_scope.sees(ref) and index.source.knows(ref.type, ref.namespace)
-        return [Relation(ref, None, note=("absent, optional" if optional else "missing") if missing else "")]
+        note = ("absent, optional" if optional else "missing") if missing else ""
+        return [Relation(ref, None, note=note, is_missing=missing and not optional)]
 
     def _topmost(self, members: Members, targets: Iterable[Ref]) -> list[Relation]:
         """The topmost owners, so that a workload replaces its revisions and Pods."""

@@ -8,13 +8,14 @@ from dashboard.cluster.kinds import Kind
 from dashboard.services.caller import Visible
 from dashboard.services.clusters.served import ServedCluster
 
+POLICY_GROUP = "Policies"
 # The API groups of each, and the plurals from the core group.
 _BUILT_IN = {
     "Workloads": "apps batch autoscaling policy pods podtemplates replicationcontrollers",
     "Network": "networking.k8s.io discovery.k8s.io services endpoints",
     "Config and storage": "storage.k8s.io configmaps secrets persistentvolumeclaims persistentvolumes",
     "Access": "certificates.k8s.io serviceaccounts",
-    "Policies": "",
+    POLICY_GROUP: "",
     "Cluster": "",
 }
 _GROUP_OF = {member: title for title, members in _BUILT_IN.items() for member in members.split()}
@@ -37,7 +38,7 @@ class KindGroup(NamedTuple):
 
 def group_of(kind: Kind) -> str:
     if kind.name in POLICIES:
-        return "Policies"
+        return POLICY_GROUP
     return _GROUP_OF.get(kind.group or kind.plural, "Cluster") if is_built_in(kind.group) else kind.group
 
 
@@ -56,7 +57,7 @@ class SidebarReader:
             counted = frozenset([namespace]) if namespace and kind.namespaced else scope
             failed = self.cluster.lists[watch].counts.failed(counted)
             groups.setdefault(group_of(kind), []).append(KindLink(watch.name, kind.title, namespace, failed))
-        prominent = groups.keys() & _BUILT_IN.keys() - {"Policies"}
+        prominent = groups.keys() & _BUILT_IN.keys() - {POLICY_GROUP}
         for kind in self.cluster.policy.unopened():
             groups.setdefault(group_of(kind), []).append(KindLink(kind.name, kind.title, self.namespace, 0))
         titles = [*(title for title in _BUILT_IN if title in groups), *sorted(groups.keys() - _BUILT_IN)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from django.urls import ResolverMatch, get_urlconf
 
 from dashboard.resources.objects import DNS_LABEL
-from dashboard.services.objects.sidebar import KindGroup
+from dashboard.services.objects.sidebar import POLICY_GROUP, KindGroup
 from dashboard.web.core import links
 from dashboard.web.live.parts import Rows, render_partial
 
@@ -53,13 +53,13 @@ def places(location: Location) -> dict[str, Any]:
 def kinds(groups: list[KindGroup], current: str) -> Rows:
     """A row for each group, so that a failure sends one group and not all."""
     few = sum(len(group.kinds) for group in groups) <= OPEN_KINDS
-    few_but_policies = sum(len(each.kinds) for each in groups if each.title != "Policies") <= OPEN_KINDS
+    few_but_policies = sum(len(each.kinds) for each in groups if each.title != POLICY_GROUP) <= OPEN_KINDS
     rows = {}
     for group in groups:
         here = current if any(kind.name == current for kind in group.kinds) else ""
         # An id must do as a selector, and no API group has an underscore.
         id_ = "kinds-" + group.title.replace(".", "_").replace(" ", "_")
-        fits = few if group.title == "Policies" else few_but_policies
+        fits = few if group.title == POLICY_GROUP else few_but_policies
         is_open = fits or group.prominent or bool(here) or len(groups) == 1
         rows[id_] = _render_group(get_urlconf(), id_, group, here, is_open)
     return Rows(rows)

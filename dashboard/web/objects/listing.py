@@ -55,7 +55,7 @@ def _age_column(columns: tuple[Column, ...]) -> int | None:
 def _has_trouble(row: Row) -> bool:
     """Whether the row's reason gets a line. A row that just passes through Progressing keeps its height."""
     health = row.entry.health
-    has_cause = health.shown not in (State.READY, None) and row.reason != health.reason
+    has_cause = health.shown not in (State.READY, None) and row.has_cause
     return row.held or health.shown is State.FAILED or has_cause
 
 
@@ -63,7 +63,8 @@ class ListPart(LivePart):
     def __init__(self, reader: ListReader) -> None:
         self.key = self._reader = reader
         self._watch, self._query = reader.watch, reader.query
-        self._url = cache(partial(links.query_url, reader.watch.name, reader.query))  # always the same dozen
+        # Every rendering asks for the same dozen addresses.
+        self._url = cache(partial(links.query_url, reader.watch.name, reader.query))
         self._rows: dict[str, tuple[Row, str]] = {}
         self._columns = reader.watch.columns
 

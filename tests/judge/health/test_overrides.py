@@ -1,6 +1,9 @@
 import json
 
 import pytest
+from django.core.exceptions import ImproperlyConfigured
+
+from dashboard import config
 
 from dashboard.judge.health.overrides import parse_overrides
 from dashboard.judge.rules import assess
@@ -45,7 +48,7 @@ def test_an_empty_setting_overrides_nothing(text):
     [
         ("{", "not valid JSON"),
         pytest.param("[" * 50_000, "not valid JSON", id="deep"),
-        pytest.param(" " * 100_001, "longer than", id="long"),
+        pytest.param("{" + " " * 100_000 + "}", "longer than", id="long"),
         ("[]", "JSON object of kinds"),
         ('{"a": {}, "a": {}}', "'a' twice"),
         ('{"a": {"Ready": ["Up"]}}', 'needs an object with a "path"'),
@@ -58,5 +61,5 @@ def test_an_empty_setting_overrides_nothing(text):
     ],
 )
 def test_a_bad_setting_is_refused_with_its_cause(text, words):
-    with pytest.raises(ValueError, match=f"^DASHBOARD_HEALTH .*{words}"):
-        parse_overrides(text)
+    with pytest.raises(ImproperlyConfigured, match=f"^DASHBOARD_HEALTH: .*{words}"):
+        config.load({"DASHBOARD_HEALTH": text})
