@@ -43,6 +43,17 @@ KEY = b"key"
         "DB_PASSWORD_PROD=§ run",
         "api-key2: §",
         "requirepass §\nport 1",
+        "machine git.example.com login kim password §",
+        "machine git.example.com\n  login kim\n  password §\n",
+        "FROM a\nENV DB_PASSWORD §\nENV PORT 1",
+        'location / {\n  proxy_set_header Authorization "§";\n}',
+        "[OUTPUT]\n    HTTP_User kim\n    HTTP_Passwd §\n",
+        "CREATE USER kim WITH PASSWORD '§';",
+        "create user kim identified by '§';",
+        "define('DB_PASSWORD', '§');",
+        '<add key="Smtp:Password" value="§"/>',
+        '<property name="hibernate.connection.password">§</property>',
+        "<name>fs.s3a.secret.key</name>\n  <value>§</value>",
         "sent Authorization: §",
         "cannot sign in with password: §",
         "-----BEGIN RSA PRIVATE KEY-----\n§\n-----END RSA PRIVATE KEY-----\n",
@@ -63,6 +74,9 @@ def test_only_the_credential_goes(text, secret):
         "proxy_pass http://web:80/a@b;",
         "--password=$(DB_PASSWORD) --token --verbose",
         "password: ${DB_PASSWORD}\nautomountServiceAccountToken: false\nsecret:\n  name: a",
+        "proxy_set_header Authorization $http_authorization;\nproxy_pass http://web;\nENV TOKEN_PATH /run/t",
+        "token expired\npassword required\nsecret_key is missing",
+        'define("DB_HOST", "db"); <add key="Colour" value="red"/>',
         "cannot get the token: connection refused",
         'secret "db" not found, and couldn\'t find key password in Secret shop/db',
         'password authentication failed for user "kim"',
@@ -75,6 +89,11 @@ def test_ordinary_text_stays(text):
 
 def test_a_token_in_the_place_of_a_urls_user_goes():
     assert conceal(f"https://{'0f' * 16}@errors.example.com/1") == "https://[redacted]@errors.example.com/1"
+
+
+@pytest.mark.parametrize("url", ["https://discord.com/api/webhooks/12/", "https://example.com/run?sp=1&sig="])
+def test_the_secret_part_of_a_webhooks_address_goes(url):
+    assert conceal(url + "aB3-" * 8) == url + "[redacted]"
 
 
 def test_a_key_that_is_cut_at_either_end_goes_too():

@@ -39,7 +39,7 @@ _REFERENCE = re.compile(
     rf"(?:existing|pull|tls|cert|auth|_ca|checksum|credentials?)_secret{_QUALIFIER}$|^checksum_"
 )
 _NO_VALUE = re.compile(
-    r"(?i:true|false|null|none|yes|no)|\$\(\w+\)|\$\{[\w.]+\}|\$[A-Z_]+|\{\{.*|[{\[]|\{\}|\[\]|\**|\[redacted.*"
+    r"(?i:true|false|null|none|yes|no)|\$\(\w+\)|\$\{[\w.]+\}|\$[A-Z_]+|\$[a-z]+_[a-z_]+|\{\{.*|[{\[]|\{\}|\[\]|\**|\[redacted.*"
     r"|written [-\d]{10}T[:\d]{8}Z"  # what stands for a value in a Secret's outline
 )
 _MARK = re.compile(r"\[redacted(?: [0-9a-f]{8})?\]")
@@ -64,6 +64,8 @@ _BY_SHAPE = [
         ("curl ", r"curl [^\n]{0,200}?(?<= )(?:-u ?|--user[ =])[\"']?[^\s:]{1,64}:([^\s\"']+)"),
         (" -p", r"\b(?:mysql|mariadb)[a-z-]{0,8}(?: [^\n|;&]{0,200}?)? -p[\"']?([^\s\"']+)"),
         (" -p", r"\b(?:sshpass|login(?: [^\n|;&]{0,200}?)?) -p [\"']?([^\s\"']+)"),
+        ("login ", r"\blogin \S{1,256}\s{1,40}password[ \t]{1,40}(\S+)"),  # .netrc
+        ("'", r"\b(?:PASSWORD|(?i:with password|identified (?:with \w{1,40} )?by)) '([^'\n]{1,256})'"),  # SQL
         ("redis-cli", r"redis-cli(?: [^\n|;&]{0,200}?)? -a [\"']?([^\s\"']+)"),
         ("PRIVATE KEY", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,8}-----\s*((?:(?!\s?-----END)[\s\S])+)"),
         ("PRIVATE KEY", r"\A([\w+/=\n]+)\n-----END "),  # the last lines of a log may begin within a key
@@ -72,8 +74,23 @@ _BY_SHAPE = [
         ("gh", r"\b(gh[pousr]_\w{30,})"),
         ("xox", r"\b(xox[abprs]-[\w-]{10,})"),
         ("hooks.slack.com", r"hooks\.slack\.com/services/([\w/]{20,})"),
+        ("/api/webhooks/", r"/api/webhooks/\d{1,30}/([\w-]{20,})"),  # Discord
+        ("sig=", r"[?&]sig=([\w%+/=-]{20,})"),  # a signed address of Azure or Teams
     )
 ]
+# A name and then its value, with no sign of assignment between them.
+_PAIRS = [
+    re.compile(pattern)
+    for pattern in (
+        r"""\( ?["']([\w.-]{1,80})["'], ?["']([^"'\n]{1,256})["']""",  # define('A', 'b')
+        r"""\b(?:key|name)=["']([\w.:-]{1,80})["'](?:\s{1,40}value=["']|>)([^"'<\n]{1,256})""",
+        r"<name>([\w.-]{1,80})</name>\s{0,80}<value>([^<\n]{1,256})",
+        # A line of a Dockerfile, nginx or Fluent Bit. Two plain words, as in "token expired", are prose.
+        r"(?m)^[ \t]{0,40}(?:(?:ENV|(?i:setenv)|set|\w{1,20}_(?:header|param))[ \t]{1,40}\$?|(?=\w{1,40}[_.-]))"
+        r"""([\w.-]{1,80})[ \t]{1,40}["']?((?<=["'])[^"'\n]{1,256}|[^\s"';=]{1,256}={0,2})["']?;?\r?$""",
+    )
+]
+_MAY_NAME = re.compile(r"pass|pwd|secret|token|credential|authorization|key")
 # These hold names of fields and of objects, and the last one a manifest that is redacted as one.
 _SKIPPED = {"managedFields", "ownerReferences", "labels", "matchLabels", LAST_APPLIED}
 
@@ -88,6 +105,9 @@ def is_credential_name(name: str) -> bool:
 def conceal(text: str, known: Collection[str] = (), hide: Hide = lambda _: HIDDEN) -> str:
     """The text without what looks like a credential, and without the `known` ones."""
     spans = list(_assigned(text))
+    if _MAY_NAME.search(text.lower()):
+        pairs = (each for shape in _PAIRS for each in shape.finditer(text))
+        spans += [each.span(2) for each in pairs if is_credential_name(each[1])]
     spans += [each.span(1) for hint, shape in _BY_SHAPE if hint in text for each in shape.finditer(text)]
     spans = [(start, end) for start, end in spans if not _NO_VALUE.fullmatch(text[start:end].strip())]
     spans += [each.span() for value in known if value in text for each in re.finditer(re.escape(value), text)]
