@@ -1,9 +1,11 @@
 """Changes and their verdicts, from history."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from django.http import HttpRequest
+from django.utils import timezone
 
 from dashboard.api import schemas
 from dashboard.api.addresses import address
@@ -18,6 +20,8 @@ from dashboard.services.changes import change
 from dashboard.services.changes.feed import ChangedObject, ChangeSummary, Consequence, open_changes
 from dashboard.services.changes.query import ChangeQuery
 from dashboard.services.errors import Refusal
+
+_CLOCK_SKEW = timedelta(minutes=5)
 
 
 async def listed(
@@ -47,6 +51,13 @@ async def one(request: HttpRequest, caller: Caller, id_: int) -> schemas.ChangeD
 async def _require_known(caller: Caller, query: ChangeQuery) -> None:
     """Refuses a filter on what cannot be seen, so that an empty list always means no such changes."""
     require_watched(caller, query.namespace)
+    since, until = query.span()
+    if since and since > (until or timezone.now() + _CLOCK_SKEW):
+        raise Refusal(400, "This filter cannot be used", f"since is after {'until' if until else 'now'}.")
+    if "/" in query.name:
+        raise Refusal(
+            400, "This filter cannot be used", "name is an object's name, without kind or namespace."
+        )
     place = frozenset([query.namespace]) if query.namespace else None
     if query.kind:
         watch = caller.cluster.shown_watch(query.kind)

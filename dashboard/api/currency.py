@@ -2,7 +2,7 @@
 
 from dashboard.access.authz.rights import Scope
 from dashboard.cluster.cache.kindcache import KindCache
-from dashboard.resources.objects import format_time, shorten
+from dashboard.resources.objects import DNS_LABEL, format_time, shorten
 from dashboard.services.caller import Caller, Visible, unwatched
 from dashboard.services.errors import Refusal
 from dashboard.services.freshness import FreshnessReader
@@ -10,6 +10,9 @@ from dashboard.services.objects import notices
 
 
 def require_watched(caller: Caller, namespace: str) -> None:
+    if namespace and not DNS_LABEL.fullmatch(namespace):
+        why = "namespace is one name, of lowercase letters, digits and dashes."
+        raise Refusal(400, "This filter cannot be used", why)
     if not caller.cluster.covers(namespace):
         raise Refusal(404, "No such namespace", unwatched(shorten(namespace, 70)))
 

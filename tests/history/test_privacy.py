@@ -22,8 +22,10 @@ pytestmark = pytest.mark.django_db
 KIND = "things.test"
 
 
-def store(version, spec, status):
-    metadata = {"name": "a", "namespace": "shop", "uid": "a", "resourceVersion": str(version)}
+def store(version, spec, status, name="a", owner=None):
+    metadata = {"name": name, "namespace": "shop", "uid": name, "resourceVersion": str(version)}
+    if owner:
+        metadata["ownerReferences"] = [{"uid": owner, "controller": True}]
     resource = Resource({"metadata": metadata, "spec": spec, "status": status})
     entry = Entry.of(resource, health=assess(resource))
     Writer("test").write([ObjectObservation(KIND, entry, timezone.now(), Sighting.LIVE)])
@@ -83,3 +85,14 @@ def test_a_purge_blanks_the_values_of_audit_entries_and_reviews(history_is_gone)
     assert quoting() == ["other"] * 2 and Review.objects.count() == 2
     entry = AuditEntry.objects.get(name="a")
     assert (entry.person, [each.field for each in entry.changes]) == ("kim", ["spec.motto"])
+
+
+def test_a_purge_reaches_what_the_object_owns():
+    for name, owner in {"a": None, "child": "a", "grandchild": "child", "other": None}.items():
+        store(1, {"motto": "pasted"}, {}, name, owner)
+        store(2, {"motto": "mended"}, {}, name, owner)
+        about = {"cluster": Subject.objects.get(name=name).cluster, "namespace": "shop", "uid": name}
+        Review.objects.create(kind=KIND, name=name, version=1, body=pack({"spec": "pasted"}), **about)
+    call_command("purgehistory", f"{KIND}/a", "-n", "shop", "--yes")
+    left = [each.subject.name for each in Revision.objects.all() if "pasted" in str(each.resource.raw)]
+    assert left == [each.name for each in Review.objects.all() if each.body] == ["other"]

@@ -3,12 +3,35 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 from django.db import DatabaseError, connection
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from dashboard.config import diskspace
 from dashboard.history import audit, retention
 from dashboard.history.models import AuditEntry, Review, Subject
 from dashboard.history.retention import blanking
+
+_OWNER_DEPTH = 4
+
+
+def _select(chosen: dict[str, str]) -> tuple[QuerySet[Subject], Q]:
+    """The subjects, and a filter for their audit entries and reviews that outlasts them.
+
+    A named object comes with all that it owns, since its ReplicaSets, Pods or ConfigMap repeat its values.
+    """
+    level, wanted = Subject.objects.filter(**chosen), Q(**chosen)
+    if "name" not in chosen:
+        return level, wanted
+    where = Q(cluster__name=chosen["cluster__name"]) if "cluster__name" in chosen else Q()
+    for _ in range(_OWNER_DEPTH):
+        owned = where & Q(owner__in=level.values("uid"))
+        level, wanted = Subject.objects.filter(owned), wanted | owned
+    subjects = Subject.objects.filter(wanted)
+    quoted = {
+        uid
+        for rows in (AuditEntry.objects, Review.objects)
+        for uid in rows.filter(uid__in=subjects.values("uid")).values_list("uid", flat=True)
+    }
+    return subjects, Q(**chosen) | (where & Q(uid__in=quoted))
 
 
 class Command(BaseCommand):
@@ -34,8 +57,8 @@ class Command(BaseCommand):
         self.stdout.write(self._purge(chosen, yes))
 
     def _purge(self, chosen: dict[str, str], yes: bool) -> str:
-        subjects = Subject.objects.filter(**chosen)
-        tables = subjects, blanking.entries(chosen), Review.objects.filter(**chosen)
+        subjects, about = _select(chosen)
+        tables = subjects, blanking.entries(about), Review.objects.filter(about)
         namespaced = any(rows.exclude(namespace="").exists() for rows in tables)
         if "name" in chosen and "namespace" not in chosen and namespaced:
             raise CommandError(f"{chosen['kind']} are namespaced: say which {chosen['name']} with -n.")
@@ -51,18 +74,22 @@ class Command(BaseCommand):
         try:
             audit.record(audit.COMMAND_LINE, "purge history", detail=detail)
             retention.purge(subjects)
-            blanking.blank(chosen)
+            blanking.blank(about)
+            # The write-ahead log still holds the pages as they were.
+            if connection.vendor == "sqlite" and not connection.in_atomic_block:
+                with connection.cursor() as cursor:
+                    cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         except DatabaseError as error:
             if connection.vendor != "postgresql" or not diskspace.is_full(error):
                 raise
-            self._purge_without_room(subjects, chosen, f"{detail} (on a full disk)")
+            self._purge_without_room(subjects, about, f"{detail} (on a full disk)")
         return f"Removed {what}."
 
-    def _purge_without_room(self, subjects: QuerySet[Subject], chosen: dict[str, str], detail: str) -> None:
+    def _purge_without_room(self, subjects: QuerySet[Subject], about: Q, detail: str) -> None:
         retention.delete_without_room(subjects)
         try:
             retention.finish_purge(subjects)
-            blanking.blank(chosen)
+            blanking.blank(about)
             audit.record(audit.COMMAND_LINE, "purge history", detail=detail)
         except DatabaseError as error:
             if not diskspace.is_full(error):
