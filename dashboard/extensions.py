@@ -12,7 +12,7 @@ from dashboard.cluster.controller import Controller
 from dashboard.cluster.kinds import Kind
 from dashboard.judge.findings.kinds import KindFacts
 from dashboard.resources.health import Health
-from dashboard.resources.objects import Resource
+from dashboard.resources.objects import Json, Resource
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Extension:
 
     owns: tuple[str, ...] = ()
     """The kinds that its controller makes, as `plural.group`. Without them, `explain` looks among many."""
+    makes: Callable[[Resource], list[Json]] = lambda resource: []
+    """The manifests that its controller would write for an object, so that a prediction follows them."""
     second_samples: Path | None = None
     """A manifest for the second cluster of `demo --clusters 2`, which also gets the first of `workloads`."""
 

@@ -5,6 +5,7 @@ from django.apps import AppConfig
 from dashboard.extensions import Extension
 from greetings.actions import actions
 from greetings.controller import GreetingController
+from greetings.plan import makes
 
 
 class GreetingsConfig(AppConfig):
@@ -16,6 +17,7 @@ class GreetingsConfig(AppConfig):
         columns={"Message": ("spec", "message")},
         actions=actions,
         owns=("configmaps",),
+        makes=makes,
         workloads=(Path(__file__).with_name("shop.yaml"), Path(__file__).with_name("shop-update.yaml")),
         second_samples=Path(__file__).with_name("production.yaml"),
     )

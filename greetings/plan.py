@@ -84,6 +84,11 @@ def plan(greeting: Resource, config_map: Resource | None, may_adopt: bool = True
     return Plan(done, wanted, "unlabelled" if unlabelled else "edited", doubtful=True)
 
 
+def makes(greeting: Resource) -> list[Json]:
+    wanted = plan(greeting, None).write
+    return [{"apiVersion": "v1", "kind": "ConfigMap"} | wanted] if wanted else []
+
+
 def refused(greeting: Resource, status: int, cause: str) -> Plan:
     """What is left to do after the API server turned a ConfigMap write down."""
     message = f"Cannot write ConfigMap {api.config_map_name(greeting.name)}: {shorten(cause, 600)}"

@@ -35,7 +35,7 @@ class Query(NamedTuple):
 
 
 class Reader:
-    """Reads objects and lists. Both methods raise ApiError."""
+    """Reads objects and lists. Its methods raise ApiError."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -52,6 +52,12 @@ class Reader:
             except ApiError as error:
                 raise (refusal if error.status == 403 else error) from None
         return Resource(found) if found else None
+
+    async def try_create(self, kind: Kind, resource: Resource) -> Resource:
+        """The object as admission would leave it, by a dry run."""
+        return Resource(
+            await self.client.create(kind.path(resource.namespace), resource.raw, {"dryRun": "All"})
+        )
 
     async def list(self, kind: Kind, namespace: str, query: Query) -> list[Resource]:
         found: list[Resource] = []

@@ -1,6 +1,7 @@
 """Judgements as the JSON that programs are written against."""
 
 from dashboard.judge.model import Diagnosis, Judgement
+from dashboard.judge.predictions.model import Forecast
 from dashboard.resources.objects import Json, format_time
 from dashboard.resources.refs import Ref
 from dashboard.resources.shell import Kubectl
@@ -47,4 +48,15 @@ def judgement_json(judgement: Judgement, kubectl: Kubectl) -> Json:
         "findings": [finding_json(each, kubectl) for each in judgement.findings],
         "rule": judgement.health.basis.rule,
         "fields": list(judgement.health.basis.fields),
+    }
+
+
+def forecast_json(forecast: Forecast, kubectl: Kubectl) -> Json:
+    return ref_json(forecast.ref) | {
+        "action": forecast.action,
+        "prediction": forecast.prediction,
+        "summary": " ".join(forecast.happens),
+        "cause": cause_json(forecast.cause, kubectl),
+        "findings": [finding_json(each, kubectl) for each in forecast.findings],
+        "unchecked": forecast.unchecked,
     }

@@ -3,14 +3,36 @@
 import os
 import subprocess
 import sys
+from argparse import ArgumentParser
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from dashboard.management.reporting import refusal
 from dashboard.resources import manifests
-from dashboard.resources.objects import Resource
+from dashboard.resources.objects import Resource, text
 from dashboard.standalone.targets import Manifest
 
 _SUFFIXES = (".json", ".yaml", ".yml")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-f",
+        "--filename",
+        action="append",
+        dest="files",
+        metavar="FILE|DIR|-",
+        help="manifests in YAML or JSON, or - for standard input; may be repeated",
+    )
+    add("-k", "--kustomize", metavar="DIR", help="the manifests that kubectl kustomize builds there")
+    add("-n", "--namespace", default="", help="default: that of the current context")
+    add("--ignore", action="append", metavar="KIND[/NAME]", help="leave these objects out; may be repeated")
+
+
+def ignored(options: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    return tuple(each.partition("/")[::2] for each in options["ignore"] or ())
 
 
 def name_of(file: str) -> str:
@@ -44,13 +66,18 @@ def files_in(folder: str) -> list[str]:
     return sorted(map(str, found))
 
 
-def manifests_of(given: list[str], kustomization: str | None) -> tuple[Manifest, ...]:
+def manifests_of(
+    given: list[str], kustomization: str | None, may_generate: bool = False
+) -> tuple[Manifest, ...]:
+    """With `may_generate`, an object with a generateName gets a name that nothing has."""
     found = [] if kustomization is None else _built(kustomization)
     for each in dict.fromkeys(given):
         is_folder = each not in ("", "-") and os.path.isdir(Path(each))  # noqa: PTH112 (it never raises)
         for file in files_in(each) if is_folder else [each]:
             for document in read(file, may_be_empty=is_folder):
                 found.append(Manifest(Resource(document.value), f"{name_of(file)}: Line {document.line}"))
+    if may_generate:
+        found = [each._replace(resource=_named(each.resource, number)) for number, each in enumerate(found)]
     for resource, place in found:
         if not resource.api_version or not resource.kind:
             raise refusal(f"{place}: This is no Kubernetes object. It lacks apiVersion or kind.")
@@ -63,8 +90,14 @@ def manifests_of(given: list[str], kustomization: str | None) -> tuple[Manifest,
         if not isinstance(resource.metadata.get("namespace"), str | None):
             raise refusal(f"{place}: The namespace of {resource.name} is no string. Put it in quotes.")
     if not found:
-        raise refusal("The input holds no objects, so there is nothing to wait for.")
+        raise refusal("The input holds no objects, so there is nothing to do.")
     return tuple(found)
+
+
+def _named(resource: Resource, number: int) -> Resource:
+    if resource.name or not (prefix := text(resource.metadata.get("generateName"))):
+        return resource
+    return Resource(resource.raw | {"metadata": resource.metadata | {"name": f"{prefix[:55]}new{number}"}})
 
 
 def _built(folder: str) -> list[Manifest]:

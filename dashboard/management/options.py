@@ -39,7 +39,7 @@ def target_of(options: Mapping[str, Any], returncode: int = NO_CLUSTER) -> Targe
 
 def standalone_setup() -> Setup:
     bundled = {
-        each.kind: Bundled(each.crd, each.install_command, each.controller.name, each.owns)
+        each.kind: Bundled(each.crd, each.install_command, each.controller.name, each.owns, each.makes)
         for each in extensions.installed()
     }
     return Setup(

@@ -1,7 +1,10 @@
 """An object's judgement as text for a terminal or a pipeline's log."""
 
+import contextlib
 import io
+import os
 import re
+import signal
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -25,6 +28,18 @@ def refusal(message: str) -> CommandError:
 def tolerate_any_text() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+@contextlib.contextmanager
+def ending_quietly() -> Iterator[None]:
+    """Ends as a shell expects when the reader of the output has gone, as `head` does."""
+    try:
+        yield
+    except BrokenPipeError:
+        # Python flushes both streams as it exits, and would report the same error again.
+        for each in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), each.fileno())
+        sys.exit(128 + signal.SIGPIPE)
 
 
 def lines(judgement: Judgement, kubectl: Kubectl) -> Iterator[str]:

@@ -18,6 +18,7 @@ from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reading import Query, Reader
 from dashboard.judge.model import Diagnosis, Judgement, Verdict
 from dashboard.resources import manifests, refs, selectors
+from dashboard.resources.editable import HEADER
 from dashboard.resources.health import Health, State
 from dashboard.resources.objects import (
     Json,
@@ -57,6 +58,27 @@ async def latest(client: Client, served: dict[GroupKind, Kind], namespace: str, 
             _decode(await whole.get(_SECRETS.path(*each.key))) for each in (*records[-1:], *worked[-1:])
         ]
         return _revision(served, namespace, name, *decoded) if decoded else None
+    except ApiError as error:
+        if error.status in (400, 403, 404):
+            return None
+        raise
+    except (ValueError, OSError, EOFError, zlib.error):
+        return None
+
+
+async def deployed(client: Client, namespace: str, name: str) -> list[Resource] | None:
+    """The objects of the revision that an upgrade starts from, without content. None as for `latest`."""
+    labels = {"owner": "helm", "name": name, "status": "deployed"}
+    try:
+        records = await Reader(client).list(
+            _SECRETS, namespace, Query(selectors.from_fields({"matchLabels": labels}))
+        )
+        if not records:
+            return None
+        newest = max(records, key=lambda each: integer(each.labels.get("version")) or 0)
+        record = _decode(await Client(client.connection, secret_values=True).get(_SECRETS.path(*newest.key)))
+        found = manifests.read(text(record.get("manifest")).encode())
+        return [Resource({field: each.value.get(field) for field in HEADER}) for each in found]
     except ApiError as error:
         if error.status in (400, 403, 404):
             return None

@@ -71,6 +71,8 @@ class ApiSource(Source):
         self.kinds: dict[tuple[str, str], KindFacts] = {}
         self.refused: dict[tuple[GroupKind, str], ApiError] = {}
         """What could not be read, by kind and namespace."""
+        self.unlisted: dict[tuple[GroupKind, str], ApiError] = {}
+        """What `listed` could not get."""
         self.lease_sentence: str | None = None
         self.engine = Engine(self, reader.client.connection.now, setup.judging)
         self.rewritten: Mapping[Ref, tuple[datetime | None, list[str]]] = {}
@@ -83,6 +85,7 @@ class ApiSource(Source):
         self._open: dict[Hashable, Callable[[], Awaitable[None]]] = {}
         self._answered: set[Hashable] = set()
         self._lists: dict[Hashable, asyncio.Task[list[Resource]]] = {}
+        self._whole: dict[tuple[GroupKind, str], list[Resource]] = {}
         self._asking_events: Counter[tuple[str, str]] = Counter()
 
     async def gather(
@@ -92,24 +95,44 @@ class ApiSource(Source):
         await self._admit(list(resources))
         await batches.each(lambda each: self._exposed(*each), (changed or {}).items())
         self.engine.settle(afresh=True)
-        while self._open:
-            questions, self._open = self._open, {}
-            self._answered |= questions.keys()
-            await batches.each(lambda fetch: fetch(), questions.values())
+        while await self.answer():
             self.engine.settle(afresh=True)
+
+    async def answer(self) -> bool:
+        """Fetches the answers to the open questions. False if there were none."""
+        questions, self._open = self._open, {}
+        self._answered |= questions.keys()
+        await batches.each(lambda fetch: fetch(), questions.values())
+        return bool(questions)
+
+    def listed(self, kind: GroupKind, namespace: str) -> list[Resource] | None:
+        """All objects of a kind there. None until that question has its answer, or if it was refused."""
+        self.ask((kind, namespace), self._hold, kind, namespace)
+        return self._whole.get((kind, namespace))
+
+    async def _hold(self, kind: GroupKind, namespace: str) -> None:
+        try:
+            found = await self._reader.list(self.served[kind], namespace, _ALL) if kind in self.served else []
+        except ApiError as error:
+            # Single objects may still be read.
+            self.unlisted[kind, namespace] = error
+        else:
+            self._whole[kind, namespace] = found
+            for each in found:
+                self._held.put(each)
 
     def knows(self, kind: GroupKind, namespace: str) -> bool:
         # Until every question has its answer, nothing must pass for absent.
         return not self._open and kind in self.served and (kind, namespace) not in self.refused
 
     def read(self, ref: Ref) -> Resource | None:
-        if ref not in self.resources:
-            self._ask(ref, self._get, ref)
+        if ref not in self.resources and (ref.type, ref.namespace) not in self._whole:
+            self.ask(ref, self._get, ref)
         return self.resources.get(ref)
 
     def events(self, resource: Resource) -> list[Event] | None:
         namespace = resource.namespace or "default"
-        if self._ask((EVENT, resource.uid), self._events_of, resource):
+        if self.ask((EVENT, resource.uid), self._events_of, resource):
             self._asking_events[resource.kind, namespace] += 1
         return self._held.events(resource) or (None if (EVENT, namespace) in self.refused else [])
 
@@ -148,9 +171,10 @@ class ApiSource(Source):
             Link.LABELLED: self._labelled,
         }[question.link]
         if question.link is not Link.ITSELF or question.ref not in self.engine.graph.nodes:
-            self._ask(question, fetch, question.ref)
+            self.ask(question, fetch, question.ref)
 
-    def _ask(self, question: Hashable, fetch: Callable[..., Awaitable[None]], *args: object) -> bool:
+    def ask(self, question: Hashable, fetch: Callable[..., Awaitable[None]], *args: object) -> bool:
+        """Opens a question, unless it has been asked before."""
         if is_new := question not in self._answered and question not in self._open:
             self._open[question] = partial(fetch, *args)
         return is_new

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dashboard.cluster.kinds import Kind
 from dashboard.judge.context import Settings
 from dashboard.judge.findings.kinds import KindFacts
-from dashboard.resources.objects import Resource, dig, mapping, mappings, text
+from dashboard.resources.objects import Json, Resource, dig, mapping, mappings, text
 
 
 class Bundled(NamedTuple):
@@ -18,6 +18,7 @@ class Bundled(NamedTuple):
     install_command: str
     lease: str
     owns: tuple[str, ...]
+    makes: Callable[[Resource], list[Json]]
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,14 @@ _REASONS = [
 ]
 
 
+def reason(message: str) -> tuple[str, str]:
+    """Admission's refusal in plain words, and the next step."""
+    for pattern, words, advice in _REASONS:
+        if found := re.search(pattern, message):
+            return words.format(*found.groups()).rstrip("."), advice
+    return _PREAMBLE.sub("", message).rstrip("."), "Change the template so that admission accepts it."
+
+
 def refusal(context: RuleContext, what: str = "Pod") -> Diagnosis | None:
     """For a workload that lacks some of what it wants."""
     event = None
@@ -74,12 +82,8 @@ def refusal(context: RuleContext, what: str = "Pod") -> Diagnosis | None:
         if event.last_seen and context.changed and event.last_seen < context.changed:
             return None
         message, since = event.message, event.first_seen
-    why, step = _PREAMBLE.sub("", message), "Change the template so that admission accepts it."
-    for pattern, words, advice in _REASONS:
-        if found := re.search(pattern, message):
-            why, step = words.format(*found.groups()), advice
-            break
-    summary = f"A {what} cannot be created: {why.rstrip('.')}."
+    why, step = reason(message)
+    summary = f"A {what} cannot be created: {why}."
     account = re.search(r'serviceaccount "([^"]+)" not found', message)
     told: dict[str, Any] = {
         "also": [Premise(None, effects.REPLICAS, Weight.INDIRECT)] if "quota" in message else []

@@ -21,7 +21,7 @@ STALE = "stale-configuration"
 _RESTARTABLE = (refs.DEPLOYMENT, refs.STATEFUL_SET, refs.DAEMON_SET)
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 _WITH_KEYS = (CONFIG_MAP, refs.SECRET)
-_WHY = "A container reads env, envFrom and subPath mounts only when it starts."
+WHY = "A container reads env, envFrom and subPath mounts only when it starts."
 
 
 def read_at_start(
@@ -49,7 +49,7 @@ def read_at_start(
         ):
             stale[ref] = Stale(ref, *found)
     began = max(filter(None, (each.started for each in containers)), default=None)
-    for ref, needed in _needs(context).items() if began else ():
+    for ref, needed in needs(context).items() if began else ():
         if began and (lost := _lost(context, ref, needed)) is not None:
             # An object that is gone has no time of its own, and Pods with equal facts make one group.
             changed = _last_write(context, ref, began) if lost else _LONG_AGO
@@ -85,7 +85,7 @@ def findings(context: RuleContext, stale: tuple[Stale, ...]) -> tuple[Diagnosis,
 
 def missing(context: RuleContext) -> Diagnosis | None:
     """For a template that has no Pods to tell: what they would lack."""
-    for ref, keys in _needs(context).items():
+    for ref, keys in needs(context).items():
         if (lost := _lost(context, ref, keys)) is not None:
             key = next(iter(lost), None)
             what = f"the key {key} in {ref}" if key else f"the {ref}, which does not exist"
@@ -105,13 +105,13 @@ def missing(context: RuleContext) -> Diagnosis | None:
     return None
 
 
-def _needs(context: RuleContext) -> dict[Ref, set[str]]:
+def needs(context: RuleContext) -> dict[Ref, set[str]]:
     """What a Pod cannot start without, each with the keys that it must have."""
-    needs: dict[Ref, set[str]] = {}
+    found: dict[Ref, set[str]] = {}
     for use in context.uses:
         if not use.optional and use.target not in context.implicit:
-            needs.setdefault(use.target, set()).update(filter(None, [use.key]))
-    return needs
+            found.setdefault(use.target, set()).update(filter(None, [use.key]))
+    return found
 
 
 def _lost(context: RuleContext, ref: Ref, keys: set[str]) -> tuple[str, ...] | None:
@@ -176,7 +176,8 @@ def config_map(context: RuleContext) -> RuleResult:
         if context.has_passed(later(stale.changed, context.settings.grace.total_seconds()))
         else Verdict.WAITING
     )
-    summary = finding.evidence if stale.lost else f"{_still_have(stale, waiting)} {_restart(waiting)}"
+    them = "it" if len(waiting) == 1 else "them"
+    summary = finding.evidence if stale.lost else f"{_still_have(stale, waiting)} Restart {them}."
     told = {
         "next_step": finding.next_step,
         "command": finding.command,
@@ -185,7 +186,7 @@ def config_map(context: RuleContext) -> RuleResult:
         "since": stale.changed,
         "premises": _premises(stale),
     }
-    evidence = finding.explanation if stale.lost else f"{_changed(stale)} {_WHY}"
+    evidence = finding.explanation if stale.lost else f"{_changed(stale)} {WHY}"
     return RuleResult.of(context.cause(STALE, summary, evidence, None, verdict=verdict, **told))
 
 
@@ -213,7 +214,8 @@ def _workload_of(context: RuleContext, pod: Judgement) -> tuple[Ref, Judgement |
     return owner, judged if owner.type in refs.LONG_RUNNING else None
 
 
-def _finding(context: RuleContext, stale: Stale, holders: Counter[Ref]) -> Diagnosis:
+def restart(context: RuleContext, holders: Counter[Ref]) -> tuple[str, str]:
+    """The next step and the command that make their Pods read their configuration again."""
     first = min(holders)
     command, step = "", "Delete the Pods, so that new ones take their place."
     if first.type in _RESTARTABLE:
@@ -224,12 +226,17 @@ def _finding(context: RuleContext, stale: Stale, holders: Counter[Ref]) -> Diagn
         )
     elif first.type == POD:
         step = "Delete the Pod and create it again."
+    return step, command
+
+
+def _finding(context: RuleContext, stale: Stale, holders: Counter[Ref]) -> Diagnosis:
+    step, command = restart(context, holders)
     sources = stale.target, POD.named(context.ref.namespace, ""), *sorted(holders)[:20]
     if stale.lost:
         title, severity = "Pods could not start again", Severity.WARNING
         what = f"{enumeration(stale.keys)} in {stale.target}" if stale.keys else stale.target
         state = "being deleted" if not stale.keys and context.source.read(stale.target) else "gone"
-        evidence = f"{_pods_of(holders)} could not start again: {what} is {state}."
+        evidence = f"{pods_of(holders)} could not start again: {what} is {state}."
         step, command = "Put it back, or remove the reference to it. A restart would fail.", ""
     elif stale.certain:
         title, severity = "Pods run on an earlier configuration", Severity.WARNING
@@ -238,15 +245,15 @@ def _finding(context: RuleContext, stale: Stale, holders: Counter[Ref]) -> Diagn
         title, severity = "Pods may run on an earlier configuration", Severity.NOTE
         evidence = (
             f"{stale.target} was written at {format_time(stale.changed)}, after "
-            f"{_pods_of(holders)} started. Nothing tells whether that write changed its data."
+            f"{pods_of(holders)} started. Nothing tells whether that write changed its data."
         )
         step = f"If it did: {step[:1].lower()}{step[1:]}"
     since, quotes = None if stale.lost else stale.changed, tuple(ref for ref in sources if ref != context.ref)
-    why = "A new Pod cannot start without it." if stale.lost else _WHY
+    why = "A new Pod cannot start without it." if stale.lost else WHY
     return Diagnosis.finding(STALE, severity, title, evidence, why, step, command, since, quotes)
 
 
-def _pods_of(holders: Counter[Ref]) -> str:
+def pods_of(holders: Counter[Ref]) -> str:
     return enumeration(
         str(ref) if ref.type == POD else f"{counted(count, 'Pod')} of {ref.name}"
         for ref, count in sorted(holders.items())
@@ -255,11 +262,7 @@ def _pods_of(holders: Counter[Ref]) -> str:
 
 def _still_have(stale: Stale, holders: Counter[Ref]) -> str:
     what = stale.keys[0] if len(stale.keys) == 1 else "values"
-    return f"{_pods_of(holders)} still {'has' if holders.total() == 1 else 'have'} the old {what}."
-
-
-def _restart(holders: Counter[Ref]) -> str:
-    return "Restart it." if len(holders) == 1 else "Restart them."
+    return f"{pods_of(holders)} still {'has' if holders.total() == 1 else 'have'} the old {what}."
 
 
 def _changed(stale: Stale) -> str:

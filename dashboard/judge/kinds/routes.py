@@ -81,9 +81,13 @@ def _services(context: RuleContext) -> list[Use]:
     ]
 
 
+def dangling(context: RuleContext) -> list[Diagnosis]:
+    """The cause of each backend that has one."""
+    return [cause for use in _services(context) if (cause := _backend(context, use))]
+
+
 def _backends(context: RuleContext) -> Diagnosis | None:
-    causes = filter(None, (_backend(context, use) for use in _services(context)))
-    return min(causes, key=lambda cause: (cause.verdict.rank, len(cause.path)), default=None)
+    return min(dangling(context), key=lambda cause: (cause.verdict.rank, len(cause.path)), default=None)
 
 
 def _backend(context: RuleContext, use: Use) -> Diagnosis | None:

@@ -111,7 +111,7 @@ def unprepared(context: RuleContext) -> Diagnosis | None:
         filter(None, (each.first_seen for each in context.events if each.reason == event.reason)),
         default=None,
     )
-    if event.reason == "FailedCreatePodSandBox" or _tiny_limit(context):
+    if event.reason == "FailedCreatePodSandBox" or tiny_limit(context.resource):
         return _no_sandbox(context, event, since)
     # A time-out that names only the volume follows the error that says why.
     event = context.newest({"FailedMount"}, "MountVolume.") or context.newest({"FailedAttachVolume"}) or event
@@ -139,8 +139,8 @@ def _lacks_key(context: RuleContext, message: str) -> tuple[refs.Ref, str] | Non
     return next(named, kind.named(context.ref.namespace, f"of the volume {found[1]}")), found[3]
 
 
-def _tiny_limit(context: RuleContext) -> str:
-    limits = (dig(each.spec, "resources", "limits", "memory") for each in containers_of(context.resource))
+def tiny_limit(pod: Resource) -> str:
+    limits = (dig(each.spec, "resources", "limits", "memory") for each in containers_of(pod))
     return next((str(each) for each in limits if exceeds(_LEAST_MEMORY, each) and exceeds(each, 0)), "")
 
 
@@ -156,7 +156,7 @@ def _no_sandbox(context: RuleContext, event: Event, since: datetime | None) -> D
             "Correct the RuntimeClass, or install it.",
             Blame.CHANGE,
         )
-    elif limit := _tiny_limit(context):
+    elif limit := tiny_limit(context.resource):
         step, blame = (
             "Raise the limit. The unit m is a thousandth of a byte, and Mi a mebibyte.",
             Blame.CHANGE,

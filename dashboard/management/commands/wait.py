@@ -1,9 +1,7 @@
 import asyncio
 import json
 import logging
-import os
 import re
-import signal
 import sys
 from argparse import ArgumentParser
 from collections.abc import Coroutine
@@ -43,17 +41,8 @@ class Command(BaseCommand):
         add = parser.add_argument
         add("targets", nargs="*", metavar="KIND/NAME", help="such as deployment/web; with -l, only KIND")
         add("-l", "--selector", help="a label selector, such as app=shop")
-        add(
-            "-f",
-            "--filename",
-            action="append",
-            dest="files",
-            metavar="FILE|DIR|-",
-            help="manifests in YAML or JSON, or - for standard input; may be repeated",
-        )
-        add("-k", "--kustomize", metavar="DIR", help="the manifests that kubectl kustomize builds there")
+        inputs.add_arguments(parser)
         add("--release", metavar="NAME", help="a Helm release, Argo CD application or Flux Kustomization")
-        add("-n", "--namespace", default="", help="default: that of the current context")
         add("--timeout", default="5m", metavar="DURATION", help="default: %(default)s; 0 looks only once")
         add("--grace", metavar="DURATION", help="how long a cause lasts before it is a failure; default: 30s")
         add(
@@ -63,12 +52,6 @@ class Command(BaseCommand):
             help="how long new Pods must stay ready; default: %(default)s",
         )
         add("--strict", action="store_true", help="also fail on warnings and on what cannot be verified")
-        add(
-            "--ignore",
-            action="append",
-            metavar="KIND[/NAME]",
-            help="leave these objects out; may be repeated",
-        )
         add("--match", action="store_true", help="with -f, also wait until the objects match the manifests")
         add("--json", action="store_true", dest="as_json", help="print one JSON array at the end")
         add_cluster_arguments(parser)
@@ -95,10 +78,12 @@ class Command(BaseCommand):
         if options["namespace"] and not DNS_LABEL.fullmatch(options["namespace"]):
             raise refusal(f"{options['namespace']} cannot be the name of a namespace.")
         wanted = _wanted(options, bool(self.command))
-        ignored = tuple(each.partition("/")[::2] for each in options["ignore"] or ())
         cluster = target_of(options)
         request = Request(
-            options["namespace"] or cluster.namespace, **wanted, ignored=ignored, secrets=setup.secrets
+            options["namespace"] or cluster.namespace,
+            **wanted,
+            ignored=inputs.ignored(options),
+            secrets=setup.secrets,
         )
         # An outage is told once, and not by every watch.
         reflector.log.setLevel(logging.ERROR)
@@ -106,23 +91,19 @@ class Command(BaseCommand):
         stream, verbose = sys.stderr if as_json else sys.stdout, options["verbosity"] > 1
         shown = progress.on(stream, verbose)
         try:
-            result = asyncio.run(_ticking(following.wait(cluster, request, shown, how, setup), shown))
-            shown.finish(result.outcomes)
-            code = waitreport.exit_code(result, strict)
-            report = waitreport.lines(result, code, strict, shown.elapsed, cluster.kubectl, verbose)
-            print(*map(printable, report), sep="\n", file=stream, flush=True)
-            if as_json:
-                entries = [waitreport.as_json(each, cluster.kubectl) for each in result.outcomes.values()]
-                print(json.dumps(entries, indent=2), flush=True)
+            with reporting.ending_quietly():
+                result = asyncio.run(_ticking(following.wait(cluster, request, shown, how, setup), shown))
+                shown.finish(result.outcomes)
+                code = waitreport.exit_code(result, strict)
+                report = waitreport.lines(result, code, strict, shown.elapsed, cluster.kubectl, verbose)
+                print(*map(printable, report), sep="\n", file=stream, flush=True)
+                if as_json:
+                    entries = [waitreport.as_json(each, cluster.kubectl) for each in result.outcomes.values()]
+                    print(json.dumps(entries, indent=2), flush=True)
         except (NotFound, ApiError) as error:
             raise refusal(str(error)) from None
         except Interrupted as error:
             sys.exit(128 + error.number)
-        except BrokenPipeError:
-            # Python flushes both streams as it exits, and would report the same error again.
-            for each in (sys.stdout, sys.stderr):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), each.fileno())
-            sys.exit(128 + signal.SIGPIPE)
         if code:
             sys.exit(int(code))
 

@@ -67,29 +67,33 @@ def _lost_items(change: FieldDiff) -> bool:
     return change.path[-1] in _ADDED_TO and isinstance(change.new, list)
 
 
+def nearest_applier(found: Resource, manifest: Json) -> Json | None:
+    """The entry of the server-side manager that has most in common with the manifest."""
+    places = {path for path, _ in paths.walk(manifest)}
+
+    def shared(entry: Json) -> int:
+        fields = paths.walk(owned(found.raw, mapping(entry.get("fieldsV1"))))
+        return sum(not places or path in places for path, _ in fields)
+
+    entries = (each for each in found.managed_fields if each.get("operation") == "Apply")
+    return max((each for each in entries if not each.get("subresource")), key=shared, default=None)
+
+
 def _applied(found: Resource, manifest: Json) -> Json | None:
-    """By the server-side manager that has most in common with the manifest, or else by kubectl's note."""
-    entries = [
-        each
-        for each in found.managed_fields
-        if each.get("operation") == "Apply" and not each.get("subresource")
-    ]
-    if owned := [_owned(found.raw, mapping(each.get("fieldsV1"))) for each in entries]:
-        places = {path for path, _ in paths.walk(manifest)}
-        return dict(
-            max(owned, key=lambda each: sum(not places or path in places for path, _ in paths.walk(each)))
-        )
+    """By the nearest server-side manager, or else by kubectl's note."""
+    if entry := nearest_applier(found, manifest):
+        return dict(owned(found.raw, mapping(entry.get("fieldsV1"))))
     try:
         return mapping(json.loads(found.annotations[LAST_APPLIED]))
     except (KeyError, ValueError, RecursionError):
         return None
 
 
-def _owned(value: Any, fields: Json) -> Any:
+def owned(value: Any, fields: Json) -> Any:
     """The part of a value that a tree of managedFields names."""
     if isinstance(value, dict) and fields.keys() - {"."}:
         return {
-            key: _owned(value.get(key, ""), mapping(below))
+            key: owned(value.get(key, ""), mapping(below))
             for name, below in fields.items()
             if name != "." and (key := name[2:])
         }
@@ -98,7 +102,7 @@ def _owned(value: Any, fields: Json) -> Any:
             (next((each for each in value if _has(each, json.loads(name[2:]))), None), fields[name])
             for name in keyed
         )
-        return [_owned(item, mapping(below)) for item, below in items if item is not None]
+        return [owned(item, mapping(below)) for item, below in items if item is not None]
     return value
 
 
