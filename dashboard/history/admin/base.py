@@ -122,7 +122,11 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def page(self, request: HttpRequest, template: str, status: int = 200, **context: Any) -> HttpResponse:
         cluster = vars(request).get("cluster_title")
-        shared = {"opts": self.opts, "cluster_title": cluster, "all_clusters": not cluster and _spans(request)}
+        shared = {
+            "opts": self.opts,
+            "cluster_title": cluster,
+            "all_clusters": not cluster and _spans(request),
+        }
         context = self.admin_site.each_context(request) | shared | context
         return TemplateResponse(request, f"admin/review/{template}.html", context, status=status)
 

@@ -173,9 +173,7 @@ class _Nodes:
             room = {each.name: self._room(rollout, each, asked, with_own) for each in nodes}
             surge = " A new Pod must run before an old one goes" if with_own and rollout.replaced else ""
             if (fitting := sum(room.values())) < wanted:
-                found = _too_large(
-                    asked, f"the nodes have room for {fitting} of {pods} with"
-                )
+                found = _too_large(asked, f"the nodes have room for {fitting} of {pods} with")
             elif (fitting := self._apart(rollout, pod, nodes, room, with_own)) < wanted:
                 why = f"its anti-affinity or host port leaves a place for {fitting} of {pods}"
                 found = _Obstacle(why, "Add a node, or relax the rule.")

@@ -77,9 +77,7 @@ class _Quota:
         plan, needs = self._plan, list(map(self._need, steps))
         counted = {_named(name): each for name, each in amounts(self._quota.status.get("used")).items()}
         used = added((each, 1) for each in self._held.values()) | counted
-        freed = added(
-            ({name: min(each, _NONE) for name, each in need.lasting.items()}, 1) for need in needs
-        )
+        freed = added(({name: min(each, _NONE) for name, each in need.lasting.items()}, 1) for need in needs)
         used = added([(used, 1), (freed, 1)])
         over = [name for name, hard in self._hard.items() if used.get(name, 0) > hard]
         if over and self._ref in plan.steps and plan.steps[self._ref].is_written:
@@ -89,7 +87,9 @@ class _Quota:
             room = {name: hard - used.get(name, 0) for name, hard in self._hard.items()}
             grown = {name: each for name, each in need.lasting.items() if each > 0}
             # What a step frees is in the room already, but comes free only as it rolls.
-            peak = {name: each - min(need.lasting.get(name, each), _NONE) for name, each in need.passing.items()}
+            peak = {
+                name: each - min(need.lasting.get(name, each), _NONE) for name, each in need.passing.items()
+            }
             if not self._objects(need.ref, grown, room, is_surge=False):
                 self._objects(need.ref, peak, room, need.is_surge)
                 used = added([(used, 1), (grown, 1)])

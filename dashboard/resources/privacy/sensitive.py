@@ -86,7 +86,8 @@ _PAIRS = [
         r"""\b(?:key|name)=["']([\w.:-]{1,80})["'](?:\s{1,40}value=["']|>)([^"'<\n]{1,256})""",
         r"<name>([\w.-]{1,80})</name>\s{0,80}<value>([^<\n]{1,256})",
         # A line of a Dockerfile, nginx or Fluent Bit. Two plain words, as in "token expired", are prose.
-        r"(?m)^[ \t]{0,40}(?:(?:ENV|(?i:setenv)|set|\w{1,20}_(?:header|param))[ \t]{1,40}\$?|(?=\w{1,40}[_.-]))"
+        r"(?m)^[ \t]{0,40}(?:(?:ENV|(?i:setenv)|set|\w{1,20}_(?:header|param))[ \t]{1,40}\$?"
+        r"|(?=\w{1,40}[_.-]))"
         r"""([\w.-]{1,80})[ \t]{1,40}["']?((?<=["'])[^"'\n]{1,256}|[^\s"';=]{1,256}={0,2})["']?;?\r?$""",
     )
 ]

@@ -4,7 +4,6 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from dashboard import config
-
 from dashboard.judge.health.overrides import parse_overrides
 from dashboard.judge.rules import assess
 from dashboard.resources.health import Health, State
