@@ -21,6 +21,7 @@ SUITES = {
     "lists": "benchmarks.pages.lists",
     "memory": "benchmarks.memory",
     "open": "benchmarks.open",
+    "plan": "benchmarks.plan",
     "rollout": "benchmarks.rollout",
     "scale": "benchmarks.scale",
     "unchanged": "benchmarks.unchanged",

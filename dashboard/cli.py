@@ -131,7 +131,7 @@ def _configure() -> None:
         # The demo's accounts and history stay apart from those of a real cluster.
         os.environ["DASHBOARD_DATA_DIR"] = str(config.data_dir(os.environ) / "demo")
         os.environ["DASHBOARD_CLUSTER"] = "demo"
-    if sys.argv[1:2] == ["open"]:
+    if sys.argv[1:2] in (["open"], ["mcp"]):
         from dashboard.config import personal
 
         personal.confine_environment(config.data_dir(os.environ))

@@ -1,4 +1,4 @@
-"""The arguments with which a command is told its cluster."""
+"""The arguments that several commands share: the cluster, the manifests and the form of the output."""
 
 from argparse import ArgumentParser
 from collections.abc import Mapping
@@ -6,11 +6,9 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from dashboard import config, extensions
+from dashboard import config
 from dashboard.cluster.credentials import Target
 from dashboard.cluster.errors import NoCredentials
-from dashboard.history import policy
-from dashboard.standalone.setup import Bundled, Setup
 
 NO_CLUSTER = 2
 
@@ -37,15 +35,26 @@ def target_of(options: Mapping[str, Any], returncode: int = NO_CLUSTER) -> Targe
         raise CommandError(str(error), returncode=returncode) from None
 
 
-def standalone_setup() -> Setup:
-    bundled = {
-        each.kind: Bundled(each.crd, each.install_command, each.controller.name, each.owns, each.makes)
-        for each in extensions.installed()
-    }
-    return Setup(
-        config.current().judging,
-        config.current().lease_namespace,
-        config.current().secrets == "metadata",
-        bundled,
-        policy.redacted,
+def add_manifest_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-f",
+        "--filename",
+        action="append",
+        dest="files",
+        metavar="FILE|DIR|-",
+        help="manifests in YAML or JSON, or - for standard input; may be repeated",
     )
+    add("-k", "--kustomize", metavar="DIR", help="the manifests that kubectl kustomize builds there")
+    add("-n", "--namespace", default="", help="default: that of the current context")
+    add("--ignore", action="append", metavar="KIND[/NAME]", help="leave these objects out; may be repeated")
+
+
+def ignored(options: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    return tuple(each.partition("/")[::2] for each in options["ignore"] or ())
+
+
+def add_format_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", dest="as_json", help="print one JSON array")
+    add("--markdown", action="store_true", help="print a report in Markdown, such as for a pull request")

@@ -1,4 +1,4 @@
-"""What `plan` prints, and its exit code."""
+"""What `plan` prints."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dashboard.judge.model import Severity
 from dashboard.judge.predictions.images import UNASKED
 from dashboard.judge.predictions.model import Action, Forecast, Prediction
-from dashboard.resources.refs import LONG_RUNNING
+from dashboard.judge.predictions.summary import closing, notable, unchecked
+from dashboard.management.markdown import Level, Report, Row
 from dashboard.resources.shell import Kubectl
 from dashboard.resources.wording import counted
 
@@ -15,9 +16,21 @@ _UNCHECKED = 10
 _NAME_WIDTH = 40
 
 
-def exit_code(forecasts: list[Forecast], strict: bool) -> int:
+def report(forecasts: list[Forecast], strict: bool, kubectl: Kubectl) -> Report:
+    rows = []
+    for each in notable(forecasts):
+        level = Level.ERROR if each.objects or strict else Level.WARNING
+        level_if_any = level if each.objects or _is_warned(each) else None
+        label = each.prediction.label
+        rows.append(Row.of(each.ref, label, level_if_any, _said(each), each.cause, each.findings, kubectl))
     has_doubt = any(_is_warned(each) or set(each.unchecked) - {UNASKED} for each in forecasts)
-    return int(any(each.objects for each in forecasts) or (strict and has_doubt))
+    fails = any(each.objects for each in forecasts) or (strict and has_doubt)
+    notes = [f"Not checked: {each}." for each in unchecked(forecasts)]
+    return Report("Prediction", closing(forecasts), rows, notes, fails)
+
+
+def _said(forecast: Forecast) -> str:
+    return f"{'Not in your files. ' if forecast.action is Action.NONE else ''}{forecast.summary}"
 
 
 def _is_warned(forecast: Forecast) -> bool:
@@ -26,26 +39,22 @@ def _is_warned(forecast: Forecast) -> bool:
 
 def lines(forecasts: list[Forecast], namespace: str, kubectl: Kubectl, verbose: bool) -> Iterator[str]:
     """Every objection and finding, a few of the other changes, and what was not checked."""
-    marked = [each for each in forecasts if each.objects or each.findings]
-    plain = [each for each in forecasts if not each.objects and not each.findings]
-    changed = [each for each in plain if verbose or each.action not in (Action.UNCHANGED, Action.NONE)]
-    changed.sort(key=lambda each: (each.action is not Action.DELETE, each.ref.type not in LONG_RUNNING))
-    shown = marked + (changed if verbose else changed[:_ROWS])
+    told = forecasts if verbose else notable(forecasts)
+    shown = told if verbose else told[: sum(each.is_marked for each in told) + _ROWS]
     names = [
         f"{each.ref.kind} {each.ref.name if each.ref.namespace == namespace else each.ref.key}"
         for each in shown
     ]
     width = min(max(map(len, names), default=0), _NAME_WIDTH)
     for each, name in zip(shown, names, strict=True):
-        outside = "Not in your files. " if each.action is Action.NONE else ""
-        yield f"{each.prediction.label:15}{name:{width}}   {outside}{each.summary}".rstrip()
+        yield f"{each.prediction.label:15}{name:{width}}   {_said(each)}".rstrip()
         yield from (f"{'':15}{line}" for line in _details(each, kubectl, verbose))
-    if hidden := len(marked) + len(changed) - len(shown):
+    if hidden := len(told) - len(shown):
         yield f"{Prediction.NO_OBJECTION.label:15}{hidden:,} more, which -v 2 prints."
-    unchecked = list(dict.fromkeys(what for each in forecasts for what in each.unchecked))
-    yield from (f"Not checked: {each}." for each in (unchecked if verbose else unchecked[:_UNCHECKED]))
-    if unchecked[_UNCHECKED:] and not verbose:
-        yield f"Not checked: {len(unchecked) - _UNCHECKED:,} more, which -v 2 prints."
+    left = unchecked(forecasts)
+    yield from (f"Not checked: {each}." for each in (left if verbose else left[:_UNCHECKED]))
+    if left[_UNCHECKED:] and not verbose:
+        yield f"Not checked: {len(left) - _UNCHECKED:,} more, which -v 2 prints."
     yield closing(forecasts)
 
 
@@ -59,23 +68,3 @@ def _details(forecast: Forecast, kubectl: Kubectl, verbose: bool) -> Iterator[st
         yield f"  {each.severity.capitalize()}: {each.summary}"
 
 
-def closing(forecasts: list[Forecast]) -> str:
-    actions, predictions = (
-        Counter(each.action for each in forecasts),
-        Counter(each.prediction for each in forecasts),
-    )
-    writes = [
-        f"{actions[each]:,} to {each}"
-        for each in (Action.CREATE, Action.EDIT, Action.DELETE)
-        if actions[each]
-    ]
-    unchanged = [f"{actions[Action.UNCHANGED]:,} unchanged"] if actions[Action.UNCHANGED] else []
-    failing, held = predictions[Prediction.FAILS], predictions[Prediction.NEEDS_ACTION]
-    objections = [
-        f"{counted(count, 'object')} would {words}"
-        for count, words in ((failing, "fail"), (held, "need action"))
-        if count
-    ]
-    return (
-        f"{', '.join(writes + unchanged) or 'Nothing to write'}. {', '.join(objections) or 'No objection'}."
-    )

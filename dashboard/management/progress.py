@@ -14,27 +14,8 @@ from dashboard.resources.refs import TEMPLATES, Ref
 from dashboard.resources.wording import enumeration
 from dashboard.standalone.outcomes import SUPERSEDED, Outcome
 
-_COUNTED = {
-    Verdict.FAILED: "failed",
-    Verdict.HELD: "in need of action",
-    Verdict.WAITING: "still waiting",
-    Verdict.EFFECTIVE: "took effect",
-    Verdict.UNVERIFIED: "stored but not verified",
-    Verdict.SUPERSEDED: "superseded",
-}
 # With more objects than this, only what changed and what goes wrong is printed.
 FEW = 10
-
-
-def tally(outcomes: dict[Ref, Outcome]) -> str:
-    counts = Counter(each.verdict for each in outcomes.values() if not _is_quiet(each))
-    told = [f"{counts[verdict]:,} {words}" for verdict, words in _COUNTED.items() if counts[verdict]]
-    untouched = len(outcomes) - counts.total()
-    return ", ".join([*told, *([f"{untouched:,} untouched"] if untouched else [])])
-
-
-def _is_quiet(outcome: Outcome) -> bool:
-    return not outcome.what and outcome.verdict in PASSING
 
 
 def _changes(outcomes: dict[Ref, Outcome], limit: int | None) -> Iterator[str]:
@@ -49,22 +30,7 @@ def _changes(outcomes: dict[Ref, Outcome], limit: int | None) -> Iterator[str]:
 
 
 def row_of(ref: Ref, outcome: Outcome) -> str:
-    judgement = outcome.judgement
-    said = judgement.cause.summary if judgement.cause else judgement.health.reason
-    # The verdict is the change's, and may be ahead of the object's health or behind it.
-    if outcome.verdict is Verdict.WAITING and not judgement.cause and judgement.health.state is State.READY:
-        said = f"{said} That has yet to prove itself."
-    elif (
-        outcome.verdict is Verdict.EFFECTIVE
-        and outcome.resource
-        and judgement.health.state is not State.READY
-    ):
-        said = "It is in use."
-    if outcome.differences:
-        fields = enumeration(each.field for each in outcome.differences)
-        said = f"{said if outcome.arrived else ''} It differs from the manifest in {fields}.".lstrip()
-    said = next((each.evidence for each in judgement.findings if each.code == SUPERSEDED), said)
-    return printable(f"{outcome.verdict.label:<12}  {ref.kind} {ref.key}: {said}")
+    return printable(f"{outcome.verdict.label:<12}  {ref.kind} {ref.key}: {outcome.sentence}")
 
 
 class Lines:

@@ -11,9 +11,12 @@ from collections.abc import Iterable, Iterator
 
 from django.core.management import CommandError
 
+from dashboard.cluster.errors import ApiError
 from dashboard.judge.model import Diagnosis, Judgement
 from dashboard.resources.objects import format_time
 from dashboard.resources.shell import Kubectl
+from dashboard.standalone.explaining import NotFound
+from dashboard.standalone.inputs import BadInput
 
 BAD_INPUT = 2
 _WIDTH = 100
@@ -23,6 +26,15 @@ _CI_COMMAND = re.compile(r"^\s*:(?=:)|#(?=#\w*\[)")
 
 def refusal(message: str) -> CommandError:
     return CommandError(printable(message), returncode=BAD_INPUT)
+
+
+@contextlib.contextmanager
+def refusing() -> Iterator[None]:
+    """Ends the command with exit code 2 on bad input, or without a cluster or rights."""
+    try:
+        yield
+    except (BadInput, NotFound, ApiError) as error:
+        raise refusal(str(error)) from None
 
 
 def tolerate_any_text() -> None:

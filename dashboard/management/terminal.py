@@ -7,9 +7,9 @@ from rich.live import Live
 from rich.text import Text
 
 from dashboard.judge.model import Verdict
-from dashboard.management.progress import FEW, Lines, row_of, tally
+from dashboard.management.progress import FEW, Lines, row_of
 from dashboard.resources.refs import Ref
-from dashboard.standalone.outcomes import Outcome
+from dashboard.standalone.outcomes import Outcome, tally
 
 _COLOURS = {
     Verdict.FAILED: "red",

@@ -1,88 +1,32 @@
-"""How `wait` ends: its exit code, and what it prints then."""
+"""What `wait` prints when it ends."""
 
 import json
 from collections.abc import Iterator
-from enum import IntEnum
 
 from dashboard.judge.model import Severity, Verdict
 from dashboard.judge.serializing import judgement_json
 from dashboard.management import progress, reporting
+from dashboard.management.markdown import Level, Report, Row
 from dashboard.resources.diff.fields import ABSENT, FieldDiff
 from dashboard.resources.objects import Json, shorten
 from dashboard.resources.privacy.sensitive import HIDDEN
 from dashboard.resources.refs import TEMPLATES
 from dashboard.resources.shell import Kubectl
+from dashboard.standalone.exits import Exit, notable
 from dashboard.standalone.explaining import NOT_READ
 from dashboard.standalone.following import Log, Result
-from dashboard.standalone.outcomes import Outcome, has_nothing_to_verify
+from dashboard.standalone.outcomes import Outcome, tally
 
 _DIFFERENCES = 20
 _IN_FULL = 5
 _FOREIGN = "In trouble, but not by this change"
 
 
-class Exit(IntEnum):
-    PASSED = 0
-    FAILED = 1
-    BAD_INPUT = 2
-    TIMED_OUT = 3
-    NOT_THIS_CHANGE = 4
-
-
-def exit_code(result: Result, strict: bool) -> Exit:
-    outcomes = list(result.outcomes.values())
-    if result.command_code:
-        return Exit.FAILED if any(each.what for each in outcomes) else Exit.BAD_INPUT
-    if result.trouble:
-        return Exit.TIMED_OUT
-    if any(each.is_at_fault for each in outcomes):
-        return Exit.FAILED
-    if any(each.verdict is Verdict.WAITING for each in outcomes):
-        return Exit.TIMED_OUT
-    if any(each.is_foreign_trouble for each in outcomes):
-        return Exit.NOT_THIS_CHANGE
-    return Exit.FAILED if strict and _doubtful(outcomes) else Exit.PASSED
-
-
-def _doubtful(outcomes: list[Outcome]) -> list[Outcome]:
-    """Objects with nothing to verify do not lower a change of which the rest took effect."""
-    changed = [each for each in outcomes if each.what]
-    has_proof = any(each.verdict is Verdict.EFFECTIVE for each in changed)
-    return [
-        each
-        for each in changed
-        if _is_warned(each)
-        or (each.verdict is Verdict.UNVERIFIED and not (has_proof and has_nothing_to_verify(each)))
-    ]
-
-
-def _is_warned(outcome: Outcome) -> bool:
-    return any(each.severity is Severity.WARNING for each in outcome.judgement.findings)
-
-
 def lines(
     result: Result, code: Exit, strict: bool, elapsed: str, kubectl: Kubectl, verbose: bool
 ) -> Iterator[str]:
     """In full, the objects that decided the end and those that come with a warning. Then one closing line."""
-    outcomes = list(result.outcomes.values())
-    decisive = {
-        Exit.FAILED: [
-            each for each in outcomes if each.is_at_fault or (result.command_code and each.judgement.cause)
-        ]
-        or (_doubtful(outcomes) if strict else []),
-        Exit.TIMED_OUT: [each for each in outcomes if each.verdict is Verdict.WAITING],
-    }.get(code, [])
-    further = [
-        each
-        for each in outcomes
-        if each.is_foreign_trouble
-        or each.differences
-        or (each.what and _is_warned(each))
-        or any(finding.code == NOT_READ for finding in each.judgement.findings)
-    ]
-    for group in (decisive, further):  # a workload says a cause best, and has its log
-        group.sort(key=lambda each: (not each.judgement.cause, each.judgement.ref.type not in TEMPLATES))
-    told = _once_each([*decisive, *further])
+    told = notable(result, code, strict)
     for outcome in told if verbose else told[:_IN_FULL]:
         yield ""
         yield from _judgement(outcome, kubectl, verbose)
@@ -111,13 +55,23 @@ def _judgement(outcome: Outcome, kubectl: Kubectl, verbose: bool) -> Iterator[st
     yield from reporting.diagnoses(cause, findings, kubectl)
 
 
-def _once_each(outcomes: list[Outcome]) -> list[Outcome]:
-    """One object for each cause."""
-    told: dict[object, Outcome] = {}
-    for each in outcomes:
-        cause = each.judgement.cause
-        told.setdefault((cause.code, cause.path[-1]) if cause else each.judgement.ref, each)
-    return list(told.values())
+def report(result: Result, code: Exit, strict: bool, elapsed: str, kubectl: Kubectl) -> Report:
+    rows, told = [], notable(result, code, strict)
+    for each in told:
+        judgement, cause = each.judgement, each.judgement.cause
+        label = _FOREIGN if cause and each.is_foreign_trouble else each.verdict.label
+        is_decisive = not each.is_foreign_trouble and (
+            each.is_at_fault or each.verdict is Verdict.WAITING or (strict and code is Exit.FAILED)
+        )
+        level = Level.ERROR if code and is_decisive else Level.WARNING
+        said = f"{each.what}. " * bool(each.what) + each.sentence
+        rows.append(Row.of(judgement.ref, label, level, said, cause, judgement.findings, kubectl))
+    shown = {each.judgement.ref for each in told}
+    rest = [(ref, each) for ref, each in result.outcomes.items() if each.what and ref not in shown]
+    rest.sort(key=lambda each: (each[1].verdict.rank, each[0].type not in TEMPLATES))
+    rows += (Row(ref, each.verdict.label, None, f"{each.what}.") for ref, each in rest)
+    notes = [f"This is only the last that was known. {result.trouble}"] if result.trouble else []
+    return Report("Verdict", _closing(result, code, elapsed), rows, notes, code is not Exit.PASSED)
 
 
 def _closing(result: Result, code: Exit, elapsed: str) -> str:
@@ -135,7 +89,7 @@ def _closing(result: Result, code: Exit, elapsed: str) -> str:
     opening = f"Timed out after {elapsed}" if code is Exit.TIMED_OUT else f"After {elapsed}"
     opening = f"{failed} after it had made changes" if result.command_code else opening
     advice = " The trouble is not this change's." if code is Exit.NOT_THIS_CHANGE else ""
-    return f"{opening}: {progress.tally(result.outcomes)}.{drift}{advice}"
+    return f"{opening}: {tally(result.outcomes)}.{drift}{advice}"
 
 
 def as_json(outcome: Outcome, kubectl: Kubectl) -> Json:

@@ -57,7 +57,8 @@ class Options(NamedTuple):
     settle: timedelta
     match: bool = False
     command: tuple[str, ...] = ()
-    as_json: bool = False
+    to_stderr: bool = False
+    """Whether the command's output must stay out of standard output."""
 
 
 class Log(NamedTuple):
@@ -202,7 +203,7 @@ class _Waiter:
             await source.gather(each for each in before.values() if _replaces_in_place(each))
             known.earlier = {uid: node.judgement for uid, node in source.engine.graph.by_uid.items()}
         began = self._client.connection.now().replace(microsecond=0)
-        code = await command.run(self._options.command, to_stderr=self._options.as_json)
+        code = await command.run(self._options.command, to_stderr=self._options.to_stderr)
         self._start_clock()
         async with _while_it_answers(self._client.connection, self._silent_from):
             self._discovery.expect_change()

@@ -19,6 +19,7 @@ from dashboard.resources.diff.fields import FieldDiff
 from dashboard.resources.health import NO_HEALTH, Health, State
 from dashboard.resources.objects import Resource
 from dashboard.resources.refs import GroupKind, Ref
+from dashboard.resources.wording import enumeration
 from dashboard.standalone import changes, settling
 from dashboard.standalone.changes import Known, Part
 from dashboard.standalone.explaining import concealed, not_read
@@ -31,6 +32,14 @@ from dashboard.standalone.targets import Targets
 SUPERSEDED = "superseded"
 OURS = 0
 """The number of the change that is waited for. Later writes by others count on from it."""
+_COUNTED = {
+    Verdict.FAILED: "failed",
+    Verdict.HELD: "in need of action",
+    Verdict.WAITING: "still waiting",
+    Verdict.EFFECTIVE: "took effect",
+    Verdict.UNVERIFIED: "stored but not verified",
+    Verdict.SUPERSEDED: "superseded",
+}
 _KEY = effects.written("")
 _WHAT_RUNS = {("spec", "template"), ("spec", "jobTemplate"), ("spec", "containers")}
 
@@ -51,6 +60,24 @@ class Outcome:
         return self.judgement.verdict
 
     @property
+    def sentence(self) -> str:
+        judgement = self.judgement
+        said = judgement.cause.summary if judgement.cause else judgement.health.reason
+        # The verdict is the change's, and may be ahead of the object's health or behind it.
+        if self.verdict is Verdict.WAITING and not judgement.cause and judgement.health.state is State.READY:
+            said = f"{said} That has yet to prove itself."
+        elif (
+            self.verdict is Verdict.EFFECTIVE
+            and self.resource
+            and judgement.health.state is not State.READY
+        ):
+            said = "It is in use."
+        if self.differences:
+            fields = enumeration(each.field for each in self.differences)
+            said = f"{said if self.arrived else ''} It differs from the manifest in {fields}.".lstrip()
+        return next((each.evidence for each in judgement.findings if each.code == SUPERSEDED), said)
+
+    @property
     def is_at_fault(self) -> bool:
         """Whether this change failed here or needs action, so that taking it back would help."""
         cause = self.judgement.cause
@@ -68,6 +95,17 @@ class Outcome:
             and self.verdict is not Verdict.WAITING
             and (is_bad or self.verdict is Verdict.SUPERSEDED)
         )
+
+
+def tally(outcomes: dict[Ref, Outcome]) -> str:
+    counts = Counter(each.verdict for each in outcomes.values() if not _is_quiet(each))
+    told = [f"{counts[verdict]:,} {words}" for verdict, words in _COUNTED.items() if counts[verdict]]
+    untouched = len(outcomes) - counts.total()
+    return ", ".join([*told, *([f"{untouched:,} untouched"] if untouched else [])])
+
+
+def _is_quiet(outcome: Outcome) -> bool:
+    return not outcome.what and outcome.verdict in PASSING
 
 
 @dataclass(frozen=True)

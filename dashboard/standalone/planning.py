@@ -75,7 +75,7 @@ class _Steps:
     async def all(self) -> list[Step]:
         request, is_helm = self._request, bool(self._request.release) and await self._find_members()
         self._dry = DryRuns(self._reader.client, Applier(is_helm, self._options.manager, self._options.force))
-        placed = (self._placed(*each) for each in request.manifests)
+        placed = (self._placed(each.resource, each.place) for each in request.manifests)
         given = {Ref.of(each): each for each in placed}
         wanted = {
             ref: each

@@ -26,8 +26,13 @@ _NUMEROUS = ("pods", "replicasets.apps", "controllerrevisions.apps", "endpointsl
 
 class Manifest(NamedTuple):
     resource: Resource
-    place: str
-    """Its file and line."""
+    file: str
+    """Its path, or words for an input that is no file."""
+    line: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}: Line {self.line}"
 
 
 @dataclass(frozen=True)
@@ -244,7 +249,7 @@ async def resolve(request: Request, served: dict[str, Kind], reader: Reader) -> 
     promised = [kind for each in request.manifests for kind in kinds_of_crd(each.resource)]
     versions = {(kind.type, kind.api_version): kind for kind in (*promised, *served.values())}
     targets.served = {kind.type: kind for kind in promised} | targets.served
-    for manifest, place in request.manifests:
+    for manifest, place in ((each.resource, each.place) for each in request.manifests):
         type_ = Ref.of(manifest).type
         if (type_, manifest.api_version) not in versions:
             versions[type_, manifest.api_version] = await _in_version(targets, reader, manifest, place)

@@ -177,6 +177,7 @@
     if (!form()?.contains(event.target) || !controls().includes(event.target)) return;
     form().querySelector(".editor-said").textContent = "";
     byId("editor-diff")?.remove();
+    byId("editor-prediction")?.remove();
     if (event.target.value.includes("\n")) event.target.closest(".editor-entry:has(> * > input)")?.classList.add("editor-file");
     if (!byId("editor-meanwhile").hidden) compare();
     byId("editor-discard")?.toggleAttribute("hidden", !dirty());

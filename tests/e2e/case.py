@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 ALARMS = ("failed", "held")
+PREDICTIONS = {"failed": "fails", "held": "needs_action"}
 END = "..."
 
 
@@ -66,6 +67,12 @@ class Case:
             seen = seen[seen.index("waiting") :]
         # It holds a pass until the Pods have stayed up.
         return next((each for each in seen if each in ALARMS), seen[-1])
+
+    @property
+    def objections(self):
+        """What `plan` may say against `change`, as `prediction:code`."""
+        entries = (each.partition(":") for each in self.series.partition("|")[0].split())
+        return {f"{PREDICTIONS[verdict]}:{code}" for verdict, _, code in entries if verdict in ALARMS}
 
     @property
     def verdict(self):

@@ -1,4 +1,4 @@
-"""Plays a case on a cluster: applies its steps, runs `wait` after each, and records the trace."""
+"""Plays a case on a cluster: plans its change, applies its steps, runs `wait` after each, and records the trace."""
 
 import contextlib
 import json
@@ -41,6 +41,7 @@ class Runner:
             self._until(lambda: _latest(lines, "ServiceAccount") and _latest(lines, "ConfigMap"))
             with self._step(namespace, "before", case.before):
                 self._until(lambda: _is_up(lines, case.before))
+            problems += self._plan(case, namespace)
             for step, manifests in case.steps.items():
                 # Containers' starts and writes are dated to the second.
                 self._sleep(2)
@@ -85,6 +86,21 @@ class Runner:
         self._recorder.mark(namespace, "APPLIED", step=step)
         yield
         self._recorder.mark(namespace, "END", step=step)
+
+    def _plan(self, case, namespace):
+        if not (manifests := [each for each in case.change if not isinstance(each, str)]):
+            return []
+        options = "-n", namespace, f"--kubeconfig={self._kubeconfig}", "--force-conflicts", "--json", "-f-"
+        command, source = [sys.executable, ROOT / "manage.py", "plan", *options], {"kind": "List", "items": manifests}
+        done = subprocess.run(command, input=json.dumps(source), capture_output=True, text=True)
+        if done.returncode not in (0, 1) or not done.stdout:
+            return [f"plan exits with {done.returncode}: {done.stderr}"]
+        objections = (each for each in json.loads(done.stdout) if each["cause"])
+        return [
+            f"plan objects wrongly: {each['cause']['summary']}"
+            for each in objections
+            if f"{each['prediction']}:{each['cause']['code']}" not in case.objections
+        ]
 
     def _follow(self, case, step, namespace, lines):
         if case.seconds:

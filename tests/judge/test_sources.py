@@ -15,6 +15,7 @@ from dashboard.cluster.reading import Reader
 from dashboard.indexes.judgements import JudgementIndex
 from dashboard.judge.engine import Engine
 from dashboard.judge.memory import MemorySource
+from dashboard.judge.predictions.overlay import Overlay
 from dashboard.judge.source import Source
 from dashboard.resources.objects import Resource
 from dashboard.resources.refs import CONFIG_MAP, EVENT, GroupKind, Ref
@@ -86,11 +87,26 @@ async def stores(objects, target):
     await cluster.stop()
 
 
+@contextlib.asynccontextmanager
+async def laid_over(objects, _):
+    pod, there, event = objects
+    base = MemorySource(True, {})
+    for each in (pod, event, Resource(there.raw | {"metadata": there.metadata | {"name": "gone"}})):
+        base.put(each)
+    laid = {Ref.of(there): there, CONFIG_MAP.named(pod.namespace, "gone"): None}
+    engine = Engine(Overlay(base, lambda kind, namespace: None, laid), lambda: datetime.now(UTC))
+    for each in (pod, there):
+        engine.put(each)
+    engine.settle()
+    yield engine
+
+
 SOURCES = {
     "a file": lambda objects, _: in_memory(objects, whole=False),
     "a trace": lambda objects, _: in_memory(objects, whole=True),
     "API reads": api_reads,
     "the stores": stores,
+    "manifests over a trace": laid_over,
 }
 
 
@@ -104,7 +120,7 @@ def test_it_answers_what_it_has_and_claims_nothing_else(name, objects, kube):
             source = engine.source
             assert (source.read(Ref.of(there)).raw["data"], source.read(gone)) == ({"mode": "a"}, None)
             assert source.knows(CONFIG_MAP, pod.namespace) == is_whole
-            assert source.knows(UNSERVED, pod.namespace) == (name == "a trace")
+            assert source.knows(UNSERVED, pod.namespace) == name.endswith("a trace")
             assert [list(each.digests) for each in source.versions(Ref.of(there))] == [["mode"]]
             assert source.versions(gone) == ([] if is_whole else None)
             assert [each.reason for each in source.events(pod)] == ["Started"]
@@ -117,5 +133,5 @@ def test_it_answers_what_it_has_and_claims_nothing_else(name, objects, kube):
 
 
 def test_every_source_is_under_this_contract_and_inherits_no_answer():
-    assert {each.__name__ for each in Source.__subclasses__()} == {"MemorySource", "ApiSource", "StoreSource"}
+    assert {each.__name__ for each in Source.__subclasses__()} == {"MemorySource", "ApiSource", "StoreSource", "Overlay"}
     assert Source.__abstractmethods__ == {name for name in vars(Source) if not name.startswith("_")}

@@ -16,6 +16,7 @@ MODULES = {
     "FRESH_SECONDS": "dashboard.access.authz.cache",
     "LEASE_SECONDS": "dashboard.cluster.election",
     "OBSERVE_EVERY": "dashboard.cluster.election",
+    "PREDICTION_SECONDS": "dashboard.services.editing.predictions",
     "QUIET_SECONDS": "dashboard.notify.outbox",
     "RECHECK_SECONDS": "dashboard.web.live.consumer",
     "RENEW_DEADLINE": "dashboard.cluster.election",

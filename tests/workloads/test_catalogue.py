@@ -12,7 +12,7 @@ import pytest
 
 from dashboard.cluster.credentials import Target
 from dashboard.judge.context import Settings
-from dashboard.management.options import standalone_setup
+from dashboard.services.setup import standalone_setup
 from dashboard.standalone import explaining
 from tests.e2e import catalogue
 from tests.e2e.manifests import settings

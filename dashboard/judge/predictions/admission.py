@@ -126,7 +126,7 @@ def _stand_in(plan: Plan, ref: Ref) -> str:
 def _refused(plan: Plan, rollout: Rollout, answer: Admission) -> None:
     ref, message = rollout.ref, answer.message
     if "cannot create resource" in message:
-        plan.skip(ref, "whether admission accepts the Pods, as you may not create one in a dry run")
+        plan.skip(ref, "whether admission accepts the Pods, which takes the right to create one in a dry run")
     elif "does not support dry run" in message:
         plan.skip(ref, "whether admission accepts the Pods, as a webhook does not answer dry runs")
     elif re.search(r'serviceaccount "[^"]+" not found', message) and (

@@ -103,6 +103,10 @@ class Forecast:
         return self.prediction is not Prediction.NO_OBJECTION
 
     @property
+    def is_marked(self) -> bool:
+        return self.objects or bool(self.findings)
+
+    @property
     def summary(self) -> str:
         return self.cause.summary if self.cause else " ".join(self.happens)
 

@@ -6,16 +6,16 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from dashboard.cluster.errors import ApiError
 from dashboard.judge.model import Judgement
 from dashboard.judge.serializing import judgement_json
-from dashboard.management import inputs, reporting
-from dashboard.management.options import add_cluster_arguments, standalone_setup, target_of
+from dashboard.management import reporting
+from dashboard.management.options import add_cluster_arguments, target_of
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources.health import State
 from dashboard.resources.objects import Resource
 from dashboard.resources.shell import Kubectl
-from dashboard.standalone import explaining
+from dashboard.services.setup import standalone_setup
+from dashboard.standalone import explaining, inputs
 
 NOT_READY = 1
 
@@ -41,6 +41,7 @@ class Command(BaseCommand):
         parser.add_argument("--json", action="store_true", dest="as_json", help="print one JSON array")
         add_cluster_arguments(parser)
 
+    @reporting.refusing()
     def handle(
         self,
         *args: Any,
@@ -78,9 +79,5 @@ def _fetch(options: dict[str, Any], target: str, namespace: str) -> tuple[Judgem
     if not kind or not name or "/" in name:
         raise refusal(f"{target} is not KIND/NAME. Write it like greeting/welcome, or give a file with -f.")
     cluster = target_of(options)
-    try:
-        return asyncio.run(
-            explaining.of_cluster(cluster, kind, name, namespace, standalone_setup())
-        ), cluster.kubectl
-    except (explaining.NotFound, ApiError) as error:
-        raise refusal(str(error)) from None
+    found = asyncio.run(explaining.of_cluster(cluster, kind, name, namespace, standalone_setup()))
+    return found, cluster.kubectl

@@ -6,14 +6,13 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from dashboard.cluster.errors import ApiError
 from dashboard.judge.serializing import forecast_json
-from dashboard.management import inputs, planreport, reporting
-from dashboard.management.options import add_cluster_arguments, standalone_setup, target_of
+from dashboard.management import github, markdown, planreport, reporting
+from dashboard.management.options import add_cluster_arguments, add_format_arguments, add_manifest_arguments, ignored, target_of
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources.objects import DNS_LABEL
-from dashboard.standalone import planning
-from dashboard.standalone.explaining import NotFound
+from dashboard.services.setup import standalone_setup
+from dashboard.standalone import inputs, planning
 from dashboard.standalone.targets import Request
 
 
@@ -26,16 +25,18 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        inputs.add_arguments(parser)
+        add_manifest_arguments(parser)
         add("--delete", action="extend", nargs="+", metavar="KIND/NAME", help="objects to be deleted")
         add("--release", metavar="NAME", help="the input is all of this release; what it lacks is deleted")
         add("--images", action="store_true", help="ask registries whether the new images exist")
         add("--field-manager", default="", metavar="NAME", help="plan a server-side apply by this manager")
         add("--force-conflicts", action="store_true", help="the apply will take fields from other managers")
         add("--strict", action="store_true", help="also fail on warnings and on what was not checked")
-        add("--json", action="store_true", dest="as_json", help="print one JSON array")
+        add_format_arguments(parser)
         add_cluster_arguments(parser)
 
+    @github.telling_refusals("Prediction")
+    @reporting.refusing()
     def handle(self, *args: Any, as_json: bool, strict: bool, **options: Any) -> None:
         files, folder, deleted = options["files"] or [], options["kustomize"], options["delete"] or []
         has_input = bool(files) or folder is not None
@@ -47,32 +48,33 @@ class Command(BaseCommand):
             )
         if options["namespace"] and not DNS_LABEL.fullmatch(options["namespace"]):
             raise refusal(f"{options['namespace']} cannot be the name of a namespace.")
-        for each in deleted:
-            if not re.fullmatch("[^/]+/[^/]+", each):
-                raise refusal(f"{each} is not KIND/NAME. Write it like configmap/flags.")
+        names = tuple(map(inputs.kind_and_name, deleted))
         manifests = inputs.manifests_of(files, folder, may_generate=True) if has_input else ()
         setup, cluster = standalone_setup(), target_of(options)
         request = Request(
             options["namespace"] or cluster.namespace,
-            names=tuple(each.partition("/")[::2] for each in deleted),
+            names=names,
             manifests=manifests,
             release=options["release"] or "",
-            ignored=inputs.ignored(options),
+            ignored=ignored(options),
             secrets=setup.secrets,
         )
-        how = planning.Options(options["field_manager"], options["force_conflicts"])
-        try:
-            found = asyncio.run(planning.plan(cluster, request, how, setup))
-        except (NotFound, ApiError) as error:
-            raise refusal(str(error)) from None
+        images = None
+        if options["images"]:
+            from dashboard.standalone.registries import ask as images  # its libraries are slow to import
+        how = planning.Options(options["field_manager"], options["force_conflicts"], images)
+        found = asyncio.run(planning.plan(cluster, request, how, setup))
+        report = planreport.report(found, strict, cluster.kubectl)
         reporting.tolerate_any_text()
         with reporting.ending_quietly():
             if as_json:
-                print(
-                    json.dumps([forecast_json(each, cluster.kubectl) for each in found], indent=2), flush=True
-                )
+                entries = [forecast_json(each, cluster.kubectl) for each in found]
+                print(json.dumps(entries, indent=2), flush=True)
+            elif options["markdown"]:
+                print(markdown.render(report), flush=True)
             else:
                 lines = planreport.lines(found, request.namespace, cluster.kubectl, options["verbosity"] > 1)
                 print(*map(printable, lines), sep="\n", flush=True)
-        if code := planreport.exit_code(found, strict):
-            raise SystemExit(code)
+            github.publish(report, request, folder)
+        if report.fails:
+            raise SystemExit(1)

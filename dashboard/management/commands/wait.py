@@ -13,15 +13,14 @@ import durationpy
 from django.core.management import BaseCommand
 
 from dashboard.cluster.cache import reflector
-from dashboard.cluster.errors import ApiError
-from dashboard.management import inputs, progress, reporting, waitreport
-from dashboard.management.options import add_cluster_arguments, standalone_setup, target_of
+from dashboard.management import github, markdown, progress, reporting, waitreport
+from dashboard.management.options import add_cluster_arguments, add_format_arguments, add_manifest_arguments, ignored, target_of
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources import selectors
 from dashboard.resources.objects import DNS_LABEL, Json
-from dashboard.standalone import following
+from dashboard.services.setup import standalone_setup
+from dashboard.standalone import exits, following, inputs
 from dashboard.standalone.command import Interrupted
-from dashboard.standalone.explaining import NotFound
 from dashboard.standalone.following import Options, Result
 from dashboard.standalone.targets import Request
 
@@ -41,7 +40,7 @@ class Command(BaseCommand):
         add = parser.add_argument
         add("targets", nargs="*", metavar="KIND/NAME", help="such as deployment/web; with -l, only KIND")
         add("-l", "--selector", help="a label selector, such as app=shop")
-        inputs.add_arguments(parser)
+        add_manifest_arguments(parser)
         add("--release", metavar="NAME", help="a Helm release, Argo CD application or Flux Kustomization")
         add("--timeout", default="5m", metavar="DURATION", help="default: %(default)s; 0 looks only once")
         add("--grace", metavar="DURATION", help="how long a cause lasts before it is a failure; default: 30s")
@@ -53,7 +52,7 @@ class Command(BaseCommand):
         )
         add("--strict", action="store_true", help="also fail on warnings and on what cannot be verified")
         add("--match", action="store_true", help="with -f, also wait until the objects match the manifests")
-        add("--json", action="store_true", dest="as_json", help="print one JSON array at the end")
+        add_format_arguments(parser)
         add_cluster_arguments(parser)
 
     def run_from_argv(self, argv: list[str]) -> None:
@@ -62,13 +61,16 @@ class Command(BaseCommand):
             argv, self.command = argv[: argv.index("--")], tuple(argv[argv.index("--") + 1 :])
         super().run_from_argv(argv)
 
+    @github.telling_refusals("Verdict")
+    @reporting.refusing()
     def handle(self, *args: Any, as_json: bool, match: bool, strict: bool, **options: Any) -> None:
         if self.command == ():
             raise refusal(
                 "-- is followed by no command. Write it like: wait -n shop -- kubectl apply -f app/"
             )
         settle = timedelta(seconds=_seconds("--settle", options["settle"]))
-        how = Options(_seconds("--timeout", options["timeout"]), settle, match, self.command or (), as_json)
+        is_formatted = as_json or options["markdown"]
+        how = Options(_seconds("--timeout", options["timeout"]), settle, match, self.command or (), is_formatted)
         setup = standalone_setup()
         if options["grace"] is not None:
             grace = timedelta(seconds=_seconds("--grace", options["grace"]))
@@ -82,26 +84,28 @@ class Command(BaseCommand):
         request = Request(
             options["namespace"] or cluster.namespace,
             **wanted,
-            ignored=inputs.ignored(options),
+            ignored=ignored(options),
             secrets=setup.secrets,
         )
         # An outage is told once, and not by every watch.
         reflector.log.setLevel(logging.ERROR)
         reporting.tolerate_any_text()
-        stream, verbose = sys.stderr if as_json else sys.stdout, options["verbosity"] > 1
+        stream, verbose = sys.stderr if is_formatted else sys.stdout, options["verbosity"] > 1
         shown = progress.on(stream, verbose)
         try:
             with reporting.ending_quietly():
                 result = asyncio.run(_ticking(following.wait(cluster, request, shown, how, setup), shown))
                 shown.finish(result.outcomes)
-                code = waitreport.exit_code(result, strict)
-                report = waitreport.lines(result, code, strict, shown.elapsed, cluster.kubectl, verbose)
-                print(*map(printable, report), sep="\n", file=stream, flush=True)
+                code = exits.exit_code(result, strict)
+                told = waitreport.lines(result, code, strict, shown.elapsed, cluster.kubectl, verbose)
+                print(*map(printable, told), sep="\n", file=stream, flush=True)
+                report = waitreport.report(result, code, strict, shown.elapsed, cluster.kubectl)
+                github.publish(report, request, options["kustomize"])
+                if options["markdown"]:
+                    print(markdown.render(report), flush=True)
                 if as_json:
                     entries = [waitreport.as_json(each, cluster.kubectl) for each in result.outcomes.values()]
                     print(json.dumps(entries, indent=2), flush=True)
-        except (NotFound, ApiError) as error:
-            raise refusal(str(error)) from None
         except Interrupted as error:
             sys.exit(128 + error.number)
         if code:

@@ -8,13 +8,14 @@ import asyncio
 import contextlib
 import hashlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 
 from dashboard import extensions
 from dashboard.access.authz.authorizer import Authorizer
 from dashboard.access.authz.own import OwnAccess
 from dashboard.cluster import kind_patterns
 from dashboard.cluster.cache.kindcache import KindCache
+from dashboard.cluster.discovery import Discovery
 from dashboard.cluster.kinds import EVENTS, Kind
 from dashboard.runtime.cluster import RunningCluster
 from dashboard.runtime.policy import KindPolicy
@@ -119,7 +120,9 @@ class PersonalPolicy(KindPolicy):
 
     async def to_follow(self, watches: list[KindCache]) -> list[KindCache]:
         if not self._identified:
-            await self._identify()
+            await self.identify()
+            # Storing the first lists would slow their loading, which a person waits for.
+            self._start_indexes(lambda: self._until(self._cluster.has_loaded, _LOAD_SECONDS))
         own, due = self.own, time.monotonic() >= self._review_at
         kinds = [
             EVENTS,
@@ -143,7 +146,18 @@ class PersonalPolicy(KindPolicy):
             self._cluster.changed.send()
         return [watch for watch in watches if own.scopes.get(watch.name)]
 
-    async def _identify(self) -> None:
+    async def review_once(self, names: Collection[str], namespace: str) -> None:
+        """Finds out where these kinds may be read, for a cluster that is never started."""
+        cluster, own = self._cluster, self.own
+        cluster.served, cluster.discovered = await Discovery(cluster.client).kinds(), True
+        kinds = [kind for name, kind in cluster.served.items() if name in names and self.shows(name)]
+        await own.find_namespaces()
+        own.namespaces = tuple({*own.namespaces, namespace} - {""})
+        own.scopes = await own.review([EVENTS, *kinds])
+        for kind in kinds:
+            cluster.watch(kind.name).set_kind(kind)
+
+    async def identify(self) -> None:
         """Tunnels and local clusters reuse an address, so the name in history includes the cluster's CA."""
         await self.own.identify()
         authority = (await self._cluster.target.load(anonymous=True)).route.tls.authority
@@ -151,8 +165,6 @@ class PersonalPolicy(KindPolicy):
         digest = hashlib.sha256(repr((user, server, authority)).encode()).hexdigest()[:12]
         self._cluster.name = f"{user[:200]} at {server[:200]} ({digest})"
         self._identified = True
-        # Storing the first lists would slow their loading, which a person waits for.
-        self._start_indexes(lambda: self._until(self._cluster.has_loaded, _LOAD_SECONDS))
 
     async def _until(self, condition: Callable[[], bool], at_most: float) -> None:
         changed = asyncio.Event()

@@ -1,4 +1,4 @@
-"""Deleting many objects at once, and what a deletion loses for good."""
+"""Deleting many objects at once, and what a deletion breaks or loses for good."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from dashboard.resources.objects import Resource
 from dashboard.resources.privacy.redaction import gaps
 from dashboard.resources.wording import enumeration
 from dashboard.services.caller import Caller
-from dashboard.services.editing import writes
+from dashboard.services.editing import predictions, writes
 
 _OVERTAKEN = {404: "It is gone already.", 409: "A new object has taken its name, and stays."}
 
@@ -31,6 +31,10 @@ def loss(kind: Kind, resource: Resource) -> str:
     if not (fields := [gap.field for gap in gaps(stored, present)]):
         return ""
     return f"History does not hold {enumeration(fields)}, so Create again cannot bring that back."
+
+
+async def predicted(caller: Caller, resources: list[Resource]) -> predictions.Predicted:
+    return await predictions.predict(caller, (predictions.step_of(each, None) for each in resources))
 
 
 async def delete_all(caller: Caller, kind: Kind, entries: list[Entry], dry_run: bool) -> list[Deletion]:

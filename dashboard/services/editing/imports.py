@@ -12,6 +12,7 @@ from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import NAMESPACES, Kind
 from dashboard.history import policy
 from dashboard.history.storage import clean
+from dashboard.judge.predictions.model import Step
 from dashboard.resources.diff.fields import ABSENT, FieldDiff, diff
 from dashboard.resources.editable import desired_state, edit_digest
 from dashboard.resources.manifests import Document, copies, field_errors
@@ -20,7 +21,7 @@ from dashboard.resources.paths import get, put
 from dashboard.resources.privacy.redaction import gaps
 from dashboard.resources.wording import enumeration
 from dashboard.services.caller import Caller, unwatched
-from dashboard.services.editing import writes
+from dashboard.services.editing import predictions, writes
 from dashboard.services.objectref import ObjectRef
 
 _FIELD_ERRORS = 10
@@ -61,6 +62,7 @@ class PlanItem:
     defaults: list[FieldDiff] = field(default_factory=list)
     """What the API server fills in again, just as it is."""
     exists: bool = False
+    step: Step | None = None
 
     @property
     def key(self) -> Key:
@@ -160,8 +162,9 @@ def _flaw(caller: Caller, item: PlanItem, served: bool) -> str:
     return ""
 
 
-async def plan(caller: Caller, items: list[PlanItem]) -> None:
+async def plan(caller: Caller, items: list[PlanItem]) -> predictions.Predicted:
     await _Run(caller, dry_run=True).all(items)
+    return await predictions.predict(caller, (item.step for item in items if item.step))
 
 
 async def apply(caller: Caller, items: list[PlanItem]) -> None:
@@ -233,6 +236,7 @@ class _Run:
             written = Resource(item.body)
             item.reasons = ["The API server can check it only once this import has created its namespace."]
         item.effect, item.exists = Effect.CREATE if self._dry_run else Effect.CREATED, not self._dry_run
+        item.step = predictions.step_of(None, written)
         item.changes = diff({}, copies.content(written.raw, with_origin=True))
         return None
 
@@ -247,6 +251,7 @@ class _Run:
             before = after = current
         else:
             before, after = await writes.update(self._caller, item.kind, item.key, revise, self._dry_run)
+        item.step = predictions.step_of(before, after)
         item.changes = diff(copies.content(before.raw), copies.content(after.raw))
         changed = Effect.CHANGE if self._dry_run else Effect.CHANGED
         item.effect = changed if item.changes else Effect.UNCHANGED

@@ -24,7 +24,7 @@ from dashboard.resources.rollouts import (
     Undo,
 )
 from dashboard.services.caller import Caller
-from dashboard.services.editing import writes
+from dashboard.services.editing import predictions, writes
 from dashboard.services.errors import Refusal
 from dashboard.services.objects import reading
 
@@ -50,6 +50,7 @@ class Preview:
     refusal: str
     """Why the API server turned the dry run down."""
     autoscalers_unknown: bool
+    predicted: predictions.Predicted | None
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Workload:
     resource: Resource
 
     async def preview(self, operation: Operation) -> Preview:
-        shown, changes, refusal = self.resource, [], ""
+        shown, changes, refusal, predicted = self.resource, [], "", None
 
         def revise(current: Resource | None) -> Json:
             nonlocal shown
@@ -81,6 +82,7 @@ class Workload:
         try:
             before, after = await writes.update(self.caller, self.kind, shown.key, revise, dry_run=True)
             changes = diff(editable(before.raw), editable(after.raw))
+            predicted = await predictions.predict(self.caller, [predictions.step_of(before, after)])
         except (ApiError, writes.Abandoned) as error:
             refusal = str(error)
         caveats, unknown = operation.caveats(shown), False
@@ -88,7 +90,7 @@ class Workload:
             autoscalers = await self._visible(_AUTOSCALERS)
             unknown = autoscalers is None
             caveats = rollouts.autoscaler_caveats(shown, autoscalers or [], operation.replicas) + caveats
-        return Preview(operation.basis(shown), changes, caveats, refusal, unknown)
+        return Preview(operation.basis(shown), changes, caveats, refusal, unknown, predicted)
 
     async def confirm(self, operation: Operation, uid: str, basis: str) -> Outcome:
         """`uid` and `basis` are those of the preview that the person saw."""

@@ -13,8 +13,9 @@ from dashboard.resources.manifests.field_errors import FieldError
 from dashboard.resources.objects import DNS_LABEL, Json, Key, Resource, shorten, text
 from dashboard.resources.paths import describe, get, put, same
 from dashboard.services.caller import Caller
-from dashboard.services.editing import writes
+from dashboard.services.editing import predictions, writes
 from dashboard.services.editing.drafts import Draft
+from dashboard.services.editing.predictions import Predicted, StaleWorkload, step_of
 
 NAME = ("metadata", "name")
 NAMESPACE = ("metadata", "namespace")
@@ -34,11 +35,16 @@ class SaveResult:
     conflicts: list[Conflict] = field(default_factory=list)
     offer: str = ""
     """What to offer for a draft whose object is gone: "recreate" or "adopt"."""
+    predicted: Predicted | None = None
+    asks: bool = False
+    """The prediction has an objection, and nothing is written until the person overrules it."""
+    stale: list[StaleWorkload] = field(default_factory=list)
 
 
 async def update(
-    caller: Caller, kind: Kind, key: Key, draft: Draft, choices: Mapping[str, str], dry_run: bool
+    caller: Caller, kind: Kind, key: Key, draft: Draft, choices: Mapping[str, str], dry_run: bool, overruled: str = ""
 ) -> SaveResult:
+    """`overruled` is the digest of the objections that the person was asked about."""
     owners = {text(owner.get("uid")) for owner in Resource(draft.base).owners}
     if any(text(owner.get("uid")) not in owners for owner in Resource(draft.wanted).owners):
         advice = (
@@ -46,9 +52,14 @@ async def update(
         )
         draft.problems.append(FieldError(advice, assigned.OWNERS))
         return invalid()
-    revision = _Merge(kind, key, draft, choices)
+    revision, predicted = _Merge(kind, key, draft, choices), Predicted()
     try:
-        before, after = await writes.update(caller, kind, key, revision.of, dry_run)
+        current = None if dry_run else await caller.cluster.read(kind, key)
+        if current and (wanted := _as_saved(current, revision.of(current))):
+            predicted = await predictions.predict(caller, [step_of(current, wanted)])
+        # A dry run comes before the question, since the API server may refuse the draft anyway.
+        asks = predicted.objections not in ("", overruled)
+        before, after = await writes.update(caller, kind, key, revision.of, dry_run or asks)
     except writes.Abandoned:
         return revision.outcome
     except ApiError as error:
@@ -57,7 +68,9 @@ async def update(
         return outcome
     theirs, stored = editable(before.raw), editable(after.raw)
     if dry_run:
-        return _preview(diff(theirs, stored), revision.conflicts)
+        predicted = await predictions.predict(caller, [step_of(before, after)])
+    if dry_run or asks:
+        return _preview(diff(theirs, stored), revision.conflicts, predicted, asks)
     if not same(theirs, stored):
         notice = "Saved."
     elif after is not before:
@@ -66,7 +79,16 @@ async def update(
         notice = "Took theirs. There was nothing else to write."
     else:
         notice = "No changes."
-    return SaveResult(notice, saved=after, altered=_altered(revision.value, stored))
+    stale = await predictions.stale_workloads(caller, predicted)
+    return SaveResult(notice, saved=after, altered=_altered(revision.value, stored), stale=stale)
+
+
+def _as_saved(current: Resource, value: Json) -> Resource | None:
+    """The object with the draft's fields, before the API server has seen them. None if nothing changes."""
+    if same(editable(current.raw), value):
+        return None
+    kept = {name: each for name, each in current.metadata.items() if name not in ("labels", "annotations")}
+    return Resource(value | {"metadata": kept | Resource(value).metadata, "status": current.status})
 
 
 @dataclass(slots=True)
@@ -118,7 +140,7 @@ async def adopt(caller: Caller, kind: Kind, key: Key, draft: Draft) -> SaveResul
     return await update(caller, kind, key, draft, {}, dry_run=True)
 
 
-async def create(caller: Caller, kind: Kind, draft: Draft, dry_run: bool) -> SaveResult:
+async def create(caller: Caller, kind: Kind, draft: Draft, dry_run: bool, overruled: str = "") -> SaveResult:
     from_cluster = draft.uid or (draft.document and Resource(draft.document.value).uid)
     body, dropped = (assigned.portable if from_cluster else assigned.without_owners)(draft.wanted)
     new = Resource(body)
@@ -135,8 +157,12 @@ async def create(caller: Caller, kind: Kind, draft: Draft, dry_run: bool) -> Sav
         return invalid()
     if not kind.namespaced:
         body = put(body, NAMESPACE, ABSENT)
+    predicted = Predicted()
+    if not dry_run and not await caller.obstacle("create", kind, Resource(body).namespace):
+        predicted = await predictions.predict(caller, [step_of(None, Resource(body))])
+    asks = predicted.objections not in ("", overruled)
     try:
-        result = await writes.create(caller, kind, body, dry_run=dry_run)
+        result = await writes.create(caller, kind, body, dry_run=dry_run or asks)
     except ApiError as error:
         if error.reason == "AlreadyExists":
             draft.problems.append(FieldError(f"{new.key} exists already. Choose another name.", NAME))
@@ -144,7 +170,9 @@ async def create(caller: Caller, kind: Kind, draft: Draft, dry_run: bool) -> Sav
             draft.problems.append(FieldError(f"There is no namespace {new.namespace}.", NAMESPACE))
         return invalid() if draft.problems else _refused(kind, draft, error, dry_run)
     if dry_run:
-        return replace(_preview(diff({}, editable(result.raw)), []), left_out=dropped)
+        predicted = await predictions.predict(caller, [step_of(None, result)])
+    if dry_run or asks:
+        return replace(_preview(diff({}, editable(result.raw)), [], predicted, asks), left_out=dropped)
     places = [*draft.left_out, *(change.place for change in dropped)]
     left_out = ", ".join(describe(path) for path in places if get(body, path) is ABSENT)
     note = f" Not taken over from the earlier one: {shorten(left_out, 1000)}." if left_out else ""
@@ -170,9 +198,11 @@ def unserved(kind: Kind) -> SaveResult:
     return SaveResult(f"{notice} Install its CRD, then save again.", 409)
 
 
-def _preview(changes: list[FieldDiff], conflicts: list[Conflict]) -> SaveResult:
+def _preview(changes: list[FieldDiff], conflicts: list[Conflict], predicted: Predicted, asks: bool) -> SaveResult:
     notice = "The API server accepts this. Nothing is written yet." if changes else "No changes."
-    return SaveResult(notice, changes=changes, conflicts=conflicts)
+    if asks:
+        notice = "There is an objection, so nothing is written yet."
+    return SaveResult(notice, 409 if asks else 200, None, changes, conflicts=conflicts, predicted=predicted, asks=asks)
 
 
 def _gone(kind: Kind, key: Key, replaced: bool) -> SaveResult:

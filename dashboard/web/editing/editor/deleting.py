@@ -35,6 +35,7 @@ async def delete(request: HttpRequest, kind: str, namespace: str, name: str) -> 
         "resource": current,
         "controller": next((owner for owner in current.owners if owner.get("controller")), None),
         "loss": deletions.loss(described, current),
+        "predicted": await deletions.predicted(caller, [current]),
         "export_url": links.object_url("export", kind, key),
         "replaced": replaced,
         "list_url": list_url,

@@ -41,7 +41,7 @@ async def create(request: HttpRequest, kind: str) -> HttpResponse:
     draft, action = await _receive(request, described, None)
     outcome = _obstacle(caller, watch, draft, action) or SaveResult()
     if outcome.status == 200 and action in ("save", "preview"):
-        outcome = await saving.create(caller, described, draft, dry_run=action == "preview")
+        outcome = await saving.create(caller, described, draft, action == "preview", request.POST.get("overruled", ""))
     if outcome.saved:
         return _leave(request, described, outcome.saved, outcome.notice, draft)
     return await _show(request, described, None, draft, outcome)
@@ -80,20 +80,21 @@ async def edit(request: HttpRequest, kind: str, namespace: str, name: str) -> Ht
 
     await caller.require("get", described, *key)
     draft, action = await _receive(request, described, key)
+    overruled = request.POST.get("overruled", "")
     if obstacle := _obstacle(caller, watch, draft, action):
         outcome = obstacle
     elif action == "recreate":
-        outcome = await saving.create(caller, described, draft, dry_run=False)
+        outcome = await saving.create(caller, described, draft, False, overruled)
     elif action == "adopt":
         outcome = await saving.adopt(caller, described, key, draft)
     elif action in ("save", "preview"):
         choices = posted.chosen(_fields(request), "choice")
-        outcome = await saving.update(caller, described, key, draft, choices, dry_run=action == "preview")
+        outcome = await saving.update(caller, described, key, draft, choices, action == "preview", overruled)
     else:
         outcome = SaveResult()
     sent = None
     if outcome.saved:
-        if action == "recreate" or not is_htmx(request):
+        if action == "recreate" or not (is_htmx(request) or outcome.stale):
             return _leave(request, described, outcome.saved, outcome.notice, draft)
         sent, draft = replace(draft, base=draft.value), draft.after(outcome.saved)
     response = await _show(request, described, key, draft, outcome, sent)

@@ -29,6 +29,7 @@ async def delete_selected(request: HttpRequest, kind: str) -> HttpResponse:
         "kind": described,
         "rows": [(resource, why, deletions.loss(described, resource)) for resource, why in rows],
         "allowed": allowed,
+        "predicted": None if confirmed else await deletions.predicted(caller, allowed),
         "what": what,
         "gone": gone,
         "confirmed": confirmed,

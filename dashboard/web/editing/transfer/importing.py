@@ -66,10 +66,11 @@ async def _run(request: HttpRequest, source: ImportText, namespace: str, move: b
         await imports.apply(caller, items)
         wrote = any(item.effect in (Effect.CREATED, Effect.CHANGED) for item in items)
         return _describe(items) | {"applied": True, "again": wrote and links.url("change-of-batch", batch)}
-    await imports.plan(caller, items)
+    predicted = await imports.plan(caller, items)
     effects = [(item.effect, item.seen, item.effect is Effect.REFUSED and item.reasons) for item in items]
     return _describe(items) | {
         "plan": signing.dumps(effects, salt=salt, compress=True),
+        "predicted": predicted,
         "writes": sum(item.effect in (Effect.CREATE, Effect.CHANGE) for item in items),
         "error": _OUTDATED if applying else "",
     }

@@ -1,0 +1,1 @@
+"""The Model Context Protocol server, with which a coding agent checks its own work."""
