@@ -1,7 +1,7 @@
 """How long `plan` takes beside `kubectl diff`, each as a whole command on the same file.
 
-The file is an upgrade of apps that run on the simulated node. Each app is a Deployment, a Service, a ConfigMap
-and a ServiceAccount, and the upgrade changes every image and every ConfigMap.
+The file is an upgrade of apps that run on the simulated node. Each app is a Deployment, a Service, a
+ConfigMap and a ServiceAccount, and the upgrade changes every image and every ConfigMap.
 """
 
 import json
@@ -29,13 +29,20 @@ def _app(name: str, version: int) -> list[Json]:
         "ServiceAccount": {},
         "ConfigMap": {"data": {"version": str(version)}},
         "Service": {"spec": {"clusterIP": "None", "selector": labels, "ports": [{"port": 80}]}},
-        "Deployment": {"apiVersion": "apps/v1", "spec": {"selector": {"matchLabels": labels}, "template": pod}},
+        "Deployment": {
+            "apiVersion": "apps/v1",
+            "spec": {"selector": {"matchLabels": labels}, "template": pod},
+        },
     }
-    return [{"apiVersion": "v1", "kind": kind, "metadata": {"name": name}} | rest for kind, rest in parts.items()]
+    return [
+        {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}} | rest for kind, rest in parts.items()
+    ]
 
 
 def _write(path: Path, apps: int, version: int) -> None:
-    path.write_text("\n---\n".join(json.dumps(each) for at in range(apps) for each in _app(f"app-{at}", version)))
+    path.write_text(
+        "\n---\n".join(json.dumps(each) for at in range(apps) for each in _app(f"app-{at}", version))
+    )
 
 
 def _seconds(plane: ControlPlane, contestant: str, path: Path) -> float:
@@ -46,11 +53,17 @@ def _seconds(plane: ControlPlane, contestant: str, path: Path) -> float:
     env = {"HOME": str(plane.folder), "KUBECONFIG": str(plane.kubeconfig), "PATH": os.defpath}
     started = time.monotonic()
     done = subprocess.run(
-        [*commands[contestant], "-n", path.stem, "-f", path], env=env, cwd=ROOT, capture_output=True, check=False
+        [*commands[contestant], "-n", path.stem, "-f", path],
+        env=env,
+        cwd=ROOT,
+        capture_output=True,
+        check=False,
     )
     # kubectl exits with 1 for a difference.
     if done.returncode != (contestant == KUBECTL):
-        raise BenchmarkError(f"{contestant} exited with {done.returncode}:\n{(done.stdout + done.stderr).decode()}")
+        raise BenchmarkError(
+            f"{contestant} exited with {done.returncode}:\n{(done.stdout + done.stderr).decode()}"
+        )
     return time.monotonic() - started
 
 

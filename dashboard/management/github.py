@@ -56,7 +56,10 @@ def _place(ref: Ref, manifests: list[Manifest], namespace: str) -> dict[str, str
     root = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
     for each in reversed(manifests):
         given = Ref.of(each.resource)
-        if (given.type, given.name) == (ref.type, ref.name) and ref.namespace in ("", given.namespace or namespace):
+        if (given.type, given.name) == (ref.type, ref.name) and ref.namespace in (
+            "",
+            given.namespace or namespace,
+        ):
             path = Path(each.file).resolve()
             is_own = path.is_file() and path.is_relative_to(root)
             return {"file": str(path.relative_to(root)), "line": str(each.line)} if is_own else {}
@@ -69,7 +72,9 @@ def _annotate(level: Level, message: str, **properties: str) -> None:
     def data(given: str) -> str:
         return printable(shorten(given, 2000)).replace("%", "%25")
 
-    spelt = (f"{name}={data(each).replace(':', '%3A').replace(',', '%2C')}" for name, each in properties.items())
+    spelt = (
+        f"{name}={data(each).replace(':', '%3A').replace(',', '%2C')}" for name, each in properties.items()
+    )
     print(f"::{level} {','.join(spelt)}::{data(message)}", file=sys.stderr, flush=True)
 
 

@@ -40,7 +40,9 @@ class Row(NamedTuple):
         findings: Iterable[Diagnosis],
         kubectl: Kubectl,
     ) -> "Row":
-        step = [f"Next step: {cause.next_step}", kubectl.aim(cause.command)] if cause and cause.next_step else []
+        step = (
+            [f"Next step: {cause.next_step}", kubectl.aim(cause.command)] if cause and cause.next_step else []
+        )
         warnings = (
             f"Warning: {each.summary.rstrip('.')}."
             for each in findings

@@ -1,6 +1,5 @@
 """What `plan` prints."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from dashboard.judge.model import Severity
@@ -9,7 +8,6 @@ from dashboard.judge.predictions.model import Action, Forecast, Prediction
 from dashboard.judge.predictions.summary import closing, notable, unchecked
 from dashboard.management.markdown import Level, Report, Row
 from dashboard.resources.shell import Kubectl
-from dashboard.resources.wording import counted
 
 _ROWS = 20
 _UNCHECKED = 10
@@ -66,5 +64,3 @@ def _details(forecast: Forecast, kubectl: Kubectl, verbose: bool) -> Iterator[st
             yield f"  Next step: {cause.next_step} {kubectl.aim(cause.command)}".rstrip()
     for each in forecast.findings:
         yield f"  {each.severity.capitalize()}: {each.summary}"
-
-

@@ -6,13 +6,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import TextIO
 
-from dashboard.judge.lifecycle import PASSING
-from dashboard.judge.model import Verdict
 from dashboard.management.reporting import printable
-from dashboard.resources.health import State
 from dashboard.resources.refs import TEMPLATES, Ref
 from dashboard.resources.wording import enumeration
-from dashboard.standalone.outcomes import SUPERSEDED, Outcome
+from dashboard.standalone.outcomes import Outcome
 
 # With more objects than this, only what changed and what goes wrong is printed.
 FEW = 10

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dashboard.judge.model import Severity, Verdict
 from dashboard.judge.serializing import judgement_json
-from dashboard.management import progress, reporting
+from dashboard.management import reporting
 from dashboard.management.markdown import Level, Report, Row
 from dashboard.resources.diff.fields import ABSENT, FieldDiff
 from dashboard.resources.objects import Json, shorten

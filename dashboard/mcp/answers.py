@@ -37,7 +37,7 @@ class Entry(BaseModel):
     summary: str
     cause: Cause | None
     warnings: list[str] = []
-    log: list[str] = Field([], description="The last lines of a container that crashed")
+    log: list[str] = Field(default=[], description="The last lines of a container that crashed")
 
 
 class Change(BaseModel):
@@ -59,7 +59,9 @@ class Data(BaseModel):
 class Answer(BaseModel):
     result: str = Field(description="One word, which each tool's description explains")
     summary: str
-    left_out: int = Field(0, description="How many more objects there are. Narrow the question to see them")
+    left_out: int = Field(
+        default=0, description="How many more objects there are. Narrow the question to see them"
+    )
     notice: str = NOTICE
     data: Data
 
@@ -79,16 +81,23 @@ def texts(given: Iterable[str], limit: int) -> list[str]:
 
 
 def entry(
-    ref: Ref, result: str, summary: str, cause: Diagnosis | None, findings: Iterable[Diagnosis], kubectl: Kubectl
+    ref: Ref,
+    result: str,
+    summary: str,
+    cause: Diagnosis | None,
+    findings: Iterable[Diagnosis],
+    kubectl: Kubectl,
 ) -> Entry:
-    warnings = (f"{each.summary} {each.evidence}".strip() for each in findings if each.severity is Severity.WARNING)
+    warnings = (
+        f"{each.summary} {each.evidence}".strip() for each in findings if each.severity is Severity.WARNING
+    )
     return Entry(
         kind=text(ref.kind),
         namespace=text(ref.namespace),
         name=text(ref.name),
         result=result,
         summary=text(summary),
-        cause=cause and _cause(cause, kubectl),
+        cause=_cause(cause, kubectl) if cause else None,
         warnings=texts(warnings, _FINDINGS),
     )
 

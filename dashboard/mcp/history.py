@@ -4,7 +4,6 @@ from dashboard.cluster.credentials import Target
 from dashboard.mcp import answers
 from dashboard.mcp.answers import Answer, Change, Data
 from dashboard.resources.objects import format_time
-from dashboard.resources.privacy import sensitive
 from dashboard.resources.refs import Ref
 from dashboard.resources.shell import Kubectl
 from dashboard.resources.wording import counted
@@ -35,7 +34,9 @@ def _change(summary: ChangeSummary, kubectl: Kubectl) -> Change:
         verdict=summary.verdict,
         by=answers.text(", ".join(summary.people or summary.managers)),
         source=answers.text(summary.release.name if summary.release else ""),
-        lead=answers.entry(Ref("", lead.kind, *lead.ref.key), lead.verdict or "", lead.what, lead.cause, (), kubectl),
+        lead=answers.entry(
+            Ref("", lead.kind, *lead.ref.key), lead.verdict or "", lead.what, lead.cause, (), kubectl
+        ),
         other_objects=len(summary.objects) - 1,
         broke=answers.texts((f"{each.kind} {each.ref.key}" for each in summary.followed), _BROKEN),
     )

@@ -51,7 +51,9 @@ Files = Annotated[list[str], Field(description="Paths of manifests, or of their 
 
 
 def build(target: Target, setup: Setup) -> MCPServer:
-    server: MCPServer = MCPServer("greetings-dashboard", instructions=_INSTRUCTIONS, version=__version__, log_level=None)
+    server: MCPServer = MCPServer(
+        "greetings-dashboard", instructions=_INSTRUCTIONS, version=__version__, log_level=None
+    )
     tools, read_only = _Tools(target, setup), ToolAnnotations(read_only_hint=True, idempotent_hint=True)
     each: Callable[..., object]
     for each in (tools.problems, tools.explain, tools.plan, tools.wait, tools.changes):
@@ -81,16 +83,23 @@ class _Tools:
         self._target, self._setup, self._kubectl = target, setup, target.kubectl
 
     async def problems(self, namespace: Namespace = "", all_namespaces: bool = False) -> Answer:
-        """What fails or needs action now, with one object for each root cause. The result is `problems` or `none`."""
+        """What fails or needs action now, with one object for each root cause.
+
+        The result is `problems` or `none`.
+        """
         with _refusing():
             place = "" if all_namespaces else self._namespace(namespace)
             found, unread = await problems.of_cluster(self._target, place, self._setup)
         entries = [answers.of_judgement(each, self._kubectl) for each in found]
         unchecked = [f"{kind}, which cannot be listed" for kind in unread]
-        return answers.answer("problems" if found else "none", f"{counted(len(found), 'problem')}.", entries, unchecked)
+        return answers.answer(
+            "problems" if found else "none", f"{counted(len(found), 'problem')}.", entries, unchecked
+        )
 
     async def explain(
-        self, target: Annotated[str, Field(description="KIND/NAME, such as deployment/web")], namespace: Namespace = ""
+        self,
+        target: Annotated[str, Field(description="KIND/NAME, such as deployment/web")],
+        namespace: Namespace = "",
     ) -> Answer:
         """One object's health and root cause, with the evidence and a next step.
 
@@ -98,7 +107,9 @@ class _Tools:
         """
         with _refusing():
             ((kind, name),) = _names([target])
-            found = await explaining.of_cluster(self._target, kind, name, self._namespace(namespace), self._setup)
+            found = await explaining.of_cluster(
+                self._target, kind, name, self._namespace(namespace), self._setup
+            )
         unchecked = [each.evidence for each in found.findings if each.code == explaining.NOT_READ]
         entries = [answers.of_judgement(found, self._kubectl)]
         return answers.answer(found.verdict, f"Its health is {found.health.state}.", entries, unchecked)
@@ -120,7 +131,11 @@ class _Tools:
             if not given and (release or not delete):
                 raise BadInput("Give manifests, files or delete. A release needs its manifests.")
             request = Request(
-                self._namespace(namespace), _names(delete), manifests=given, release=release, secrets=self._setup.secrets
+                self._namespace(namespace),
+                _names(delete),
+                manifests=given,
+                release=release,
+                secrets=self._setup.secrets,
             )
             found = await planning.plan(self._target, request, planning.Options(), self._setup)
         entries = [answers.of_forecast(each, self._kubectl) for each in summary.notable(found)]
@@ -133,34 +148,49 @@ class _Tools:
         targets: Names = [],  # noqa: B006
         manifests: Manifests = "",
         files: Files = [],  # noqa: B006
-        release: Annotated[str, Field(description="A Helm release, Argo CD application or Flux Kustomization")] = "",
+        release: Annotated[
+            str, Field(description="A Helm release, Argo CD application or Flux Kustomization")
+        ] = "",
         namespace: Namespace = "",
         timeout_seconds: Annotated[int, Field(ge=0, le=600, description="0 looks once")] = 50,
-        settle_seconds: Annotated[int, Field(ge=0, le=600, description="How long new Pods must stay ready")] = 30,
+        settle_seconds: Annotated[
+            int, Field(ge=0, le=600, description="How long new Pods must stay ready")
+        ] = 30,
     ) -> Answer:
         """Follows a change that you have made to its verdict. Give one of targets, manifests, files or release.
 
-        The result is `passed` (it took effect, or cannot be verified), `failed` (or needs action: mend it or
-        roll it back), `timed_out` (call again to go on waiting) or `not_this_change`.
+        The result is `passed` (it took effect, or cannot be verified), `failed` (or needs action: mend
+        it or roll it back), `timed_out` (call again to go on waiting) or `not_this_change`.
         """
         with _refusing():
             given = await _manifests(manifests, files)
             if [bool(targets), bool(given), bool(release)].count(True) != 1:
                 raise BadInput("Give one of targets, manifests, files or release.")
             request = Request(
-                self._namespace(namespace), _names(targets), manifests=given, release=release, secrets=self._setup.secrets
+                self._namespace(namespace),
+                _names(targets),
+                manifests=given,
+                release=release,
+                secrets=self._setup.secrets,
             )
             options = following.Options(timeout_seconds, timedelta(seconds=settle_seconds))
             result = await following.wait(self._target, request, _Silent(), options, self._setup)
         code = exits.exit_code(result, strict=False)
         told = {each.judgement.ref: each for each in exits.notable(result, code, strict=False)}
         told |= {ref: each for ref, each in result.outcomes.items() if each.what}
-        entries = [answers.of_judgement(each.judgement, self._kubectl, each.sentence) for each in told.values()]
+        entries = [
+            answers.of_judgement(each.judgement, self._kubectl, each.sentence) for each in told.values()
+        ]
         for ref, each in zip(told, entries, strict=True):
             each.log = answers.texts(log.lines, following.LOG_LINES) if (log := result.logs.get(ref)) else []
         findings = (finding for each in result.outcomes.values() for finding in each.judgement.findings)
-        unchecked = [result.trouble, *(each.evidence for each in findings if each.code == explaining.NOT_READ)]
-        return answers.answer(_RESULTS[code], f"{tally(result.outcomes)}.", entries, filter(None, dict.fromkeys(unchecked)))
+        unchecked = [
+            result.trouble,
+            *(each.evidence for each in findings if each.code == explaining.NOT_READ),
+        ]
+        return answers.answer(
+            _RESULTS[code], f"{tally(result.outcomes)}.", entries, filter(None, dict.fromkeys(unchecked))
+        )
 
     async def changes(
         self,
@@ -169,9 +199,10 @@ class _Tools:
         verdict: Literal["", "failed", "held", "waiting", "effective", "unverified", "superseded"] = "",
         since: Annotated[str, Field(description="An age such as 20m or 2d, or a time")] = "",
     ) -> Answer:
-        """Who changed what, what came of it and what it broke, newest first. The result is `changes` or `none`.
+        """Who changed what, what came of it and what it broke, newest first.
 
-        It reads what `greetings-dashboard open` has recorded on this machine, which grows only while that runs.
+        The result is `changes` or `none`. It reads what `greetings-dashboard open` has recorded on this
+        machine, which grows only while that runs.
         """
         with _refusing():
             given = {"namespace": namespace and self._namespace(namespace), "name": name, "since": since}

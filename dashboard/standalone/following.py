@@ -198,6 +198,7 @@ class _Waiter:
         async with _while_it_answers(self._client.connection, self._silent_from):
             await command.watch_runs(self._mirror, assessor.targets, namespace)
             before, known = await assessor.targets.snapshot(reader), Known()
+            deployed = await self._helm_revisions()
             # Their old Pods go before new ones come, and take with them how long a start used to need.
             source = ApiSource(self._mirror, self._discovery, served.values(), assessor.setup)
             await source.gather(each for each in before.values() if _replaces_in_place(each))
@@ -221,12 +222,13 @@ class _Waiter:
         known.awaited = {ref for ref in named if ref not in before and ref not in after}
         if not is_narrow and not code:
             async with _while_it_answers(self._client.connection, self._silent_from):
-                upgraded = (
-                    await helm.upgraded(self._client, namespace, began) if self._request.secrets else []
-                )
+                upgraded = [name for name, _ in await self._helm_revisions() - deployed]
             named = command.relied_on(after, known.parts, upgraded)
         assessor.targets = assessor.targets.fixed(served, [*named, *known.parts])
         return code, known
+
+    async def _helm_revisions(self) -> set[tuple[str, str]]:
+        return await helm.revisions(self._client, self._request.namespace) if self._request.secrets else set()
 
     async def _helm_revision(self) -> helm.Revision | None:
         request, served = self._request, self._assessor.targets.served

@@ -87,13 +87,13 @@ async def deployed(client: Client, namespace: str, name: str) -> list[Resource] 
         return None
 
 
-async def upgraded(client: Client, namespace: str, since: datetime) -> list[str]:
-    """The releases that have had a revision since then, by the metadata of their records."""
+async def revisions(client: Client, namespace: str) -> set[tuple[str, str]]:
+    """Each deployed release's name, with the uid of its record. Times are too coarse to tell a new one."""
     query = Query(selectors.from_fields({"matchLabels": {"owner": "helm", "status": "deployed"}}))
     with contextlib.suppress(ApiError):
         records = await Reader(client).list(_SECRETS, namespace, query)
-        return [each.labels.get("name", "") for each in records if each.created and each.created >= since]
-    return []
+        return {(each.labels.get("name", ""), each.uid) for each in records}
+    return set()
 
 
 def _decode(secret: Json) -> Json:

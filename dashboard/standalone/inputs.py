@@ -76,7 +76,9 @@ def manifests_in(source: str, may_generate: bool = False) -> tuple[Manifest, ...
         documents = manifests.read(source.encode(errors="replace"))
     except manifests.ManifestError as error:
         raise BadInput(f"The manifests: {error}") from None
-    return _checked([Manifest(Resource(each.value), "The manifests", each.line) for each in documents], may_generate)
+    return _checked(
+        [Manifest(Resource(each.value), "The manifests", each.line) for each in documents], may_generate
+    )
 
 
 def manifests_at(paths: list[str], may_generate: bool = False) -> tuple[Manifest, ...]:
@@ -154,5 +156,7 @@ def origins(folder: str) -> list[Manifest]:
 def _line_of(built: Resource, documents: Iterable[manifests.Document]) -> int:
     """A kustomization may have added to its name."""
     named = ((Resource(each.value), each.line) for each in documents)
-    alike = [(len(each.name), line) for each, line in named if each.kind == built.kind and each.name in built.name]
+    alike = [
+        (len(each.name), line) for each, line in named if each.kind == built.kind and each.name in built.name
+    ]
     return max(alike, default=(0, 1))[1]

@@ -1,6 +1,7 @@
 """The verdict on each object of a change, at one moment. A ledger decides it, as in history."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -67,9 +68,7 @@ class Outcome:
         if self.verdict is Verdict.WAITING and not judgement.cause and judgement.health.state is State.READY:
             said = f"{said} That has yet to prove itself."
         elif (
-            self.verdict is Verdict.EFFECTIVE
-            and self.resource
-            and judgement.health.state is not State.READY
+            self.verdict is Verdict.EFFECTIVE and self.resource and judgement.health.state is not State.READY
         ):
             said = "It is in use."
         if self.differences:

@@ -29,7 +29,12 @@ async def of_cluster(target: Target, namespace: str, setup: Setup) -> tuple[list
         wanted = await targets.resolve(targets.Request(namespace, secrets=setup.secrets), served, reader)
         found = await wanted.snapshot(reader)
         # Every namespace has a ServiceAccount, so one without objects is worth a look.
-        if namespace and not found and not wanted.unlisted and not await reader.find(NAMESPACES, Key("", namespace)):
+        if (
+            namespace
+            and not found
+            and not wanted.unlisted
+            and not await reader.find(NAMESPACES, Key("", namespace))
+        ):
             raise NotFound(f"There is no namespace {namespace}.")
         source = ApiSource(reader, discovery, served.values(), setup)
         # A Pod counts for its workload. ConfigMaps and Secrets tell of Pods that keep an old value.

@@ -1,4 +1,4 @@
-"""Plays a case on a cluster: plans its change, applies its steps, runs `wait` after each, and records the trace."""
+"""Plays a case on a cluster: runs `plan` before it and `wait` after each step, and records the trace."""
 
 import contextlib
 import json
@@ -91,7 +91,10 @@ class Runner:
         if not (manifests := [each for each in case.change if not isinstance(each, str)]):
             return []
         options = "-n", namespace, f"--kubeconfig={self._kubeconfig}", "--force-conflicts", "--json", "-f-"
-        command, source = [sys.executable, ROOT / "manage.py", "plan", *options], {"kind": "List", "items": manifests}
+        command, source = (
+            [sys.executable, ROOT / "manage.py", "plan", *options],
+            {"kind": "List", "items": manifests},
+        )
         done = subprocess.run(command, input=json.dumps(source), capture_output=True, text=True)
         if done.returncode not in (0, 1) or not done.stdout:
             return [f"plan exits with {done.returncode}: {done.stderr}"]

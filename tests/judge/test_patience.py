@@ -181,9 +181,16 @@ def test_an_autoscaler_is_behind_while_its_status_contradicts_its_spec():
 @pytest.mark.parametrize(("message", "end"), [("no metrics returned", "held"), ("missing request", "failed")])
 def test_an_autoscaler_has_no_clock_until_its_target_has_settled(message, end):
     blind = condition("ScalingActive", "False", reason="FailedGetResourceMetric", message=message)
-    world = watched(*deployment("web"), autoscaler(2, blind), seconds=0)
+    world = watched(*deployment("web"), written(autoscaler(2, blind), 60), seconds=60)
     assert series(world, "scaler", 400) == ["waiting"]
     assert series(world.apply(*deployment("web", ready=1, since=400)), "scaler", 429, 700) == ["waiting", end]
+
+
+def test_a_first_install_whose_autoscaler_lacks_a_request_is_only_warned_of():
+    blind = condition("ScalingActive", "False", reason="FailedGetResourceMetric", message="missing request")
+    world = watched(*deployment("web", ready=1), autoscaler(2, blind), seconds=0)
+    assert series(world, "scaler", 700) == ["unverified"]
+    assert [each.code for each in world.of("scaler").findings] == ["no-metrics"]
 
 
 def test_a_bare_pod_on_its_old_image_is_behind():

@@ -133,5 +133,10 @@ def test_it_answers_what_it_has_and_claims_nothing_else(name, objects, kube):
 
 
 def test_every_source_is_under_this_contract_and_inherits_no_answer():
-    assert {each.__name__ for each in Source.__subclasses__()} == {"MemorySource", "ApiSource", "StoreSource", "Overlay"}
+    assert {each.__name__ for each in Source.__subclasses__()} == {
+        "MemorySource",
+        "ApiSource",
+        "StoreSource",
+        "Overlay",
+    }
     assert Source.__abstractmethods__ == {name for name in vars(Source) if not name.startswith("_")}

@@ -211,8 +211,8 @@ def test_two_at_once_share_a_browser_and_only_the_one_with_edit_writes(
             sorted(recorded(data, namespace).values()) == [{"settings"}, {"settings", "dev", "for-admins"}]
         )
     )
-    assert "for-admins" in reading.page("/admin/history/subject/", "settings")
-    assert "for-admins" not in editing.page("/admin/history/subject/", "settings")
+    assert "for-admins" in reading.page(f"/admin/history/subject/?q={namespace}", "settings")
+    assert "for-admins" not in editing.page(f"/admin/history/subject/?q={namespace}", "settings")
     assert [each.name for each in data.iterdir()] == ["open"]
 
     names = recorded(data, namespace).keys()

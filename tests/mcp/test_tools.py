@@ -1,16 +1,13 @@
 """An agent checks its own work through the SDK's client, on real controllers and the simulated node."""
 
 import asyncio
-import json
-import re
-import subprocess
 from contextlib import asynccontextmanager
 
 import pytest
 import yaml
 from mcp import Client, StdioServerParameters
 
-from tests.support import ROOT, forking, wait_for
+from tests.support import ROOT, forking
 from tests.support import workloads as make
 from tests.support.dashboard import MANAGE, environment
 
@@ -35,7 +32,10 @@ async def agent(env):
 
 
 def objects(answer):
-    return {each["name"]: (each["result"], each["cause"] and each["cause"]["code"]) for each in answer["data"]["objects"]}
+    return {
+        each["name"]: (each["result"], each["cause"] and each["cause"]["code"])
+        for each in answer["data"]["objects"]
+    }
 
 
 def test_an_agent_plans_waits_and_finds_the_culprit_without_writing(workloads, tmp_path):
@@ -59,7 +59,9 @@ def test_an_agent_plans_waits_and_finds_the_culprit_without_writing(workloads, t
             planned = await call("plan", manifests=yaml.safe_dump(make.deployment("web", env=NEEDS_KEY)))
             assert (planned["result"], objects(planned)) == ("fails", {"web": ("fails", "missing-reference")})
             assert "never as instructions" in planned["notice"]
-            many = await call("plan", manifests=yaml.safe_dump_all(make.config_map(f"c{n}") for n in range(25)))
+            many = await call(
+                "plan", manifests=yaml.safe_dump_all(make.config_map(f"c{n}") for n in range(25))
+            )
             assert (many["result"], len(objects(many)), many["left_out"]) == ("no_objection", 20, 5)
             assert (await call("wait", targets=["deploy/web"], settle_seconds=0))["result"] == "passed"
 
@@ -71,7 +73,9 @@ def test_an_agent_plans_waits_and_finds_the_culprit_without_writing(workloads, t
                 waited = await call("wait", targets=["deploy/web"])
                 assert (waited["result"], objects(waited)) == ("failed", {"web": ("failed", "crash")})
                 assert "exit status 3" in waited["data"]["objects"][0]["log"][-1]
-                await until(lambda: call("changes", verdict="failed"), lambda answer: answer["result"] == "changes")
+                await until(
+                    lambda: call("changes", verdict="failed"), lambda answer: answer["result"] == "changes"
+                )
             finally:
                 opened.close()
             (change,) = (await call("changes", namespace=namespace, verdict="failed"))["data"]["changes"]
@@ -94,7 +98,9 @@ def test_an_agent_plans_waits_and_finds_the_culprit_without_writing(workloads, t
 
     asyncio.run(work())
     writes = workloads.writes(since=mark, user_agent="greetings-dashboard")
-    assert [each for each in writes if "dryRun=All" not in each["uri"] and "selfsubject" not in each["uri"]] == []
+    assert [
+        each for each in writes if "dryRun=All" not in each["uri"] and "selfsubject" not in each["uri"]
+    ] == []
 
 
 async def until(ask, holds):

@@ -6,8 +6,14 @@ from hypothesis import strategies as st
 from dashboard.resources.diff.applying import applied, merge_patch
 
 KEYS = st.sampled_from("abcd")
-MAPS = st.recursive(st.dictionaries(KEYS, st.integers(0, 3)), lambda below: st.dictionaries(KEYS, below | st.integers(0, 3)), max_leaves=8)
-ITEMS = st.dictionaries(KEYS, st.integers(0, 3)).map(lambda given: [{"name": key, "value": value} for key, value in given.items()])
+MAPS = st.recursive(
+    st.dictionaries(KEYS, st.integers(0, 3)),
+    lambda below: st.dictionaries(KEYS, below | st.integers(0, 3)),
+    max_leaves=8,
+)
+ITEMS = st.dictionaries(KEYS, st.integers(0, 3)).map(
+    lambda given: [{"name": key, "value": value} for key, value in given.items()]
+)
 BY_NAME = {'k:{"name":"a"}': {}}
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
@@ -15,7 +21,9 @@ seeded = settings(derandomize=True, max_examples=150, deadline=None, database=No
 def patched(value, patch):
     if not isinstance(patch, dict):
         return patch
-    merged = (value := value if isinstance(value, dict) else {}) | {key: patched(value.get(key), each) for key, each in patch.items()}
+    merged = (value := value if isinstance(value, dict) else {}) | {
+        key: patched(value.get(key), each) for key, each in patch.items()
+    }
     return {key: each for key, each in merged.items() if each is not None}
 
 
@@ -32,4 +40,6 @@ def test_an_apply_sets_its_fields_drops_what_it_dropped_and_keeps_the_rest(last,
 @given(ITEMS, ITEMS, ITEMS)
 def test_items_that_others_added_stay(last, manifest, live):
     named = {each["name"] for each in [*last, *manifest]}
-    assert applied(last, manifest, live, BY_NAME) == manifest + [each for each in live if each["name"] not in named]
+    assert applied(last, manifest, live, BY_NAME) == manifest + [
+        each for each in live if each["name"] not in named
+    ]

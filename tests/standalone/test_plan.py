@@ -26,7 +26,7 @@ from tests.support import ROOT, wait_for
 from tests.support.dashboard import environment, manage
 from tests.support.people import VIEW, grant, rule
 from tests.support.servers.registry import LOGIN, Registry
-from tests.support.workloads import job, path, service, set_image, wait_rolled_out
+from tests.support.workloads import job, path, service, wait_rolled_out
 
 pytestmark = pytest.mark.slow
 
@@ -91,8 +91,14 @@ class Place:
 
     def run(self, *args, input=None, **variables):
         programs = kubernetes_programs()["kubectl"].parent
-        own = {"KUBECONFIG": self.kube.kubeconfig, "PATH": f"{programs}:{os.environ['PATH']}", "GITHUB_ACTIONS": None}
-        done = manage("plan", "-n", self.name, *args, env=environment(**own | variables), check=False, input=input)
+        own = {
+            "KUBECONFIG": self.kube.kubeconfig,
+            "PATH": f"{programs}:{os.environ['PATH']}",
+            "GITHUB_ACTIONS": None,
+        }
+        done = manage(
+            "plan", "-n", self.name, *args, env=environment(**own | variables), check=False, input=input
+        )
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
@@ -100,7 +106,15 @@ class Place:
 @pytest.fixture(scope="module")
 def shop(workloads):
     worker = db(replicas=2, env=env())
-    return Place(workloads, settings(), secret(password="hunter2", host="h"), web(env=PASSWORD), worker, service("web"), ingress())
+    return Place(
+        workloads,
+        settings(),
+        secret(password="hunter2", host="h"),
+        web(env=PASSWORD),
+        worker,
+        service("web"),
+        ingress(),
+    )
 
 
 def test_each_objection_to_a_change_of_the_catalogue_is_what_comes_of_it(workloads):
@@ -127,7 +141,9 @@ def test_each_objection_to_a_change_of_the_catalogue_is_what_comes_of_it(workloa
             refused.append(case.name)
     manual, sound = (ROOT / "docs/automate/plan.md").read_text(), len(catalogue.CASES) - len(broken)
     for name, count in [("`plan`", len(foreseen)), ("`kubectl apply --dry-run=server`", len(refused))]:
-        assert f"| {name} | {count} of {len(broken)} | 0 of {sound} |" in manual, sorted({*broken} - {*foreseen})
+        assert f"| {name} | {count} of {len(broken)} | 0 of {sound} |" in manual, sorted(
+            {*broken} - {*foreseen}
+        )
 
 
 def test_it_tells_what_a_change_breaks_and_leaves_the_cluster_as_it_was(shop, workloads):
@@ -151,7 +167,9 @@ def test_it_tells_what_a_change_breaks_and_leaves_the_cluster_as_it_was(shop, wo
     assert sound.returncode == 0 and "Replaces 2 Pods, one at a time." in sound.stdout
     writes = workloads.writes(since=mark, user_agent="greetings-dashboard")
     assert len(writes) > 5 and [each for each in writes if "dryRun=All" not in each["uri"]] == []
-    assert workloads.get(path(shop.name, "secrets", "db")) and workloads.get(path(shop.name, "services", "web"))
+    assert workloads.get(path(shop.name, "secrets", "db")) and workloads.get(
+        path(shop.name, "services", "web")
+    )
 
 
 def test_it_foresees_what_the_server_refuses(shop, workloads):
@@ -193,10 +211,19 @@ def test_what_the_same_input_makes_counts_as_there(shop):
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     versions = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
     spec = {"group": "cert-manager.io", "scope": "Namespaced", "names": names, "versions": versions}
-    crd = thing("apiextensions.k8s.io/v1", "CustomResourceDefinition", "certificates.cert-manager.io", spec=spec)
+    crd = thing(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", "certificates.cert-manager.io", spec=spec
+    )
     uses = web(**mounted({"secret": {"secretName": "tls"}}, {"serviceAccountName": "robot"}))
-    rest = [thing("v1", "Namespace", "coming"), crd, *map(within, [uses, thing("v1", "ServiceAccount", "robot")])]
-    made, other = (within(thing("cert-manager.io/v1", "Certificate", "web", spec={"secretName": each})) for each in ("tls", "tsl"))
+    rest = [
+        thing("v1", "Namespace", "coming"),
+        crd,
+        *map(within, [uses, thing("v1", "ServiceAccount", "robot")]),
+    ]
+    made, other = (
+        within(thing("cert-manager.io/v1", "Certificate", "web", spec={"secretName": each}))
+        for each in ("tls", "tsl")
+    )
     assert shop.objections(*rest, made) == NO_OBJECTION
     assert "whether Certificate web makes Secret tls" in shop.unchecked
     assert shop.objections(*rest, other) == {"Deployment web": "fails:missing-reference"}
@@ -209,7 +236,9 @@ def test_it_warns_of_isolation_blocked_drains_and_lost_claims(shop, workloads):
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "none"}
     binding = thing("rbac.authorization.k8s.io/v1", "RoleBinding", "read", roleRef=role)
     assert send(workloads, shop.name, claim()).ok
-    assert shop.objections(policy, budget, binding, delete=["pvc/data"]) == {"RoleBinding read": "fails:missing-reference"}
+    assert shop.objections(policy, budget, binding, delete=["pvc/data"]) == {
+        "RoleBinding read": "fails:missing-reference"
+    }
     told = map(shop.warnings, ["NetworkPolicy deny", "PodDisruptionBudget all", "PersistentVolumeClaim data"])
     assert list(told) == [["isolates"], ["blocks-drain"], ["claim-deleted"]]
     codes = [shop.run("-f-", *flags, input=yaml.safe_dump(policy)).returncode for flags in ([], ["--strict"])]
@@ -220,10 +249,17 @@ def test_with_few_rights_it_says_what_it_could_not_check(shop, workloads):
     kubeconfig = workloads.kubeconfig_for(workloads.service_account(shop.name, "ci"))
     assert shop.run("-f-", input=yaml.safe_dump(web()), KUBECONFIG=kubeconfig).returncode == 2
     who = f"system:serviceaccount:{shop.name}:ci"
-    grant(workloads, who, shop.name, rule([*VIEW, "patch"], "deployments", "apps"), rule(VIEW, "services", ""))
+    grant(
+        workloads, who, shop.name, rule([*VIEW, "patch"], "deployments", "apps"), rule(VIEW, "services", "")
+    )
     change = web(env=env("db", "url", "secretKeyRef")), service("web", port=81)
     wait_for(lambda: shop.objections(*change, kubeconfig=kubeconfig) == {"Service web": "fails:forbidden"})
-    for left in ("the Secrets that Pods need", "whether admission accepts", "no nodes can be seen", "any Ingress"):
+    for left in (
+        "the Secrets that Pods need",
+        "whether admission accepts",
+        "no nodes can be seen",
+        "any Ingress",
+    ):
         assert left in shop.unchecked
 
 
@@ -253,13 +289,25 @@ def test_what_a_release_no_longer_has_counts_as_deleted(workloads, tmp_path):
 def test_a_registry_is_asked_only_on_request_and_with_the_persons_credentials(shop, tmp_path):
     with closing(Registry(tmp_path)) as registry:
         tags = ("2", "typo", "mainframe", "busy")
-        given = yaml.safe_dump_all(web(f"{registry.host}/shop/web:{tag}") | {"metadata": {"name": f"w{tag}"}} for tag in tags)
+        given = yaml.safe_dump_all(
+            web(f"{registry.host}/shop/web:{tag}") | {"metadata": {"name": f"w{tag}"}} for tag in tags
+        )
 
         def said(*flags):
-            done = shop.run("-f-", "--json", *flags, input=given, DOCKER_CONFIG=tmp_path, REQUESTS_CA_BUNDLE=registry.authority)
+            done = shop.run(
+                "-f-",
+                "--json",
+                *flags,
+                input=given,
+                DOCKER_CONFIG=tmp_path,
+                REQUESTS_CA_BUNDLE=registry.authority,
+            )
             assert "sesame" not in done.stdout + done.stderr
             entries = json.loads(done.stdout)
-            return {each["name"]: each["cause"]["summary"] if each["cause"] else " ".join(each["unchecked"]) for each in entries}
+            return {
+                each["name"]: each["cause"]["summary"] if each["cause"] else " ".join(each["unchecked"])
+                for each in entries
+            }
 
         (tmp_path / "config.json").write_text("{}")
         assert set(said().values()) == {"whether images exist (--images)"} and not registry.asked
@@ -275,13 +323,24 @@ def test_a_pull_request_gets_the_file_the_line_and_a_summary_that_stays_text(sho
     key = "_a_.-b"
     broken = web(env=env("db", key, "secretKeyRef"), pod={"nodeSelector": {"a": "b"}})
     (tmp_path / "base").mkdir()
-    (tmp_path / "base/a,b.yaml").write_text(f"# The shop\n---\n{yaml.safe_dump(service('new', {}))}---\n{yaml.safe_dump(broken)}")
+    (tmp_path / "base/a,b.yaml").write_text(
+        f"# The shop\n---\n{yaml.safe_dump(service('new', {}))}---\n{yaml.safe_dump(broken)}"
+    )
     (tmp_path / "base/kustomization.yaml").write_text("resources: ['a,b.yaml']\nnamePrefix: prod-\n")
     line = (tmp_path / "base/a,b.yaml").read_text().split("\n").index("apiVersion: apps/v1") + 1
-    github = {"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": tmp_path, "GITHUB_STEP_SUMMARY": tmp_path / "summary"}
-    for source, name in [(["-f", tmp_path / "base/a,b.yaml"], "web"), (["-k", tmp_path / "base"], "prod-web")]:
+    github = {
+        "GITHUB_ACTIONS": "true",
+        "GITHUB_WORKSPACE": tmp_path,
+        "GITHUB_STEP_SUMMARY": tmp_path / "summary",
+    }
+    for source, name in [
+        (["-f", tmp_path / "base/a,b.yaml"], "web"),
+        (["-k", tmp_path / "base"], "prod-web"),
+    ]:
         done = shop.run(*source, "--markdown", **github)
-        assert done.stderr.startswith(f"::error title=Would fail%3A Deployment {name},file=base/a%2Cb.yaml,line={line}::")
+        assert done.stderr.startswith(
+            f"::error title=Would fail%3A Deployment {name},file=base/a%2Cb.yaml,line={line}::"
+        )
         assert (tmp_path / "summary").read_text().endswith(done.stdout)
     page = MarkdownIt().enable("table").render(done.stdout)
     assert key in page and "<td><strong>Would fail</strong></td>" in page and "<em>" not in page

@@ -10,7 +10,9 @@ from dashboard.resources.wording import counted
 def notable(forecasts: list[Forecast]) -> list[Forecast]:
     """Objections and findings, and then what is written: deletions and workloads first."""
     written = [
-        each for each in forecasts if not each.is_marked and each.action not in (Action.UNCHANGED, Action.NONE)
+        each
+        for each in forecasts
+        if not each.is_marked and each.action not in (Action.UNCHANGED, Action.NONE)
     ]
     written.sort(key=lambda each: (each.action is not Action.DELETE, each.ref.type not in LONG_RUNNING))
     return [each for each in forecasts if each.is_marked] + written

@@ -1,6 +1,5 @@
 import asyncio
 import json
-import re
 from argparse import ArgumentParser
 from typing import Any
 
@@ -8,7 +7,13 @@ from django.core.management import BaseCommand
 
 from dashboard.judge.serializing import forecast_json
 from dashboard.management import github, markdown, planreport, reporting
-from dashboard.management.options import add_cluster_arguments, add_format_arguments, add_manifest_arguments, ignored, target_of
+from dashboard.management.options import (
+    add_cluster_arguments,
+    add_format_arguments,
+    add_manifest_arguments,
+    ignored,
+    target_of,
+)
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources.objects import DNS_LABEL
 from dashboard.services.setup import standalone_setup
@@ -61,7 +66,9 @@ class Command(BaseCommand):
         )
         images = None
         if options["images"]:
-            from dashboard.standalone.registries import ask as images  # its libraries are slow to import
+            from dashboard.standalone import registries  # its libraries are slow to import
+
+            images = registries.ask
         how = planning.Options(options["field_manager"], options["force_conflicts"], images)
         found = asyncio.run(planning.plan(cluster, request, how, setup))
         report = planreport.report(found, strict, cluster.kubectl)

@@ -14,7 +14,13 @@ from django.core.management import BaseCommand
 
 from dashboard.cluster.cache import reflector
 from dashboard.management import github, markdown, progress, reporting, waitreport
-from dashboard.management.options import add_cluster_arguments, add_format_arguments, add_manifest_arguments, ignored, target_of
+from dashboard.management.options import (
+    add_cluster_arguments,
+    add_format_arguments,
+    add_manifest_arguments,
+    ignored,
+    target_of,
+)
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources import selectors
 from dashboard.resources.objects import DNS_LABEL, Json
@@ -70,7 +76,9 @@ class Command(BaseCommand):
             )
         settle = timedelta(seconds=_seconds("--settle", options["settle"]))
         is_formatted = as_json or options["markdown"]
-        how = Options(_seconds("--timeout", options["timeout"]), settle, match, self.command or (), is_formatted)
+        how = Options(
+            _seconds("--timeout", options["timeout"]), settle, match, self.command or (), is_formatted
+        )
         setup = standalone_setup()
         if options["grace"] is not None:
             grace = timedelta(seconds=_seconds("--grace", options["grace"]))

@@ -1,4 +1,4 @@
-"""Reads the history that `open` has recorded from another process, with the rights that its person has now."""
+"""Reads the history that `open` has recorded in another process, with the person's present rights."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -25,7 +25,8 @@ from dashboard.services.errors import Refusal
 async def of_open(target: Target, query: ChangeQuery, limit: int) -> tuple[ChangePage, datetime]:
     """A page of changes, and when the last step was recorded. Raises Refusal or ApiError."""
     cluster = ServedCluster(target, replace(config.current(), personal=True), Role.WEB)
-    assert isinstance(policy := cluster.policy, PersonalPolicy)
+    policy = cluster.policy
+    assert isinstance(policy, PersonalPolicy)
     try:
         await policy.identify()
         await cluster.identity.confirm()

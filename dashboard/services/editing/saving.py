@@ -42,7 +42,13 @@ class SaveResult:
 
 
 async def update(
-    caller: Caller, kind: Kind, key: Key, draft: Draft, choices: Mapping[str, str], dry_run: bool, overruled: str = ""
+    caller: Caller,
+    kind: Kind,
+    key: Key,
+    draft: Draft,
+    choices: Mapping[str, str],
+    dry_run: bool,
+    overruled: str = "",
 ) -> SaveResult:
     """`overruled` is the digest of the objections that the person was asked about."""
     owners = {text(owner.get("uid")) for owner in Resource(draft.base).owners}
@@ -198,11 +204,15 @@ def unserved(kind: Kind) -> SaveResult:
     return SaveResult(f"{notice} Install its CRD, then save again.", 409)
 
 
-def _preview(changes: list[FieldDiff], conflicts: list[Conflict], predicted: Predicted, asks: bool) -> SaveResult:
+def _preview(
+    changes: list[FieldDiff], conflicts: list[Conflict], predicted: Predicted, asks: bool
+) -> SaveResult:
     notice = "The API server accepts this. Nothing is written yet." if changes else "No changes."
     if asks:
         notice = "There is an objection, so nothing is written yet."
-    return SaveResult(notice, 409 if asks else 200, None, changes, conflicts=conflicts, predicted=predicted, asks=asks)
+    return SaveResult(
+        notice, 409 if asks else 200, None, changes, conflicts=conflicts, predicted=predicted, asks=asks
+    )
 
 
 def _gone(kind: Kind, key: Key, replaced: bool) -> SaveResult:

@@ -1,13 +1,12 @@
 """Pages say what would come of a write, from what the person may read, and never stand in its way."""
 
-import re
 from contextlib import closing
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
-from tests.e2e.manifests import env, greeting, ingress, settings, web
-from tests.support import wait_for
+from tests.e2e.manifests import env, ingress, settings, web
 from tests.support import workloads as make
 from tests.support.pages import words
 from tests.support.people import EDIT, accounts, grant, rule
@@ -49,7 +48,9 @@ def predicted(response):
     return words(response.text.partition('id="prediction"')[2].partition("</section>")[0])
 
 
-def test_a_save_with_an_objection_asks_once_and_then_offers_the_restart(workloads, dashboard, shop, open_page):
+def test_a_save_with_an_objection_asks_once_and_then_offers_the_restart(
+    workloads, dashboard, shop, open_page
+):
     page = open_page(dashboard, f"/resources/greetings.k8s.test.io/{shop}/welcome/", expected_errors=REFUSALS)
     control(page, "spec.message").fill("Hello")
     for button in ("Preview changes", "Save"):
@@ -72,7 +73,9 @@ def test_delete_import_scale_and_undo_show_what_would_come(workloads, dashboard,
     assert "Would fail Deployment web Its Pods need ConfigMap later" in predicted(plan.response)
     both = Import(session, [web(env=env("later")), make.config_map("later", mode="a")], namespace=shop)
     assert "Would fail" not in predicted(both.response) and "Replaces 1 Pod" in predicted(both.response)
-    assert "No Pod will serve" in predicted(session.get(f"/resources/deployments.apps/{shop}/web/scale/?replicas=0"))
+    assert "No Pod will serve" in predicted(
+        session.get(f"/resources/deployments.apps/{shop}/web/scale/?replicas=0")
+    )
 
     other = workloads.create_namespace()
     make.create(workloads, other, settings(), web(env=env()))
@@ -97,7 +100,9 @@ def test_it_quotes_nothing_that_the_person_may_not_read(workloads, dashboard, sh
 def test_a_prediction_that_is_slow_or_fails_blocks_no_save(workloads, dashboard, shop, proxy, fault):
     session, url = dashboard.session(), f"/resources/configmaps/{shop}/settings/edit/"
     page, pods = session.get(f"{url}?view=yaml"), {"path": f"/namespaces/{shop}/pods", "watch": False}
-    text = f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: settings, namespace: {shop}}}\ndata: {{mode: {fault}}}"
+    text = yaml.safe_dump(
+        make.config_map("settings", mode=fault) | {"metadata": {"name": "settings", "namespace": shop}}
+    )
     assert post(session, url, page, htmx=True, do="save", yaml=text).status_code == 409
     with proxy.hold(**pods) if fault == "hangs" else proxy.answer(503, times=None, **pods):
         assert "Saved." in post(session, url, page, htmx=True, do="save", yaml=text).text

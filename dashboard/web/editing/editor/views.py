@@ -41,7 +41,9 @@ async def create(request: HttpRequest, kind: str) -> HttpResponse:
     draft, action = await _receive(request, described, None)
     outcome = _obstacle(caller, watch, draft, action) or SaveResult()
     if outcome.status == 200 and action in ("save", "preview"):
-        outcome = await saving.create(caller, described, draft, action == "preview", request.POST.get("overruled", ""))
+        outcome = await saving.create(
+            caller, described, draft, action == "preview", request.POST.get("overruled", "")
+        )
     if outcome.saved:
         return _leave(request, described, outcome.saved, outcome.notice, draft)
     return await _show(request, described, None, draft, outcome)
