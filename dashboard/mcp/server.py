@@ -157,7 +157,7 @@ class _Tools:
             int, Field(ge=0, le=600, description="How long new Pods must stay ready")
         ] = 30,
     ) -> Answer:
-        """Follows a change that you have made to its verdict. Give one of targets, manifests, files or release.
+        """Follows your change to its verdict. Give one of targets, manifests, files or release.
 
         The result is `passed` (it took effect, or cannot be verified), `failed` (or needs action: mend
         it or roll it back), `timed_out` (call again to go on waiting) or `not_this_change`.

@@ -61,7 +61,7 @@ class Place:
         for each in before:
             assert (answer := send(kube, self.name, each)).ok, answer.text
             if each["kind"] == "Greeting":  # no controller runs here
-                assert all(send(kube, self.name, made).ok for made in makes(Resource(each)))
+                assert all(send(kube, self.name, made).ok for made in makes(Resource(answer.json())))
         for each in before:
             if each["apiVersion"] == "apps/v1":
                 wait_rolled_out(kube, self.name, each["metadata"]["name"], f"{each['kind'].lower()}s")

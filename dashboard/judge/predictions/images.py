@@ -25,7 +25,7 @@ def check(plan: Plan) -> None:
             hosts = nodes.eligible(plan, rollout)
             if policy != "Always" and any(_has(each, name) for each in hosts):
                 continue
-            platforms = {_platform(each) for each in hosts} - {"/"}
+            platforms = {_platform(each) for each in hosts if dig(each.status, "nodeInfo", "architecture")}
             lacking = sorted(platforms - image.platforms) if image.platforms else []
             built = enumeration(sorted(image.platforms))
             said = f"The image {name} is built for {built}, and not for the nodes' {enumeration(lacking)}."

@@ -76,7 +76,9 @@ class _Quota:
     def check(self, steps: list[Step]) -> None:
         plan, needs = self._plan, list(map(self._need, steps))
         counted = {_named(name): each for name, each in amounts(self._quota.status.get("used")).items()}
-        used = added((each, 1) for each in self._held.values()) | counted
+        # The quota's own count may be behind the Pods that there are.
+        held = added((each, 1) for each in self._held.values())
+        used = held | {name: max(each, held.get(name, _NONE)) for name, each in counted.items()}
         freed = added(({name: min(each, _NONE) for name, each in need.lasting.items()}, 1) for need in needs)
         used = added([(used, 1), (freed, 1)])
         over = [name for name, hard in self._hard.items() if used.get(name, 0) > hard]

@@ -102,6 +102,7 @@ async def _register(api: Api, port: int) -> None:
             "kubeletVersion": version.get("gitVersion", ""),
             "containerRuntimeVersion": "simulated://0",
             "operatingSystem": "linux",
+            "architecture": "amd64",
         },
     }
     node = await api.request("PATCH", f"{path}/status", {"status": status})
