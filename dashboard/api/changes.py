@@ -17,8 +17,9 @@ from dashboard.judge.serializing import cause_json
 from dashboard.resources.objects import Json, format_time, shorten
 from dashboard.services.caller import Caller, Visible
 from dashboard.services.changes import change
-from dashboard.services.changes.feed import ChangedObject, ChangeSummary, Consequence, open_changes
+from dashboard.services.changes.feed import open_changes
 from dashboard.services.changes.query import ChangeQuery
+from dashboard.services.changes.summary import ChangedObject, ChangeSummary, Consequence
 from dashboard.services.errors import Refusal
 
 _CLOCK_SKEW = timedelta(minutes=5)
@@ -110,11 +111,19 @@ def _summary(request: HttpRequest, caller: Caller, summary: ChangeSummary) -> di
         "people": summary.people,
         "managers": summary.managers,
         "release": summary.release._asdict() if summary.release else None,
+        "source": _source(summary),
         "objects": [_object(caller, each) for each in summary.objects],
         "followed": [_about(caller, each) for each in summary.followed],
         "url": address(request, "api-change", summary.id),
         "html_url": address(request, "change", summary.id),
     }
+
+
+def _source(summary: ChangeSummary) -> Json | None:
+    release, claims = summary.release, summary.claims
+    named = {"tool": release and release.tool, "release": release and release.name}
+    told = named | {name: getattr(claims, name) for name in ("revision", "chart", "commit", "url", "note")}
+    return {name: value or None for name, value in told.items()} if any(told.values()) else None
 
 
 def _object(caller: Caller, changed: ChangedObject) -> Json:

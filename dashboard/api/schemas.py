@@ -45,6 +45,7 @@ class ChangeParameters(Schema):
     name: str = _filter("Changes that touch an object of this name.")
     verdict: str = _filter("Only this verdict.", enum=["", *Verdict])
     writer: str = _filter("A person's username, or part of a field manager's name.")
+    q: str = _filter("A release's name, the start of a commit, a pull request as #812, or words of a note.")
     since: str = _filter("An age such as 20m, or a time such as 2030-01-31T14:00Z.", examples=["20m"])
     until: str = _filter("Like since.", examples=["2030-01-31T14:00Z"])
     after: str = _filter(
@@ -115,7 +116,7 @@ class ResourceList(BaseModel):
 class ChangedObject(Ref):
     time: Time
     action: str = Field(description="create, edit or delete.")
-    what: str = Field(description="Such as “image shop:1.3 → shop:1.4”.")
+    what: str = Field(description="Such as “checkout 2.3 → 2.4”.")
     found_later: bool = Field(description="Nothing was watching when it was made.")
     verdict: PastVerdict
     earlier_verdicts: list[Verdict]
@@ -135,6 +136,18 @@ class Release(BaseModel):
     name: str
 
 
+class Source(BaseModel):
+    """Where a change came from, as its writer claims. What is not known is null."""
+
+    tool: str | None = Field(description="Helm, Argo CD or Flux.")
+    release: str | None
+    revision: str | None = Field(description="Helm's revision, or the id in an Application's history.")
+    chart: str | None
+    commit: str | None
+    url: str | None = Field(description="Of the pull request, or else the commit. Always http or https.")
+    note: str | None = Field(description="From kubernetes.io/change-cause.")
+
+
 class Change(BaseModel):
     """It is made only of the objects that you may list."""
 
@@ -148,6 +161,7 @@ class Change(BaseModel):
     people: list[str] = Field(description="Who made it through the dashboard.")
     managers: list[str] = Field(description="The field managers of other writers, as they named themselves.")
     release: Release | None
+    source: Source | None
     objects: list[ChangedObject] = Field(description="The gravest verdict first.")
     followed: list[Consequence] = Field(description="Other objects that it broke, or left in need of action.")
     url: Url

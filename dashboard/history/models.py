@@ -25,6 +25,14 @@ class Sighting(models.IntegerChoices):
     OVERFLOW = 3, "Steps were lost while the database was away"
 
 
+class Role(models.TextChoices):
+    """An object's part in a Helm command, if it is not one of the release's own."""
+
+    RECORD = "record"
+    PRE = "pre", "A hook that runs first"
+    POST = "post", "A hook that runs last"
+
+
 class Cluster(models.Model):
     name = models.CharField(max_length=512, unique=True)
     identity = models.CharField(max_length=200, null=True, help_text="The uid of kube-system, if known.")
@@ -182,6 +190,15 @@ class Change(models.Model):
     tool = models.CharField(max_length=16, blank=True)
     release_namespace = models.CharField(max_length=63, blank=True)
     release = models.CharField(max_length=253, blank=True)
+    # These are null in the rows of releases up to 0.2.
+    client = models.CharField(max_length=512, null=True, help_text="Whose further writes may join it.")
+    operation = models.CharField(max_length=16, null=True, help_text="Helm's command, such as upgrade.")
+    revision = models.IntegerField(null=True, help_text="By Helm's record.")
+    ended = models.BigIntegerField(null=True, help_text="The resourceVersion at which Helm was done.")
+    syncer = models.ForeignKey(
+        Subject, on_delete=models.SET_NULL, null=True, related_name="+", help_text="Of Argo CD or Flux."
+    )
+    source = models.JSONField(null=True, help_text="What the syncer claims, for those who may list that.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cluster", "key"], name="one_change_per_key")]
@@ -217,6 +234,9 @@ class ObjectChange(models.Model):
     effects = models.JSONField(null=True, help_text="What it did, in the words of judge.effects.")
     own = models.CharField(max_length=16, null=True, help_text="The verdict, leaving its harms aside.")
     own_cause = models.JSONField(null=True)
+    position = models.BigIntegerField(null=True, help_text="The write's resourceVersion, if it was seen.")
+    role = models.CharField(max_length=8, null=True, choices=Role)
+    source = models.JSONField(null=True, help_text="What the write claims of its origin.")
 
     class Meta:
         db_table = "history_edit"

@@ -10,7 +10,7 @@ import logging
 import re
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import apprise
@@ -45,21 +45,24 @@ def load(url: str) -> Any:
     return service
 
 
-def deliver(url: str, type: str, title: str, lines: list[str], link: str) -> str:
+def deliver(url: str, type: str, title: str, lines: list[str], link: str, sources: Sequence[str] = ()) -> str:
     """Returns what went wrong, or nothing."""
     if (service := load(url)) is None:
         return "Apprise cannot use the URL."
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM:  # a message that is too long would never pass
         service.overflow_mode = apprise.OverflowMode.TRUNCATE
     form, text, end = apprise.NotifyFormat.TEXT, "\n".join(lines), f"\n{link}"
+    addresses = "".join(f"\n{each}" for each in sources)
     if service.resolve_format(form) == apprise.NotifyFormat.MARKDOWN:
         # Apprise's own conversion would run the lines together, and break the link.
-        escaped = [re.sub(r"[\\`*_~\[\]|#]", r"\\\g<0>", line) for line in lines]
-        form, text = apprise.NotifyFormat.MARKDOWN, "\n\n".join(escaped)
+        form, text = apprise.NotifyFormat.MARKDOWN, "\n\n".join(map(_escaped, lines))
+        addresses = "".join(f"\n\n[{_escaped(each)}]({each})" for each in sources)
         end = f"\n\n[Open the dashboard]({link})"
     # Apprise cuts a long message at its end, where the link is. It may also put the title in the body.
     room = service.body_maxlen - len(end) - (len(title) + _TITLE_MARKUP)
-    if service.overflow_mode == apprise.OverflowMode.TRUNCATE and 0 < room < len(text):
+    if len(text) + len(addresses) <= room:
+        text += addresses
+    elif service.overflow_mode == apprise.OverflowMode.TRUNCATE and 0 < room < len(text):
         text = text[: room - 1].rstrip("\\") + "…"
     with apprise.LogCapture(level=logging.WARNING) as log:  # type: ignore[no-untyped-call]
         if apprise.Apprise(service).notify(text + end, title, notify_type=type, body_format=form):
@@ -70,6 +73,10 @@ def deliver(url: str, type: str, title: str, lines: list[str], link: str) -> str
     if "connection error" in said.lower():
         return "The receiver cannot be reached, or ended the connection."
     return "The receiver did not take the message."
+
+
+def _escaped(line: str) -> str:
+    return re.sub(r"[\\`*_~\[\]|#]", r"\\\g<0>", line)
 
 
 @contextlib.contextmanager

@@ -11,12 +11,15 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from dashboard.history import timeline
-from dashboard.history.models import Failure, ObjectChange, Revision, Subject
+from dashboard.history.changes.sources import claims_of
+from dashboard.history.models import Failure, ObjectChange, Revision, Role, Subject
 from dashboard.judge.model import Verdict
 from dashboard.notify.models import Delivery, Incident, Receiver
 from dashboard.notify.outbox import News
 from dashboard.resources import objectchanges
 from dashboard.resources.objects import Json, shorten
+from dashboard.resources.origins.claims import Claims
+from dashboard.resources.origins.helm import record_of
 from dashboard.resources.privacy import sensitive
 from dashboard.resources.refs import Ref
 from dashboard.resources.wording import counted
@@ -43,6 +46,8 @@ class Message:
     title: str
     lines: tuple[str, ...]
     link: str
+    sources: tuple[str, ...] = ()
+    """The addresses of the pull request and the commit that the change claims."""
 
 
 class Site(NamedTuple):
@@ -61,23 +66,28 @@ def inert(text: str, limit: int = _LINE) -> str:
 
 def compose(receiver: Receiver, news: list[News], site: Site) -> Message:
     topic = min(each.topic for each in news)
+    sources: tuple[str, ...] = ()
     if len(news) == 1:
         title, link = _headline(news[0]), f"/changes/{news[0].change}/"
         told = _recovery if topic is Delivery.Topic.RECOVERED else _trouble
-        lines = [inert(line) for line in told(receiver, news[0]) if line]
+        claims = _claims(receiver, _lead(news[0]).edit)
+        lines = [inert(line) for line in (*told(receiver, news[0]), _origin(claims)) if line]
+        # An @ in an address could mention somebody.
+        sources = tuple(each.url.replace("@", "%40") for each in claims.links if each.url)
     else:
         title, link = _digest_title(news), "/changes/"
         gravest = sorted(news, key=lambda each: each.topic)[:_DIGEST_LINES]
         lines = [inert(_digest_line(receiver, each), _DIGEST_LINE) for each in gravest]
         lines += [f"And {len(news) - len(gravest)} more."] * (len(news) > len(gravest))
     title = f"[{site.cluster}] {title}" if site.cluster else title
-    return Message(_TYPES[topic], inert(title, 150), tuple(lines), site.address + link)
+    return Message(_TYPES[topic], inert(title, 150), tuple(lines), site.address + link, sources)
 
 
 def _headline(news: News) -> str:
     lead = _lead(news)
     change = lead.edit.change
-    name = f"{change.tool} release {change.release}" if change.release else _name(lead.edit.subject)
+    release = f"{change.tool} {change.operation or 'release'} {change.release}"
+    name = release if change.release else _name(lead.edit.subject)
     if lead.subject_id != lead.edit.subject_id:
         if news.topic is Delivery.Topic.RECOVERED:
             name = f"{_name(lead.subject)}, after a change to {name}"
@@ -119,6 +129,8 @@ def _recovery(receiver: Receiver, news: News) -> Iterator[str]:
     )
     if remedy := later.exclude(pk=lead.edit_id).order_by("time").last():
         yield f"Ended by a later change. {_change(receiver, remedy)}"
+    elif lead.edit.role == Role.RECORD:
+        yield "A later revision has been deployed."
     elif lead.edit.verdict == Verdict.EFFECTIVE and lead.subject_id == lead.edit.subject_id:
         yield "It has now taken effect."
     else:
@@ -150,6 +162,7 @@ def _lead(news: News) -> Incident:
         news.incidents[:20],
         key=lambda each: (
             Verdict(each.verdict).rank,
+            each.edit.role == Role.RECORD,
             (each.subject_id == each.edit.subject_id) == (each.edit.kind in ("configmaps", "secrets")),
             each.edit.kind in ("services", "ingresses.networking.k8s.io", "configmaps"),
         ),
@@ -158,13 +171,37 @@ def _lead(news: News) -> Incident:
 
 def _change(receiver: Receiver, edit: ObjectChange) -> str:
     """Such as `kim changed Deployment shop/web: image shop:1.3 → shop:1.4`."""
-    parts = ObjectChange.objects.filter(change=edit.change_id).exclude(subject=edit.subject_id)
+    parts = (
+        ObjectChange.objects.filter(change=edit.change_id)
+        .exclude(subject=edit.subject_id)
+        .exclude(role=Role.RECORD)
+    )
     others = sum(
         receiver.covers(namespace) for _, namespace in set(parts.values_list("subject", "namespace"))
     )
     more = f" (and {counted(others, 'more object')})" if others else ""
     verb, what = ("changed", _fields(edit)) if edit.action == "edit" else (f"{edit.action}d", "")
     return f"{_who(edit) or 'Someone'} {verb} {_name(edit.subject)}{what}{more}."
+
+
+def _claims(receiver: Receiver, edit: ObjectChange) -> Claims:
+    change = edit.change
+    others = change.edits.exclude(source=None).only("change", "namespace", "source").order_by("time")
+    heard = [each for each in others if receiver.covers(each.namespace)]
+    return claims_of(change, [edit, *heard], bool(change.syncer and receiver.covers(change.syncer.namespace)))
+
+
+def _origin(claims: Claims) -> str:
+    """Such as `From revision 14, chart shop-1.4, pull request #812.` A note is free text, and stays out."""
+    request, commit = claims.request_link, claims.commit_link
+    named = {
+        "revision": claims.revision,
+        "chart": claims.chart,
+        "pull request": request and request.text,
+        "commit": commit and commit.text,
+    }
+    told = ", ".join(f"{name} {value}" for name, value in named.items() if value)
+    return told and f"From {told}."
 
 
 def _fields(edit: ObjectChange) -> str:
@@ -193,6 +230,8 @@ def _who(edit: ObjectChange) -> str:
 
 
 def _name(subject: Subject) -> str:
+    if record := record_of(subject.resource):
+        return f"revision {record.revision} of {subject.namespace}/{record.release.name}"
     return f"{subject.resource.kind or subject.kind} {subject.key}"
 
 

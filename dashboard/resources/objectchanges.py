@@ -7,9 +7,11 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from dashboard.resources import refs
+from dashboard.resources.diff import brief
 from dashboard.resources.diff.fields import ABSENT, FieldDiff, FieldPath, Item, diff
 from dashboard.resources.editable import LAST_APPLIED, desired_state
 from dashboard.resources.objects import Resource, dig, integer, mapping, shorten, text
+from dashboard.resources.origins.writes import BY_HAND
 from dashboard.resources.privacy.secrets import is_bookkeeping
 from dashboard.resources.privacy.sensitive import HIDDEN, conceal
 from dashboard.resources.reach import reach
@@ -26,9 +28,9 @@ ACTED_ON = {
 _NOTES = re.compile(
     rf"{re.escape(LAST_APPLIED)}|chart|heritage|(meta\.)?helm\.sh/.*|app\.kubernetes\.io/(version|managed-by)"
     r"|kubernetes\.io/change-cause|argocd\.argoproj\.io/.*|greetings-dashboard/.*"
+    r"|org\.opencontainers\.image\..*"
 )
 _OTHER_METADATA = ("labels", "finalizers", "ownerReferences")
-_BY_HAND = re.compile(r"kubectl|oc$|k9s$|greetings-dashboard$")
 _GITOPS = {"argocd-controller", "argocd-application-controller", "kustomize-controller", "helm-controller"}
 _CONTROLLER = re.compile(r"controller|operator|manager|agent|^(glbc|rancher|speaker|olm|catalog)$", re.I)
 _CONTROL_PLANE = {
@@ -44,6 +46,8 @@ _BOOKKEEPING = {
     ("coordination.k8s.io", "Lease"),
 }
 _IN_EVERY_NAMESPACE = {(refs.CONFIG_MAP, "kube-root-ca.crt"), (refs.SERVICE_ACCOUNT, "default")}
+# The scheduler's binding and Argo CD's request to sync are steps, although nothing marks them as such.
+_STEPS = {refs.POD: ("spec", "nodeName"), refs.GroupKind("argoproj.io", "Application"): ("operation",)}
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _VAGUE = ("value", "name", "key", "path", "port", "cpu", "memory", "storage", "type", "enabled")
 _PUBLIC = {
@@ -95,6 +99,8 @@ def _arrival_or_end(resource: Resource, ended: bool) -> Described | None:
 def _edit(before: Resource, after: Resource, seen: datetime) -> Described | None:
     old, new = desired_state(before.raw), desired_state(after.raw)
     changes, names = diff(old, new), authors(before, after, old, new, seen) - {UNKNOWN}
+    if step := _STEPS.get(refs.Ref.of(after).type):
+        changes = [each for each in changes if each.path[: len(step)] != step]
     scaled = names <= _AUTOSCALERS and all(change.path[-1] == "replicas" for change in changes)
     if refs.controller(after) or (names and (names <= _CONTROL_PLANE or scaled)):
         changes, names = [], set()
@@ -107,7 +113,7 @@ def _edit(before: Resource, after: Resource, seen: datetime) -> Described | None
     if not changes:
         return None
     is_secret = refs.Ref.of(after).type == refs.SECRET
-    what = _keys_in_short(changes, before, after) if is_secret else in_short(changes)
+    what = _keys_in_short(changes, before, after) if is_secret else in_short(changes, is_brief=True)
     return Described(Action.EDIT, ", ".join(sorted(names - _CONTROL_PLANE)), what)
 
 
@@ -127,7 +133,7 @@ def _metadata_changes(before: Resource, after: Resource) -> list[FieldDiff]:
 
 def _is_person(manager: str, resource: Resource, change: FieldDiff) -> bool:
     """Whether a manager of a label or an annotation is a person or a pipeline, as opposed to a controller."""
-    if _BY_HAND.match(manager):
+    if BY_HAND.match(manager):
         return True
     if refs.controller(resource):
         # An owner does not take back the labels that it gave its Pod.
@@ -184,10 +190,10 @@ def for_public(change: FieldDiff) -> FieldDiff:
     return FieldDiff(change.path, *(each if each is ABSENT else HIDDEN for each in sides))
 
 
-def in_short(changes: list[FieldDiff]) -> str:
-    """A summary such as `image shop:1.3 → shop:1.4`. Images come first."""
+def in_short(changes: list[FieldDiff], is_brief: bool = False) -> str:
+    """Such as `image shop/web:1.3 → shop/web:1.4` or, if brief, `web 1.3 → 1.4`. Images come first."""
     changes = sorted(_by_items(changes), key=lambda each: each.path[-1] != "image")
-    told = list(dict.fromkeys(map(_one, changes)))
+    told = list(dict.fromkeys(_one(each, is_brief) for each in changes))
     return ", ".join(told[:_TOLD]) + (f" and {len(told) - _TOLD} more" if len(told) > _TOLD else "")
 
 
@@ -206,7 +212,7 @@ def _by_items(changes: list[FieldDiff]) -> list[FieldDiff]:
     return list(found.values())
 
 
-def _one(change: FieldDiff) -> str:
+def _one(change: FieldDiff, is_brief: bool) -> str:
     if change.path[-1] == _RESTARTED_AT:
         return "restarted"
     steps = [step if isinstance(step, str) else getattr(step, "value", "") for step in change.path]
@@ -220,7 +226,13 @@ def _one(change: FieldDiff) -> str:
     else:
         name = f"{parents[-1]}.{field}" if field in _VAGUE and parents and parents[-1] != "spec" else field
     name = shorten(name, _VALUE_CHARACTERS)
-    old, new = _spelt(change.old), _spelt(change.new)
+    sides = change.old, change.new
+    if is_brief and all(isinstance(each, str) and _is_plain(each) for each in sides):
+        if field in ("image", "imageName") and all(each and " " not in each for each in sides):
+            return shorten(brief.images(*sides), 4 * _VALUE_CHARACTERS)
+        if (sides := brief.values(*sides)) == ("", ""):
+            return f"{name} changed"
+    old, new = map(_spelt, sides)
     if change.removed:
         return f"{name} removed"
     if change.added:
@@ -231,6 +243,10 @@ def _one(change: FieldDiff) -> str:
 def _spelt(value: Any) -> str:
     """The value as text, or "" if it would not be understood at a glance."""
     if isinstance(value, str):
-        plain = value.isprintable() and len(value) <= 2 * _VALUE_CHARACTERS and "[redacted" not in value
+        plain = _is_plain(value) and len(value) <= 2 * _VALUE_CHARACTERS
         return (value if value and " " not in value else f'"{value}"') if plain else ""
     return json.dumps(value) if isinstance(value, int | float) else ""
+
+
+def _is_plain(value: str) -> bool:
+    return len(value) < 1000 and value.isprintable() and "[redacted" not in value

@@ -13,6 +13,11 @@ _ARGO_MANAGERS = ("argocd-controller", "argocd-application-controller")
 _KUSTOMIZE = "kustomize.toolkit.fluxcd.io"
 _HELM_RELEASE = "helm.toolkit.fluxcd.io"
 _HELM = "meta.helm.sh/release-name"
+_INSTANCE = "app.kubernetes.io/instance"
+
+HELM, ARGO, FLUX = "Helm", "Argo CD", "Flux"
+MARKS = {_HELM, _TRACKING_ID, _ARGO_LABEL, f"{_KUSTOMIZE}/name", f"{_HELM_RELEASE}/name"}
+"""The labels and annotations that only a release's own tool writes."""
 
 
 class Release(NamedTuple):
@@ -52,7 +57,7 @@ def _managers(resource: Resource) -> Iterator[Manager]:
         return
     labels, annotations, helm = resource.labels, resource.annotations, None
     if name := annotations.get(_HELM):
-        helm = Release("Helm", annotations.get("meta.helm.sh/release-namespace") or resource.namespace, name)
+        helm = Release(HELM, annotations.get("meta.helm.sh/release-namespace") or resource.namespace, name)
     yield from _argo(resource, labels, annotations)
     if f"{_HELM_RELEASE}/name" in labels:
         flux = _flux(resource, _HELM_RELEASE, "HelmRelease", "upgrade, or sooner if it corrects drift")
@@ -65,7 +70,7 @@ def _managers(resource: Resource) -> Iterator[Manager]:
         )
     if helm:
         yield Manager(
-            "Helm",
+            HELM,
             helm,
             f"Its annotation {_HELM} names the release {helm.name}.",
             "Helm 4's next upgrade fails with a conflict on an edited field, and Helm 3's can undo the edit.",
@@ -80,17 +85,20 @@ def _argo(resource: Resource, labels: dict[str, str], annotations: dict[str, str
         evidence = f"Its annotation {_TRACKING_ID} names the Application {application}."
     elif application := labels.get(_ARGO_LABEL, ""):
         evidence = f"Its label {_ARGO_LABEL} names the Application {application}."
-    elif any(each.get("manager") in _ARGO_MANAGERS for each in resource.managed_fields) and (
-        found := [each.name for each in managers_of(resource, "spec") if each.name in _ARGO_MANAGERS]
-    ):
+    elif not any(each.get("manager") in _ARGO_MANAGERS for each in resource.managed_fields):
+        return
+    elif application := labels.get(_INSTANCE, ""):
+        # Argo CD 2 tracks by a label that many charts also set, so it counts only beside that manager.
+        evidence = f"Argo CD has written it, and its label {_INSTANCE} names the Application {application}."
+    elif found := [each.name for each in managers_of(resource, "spec") if each.name in _ARGO_MANAGERS]:
         evidence = f"Its spec was written by {found[0]}."
     else:
         return
     # An Application outside Argo CD's own namespace is written namespace_name.
     namespace, _, name = application.rpartition("_")
     yield Manager(
-        "Argo CD",
-        Release("Argo CD", namespace or "argocd", name) if application else None,
+        ARGO,
+        Release(ARGO, namespace or "argocd", name) if application else None,
         evidence,
         "Argo CD will undo an edit at the next sync, and at once if self-heal is on.",
         "Make the change in the Application's source.",
@@ -100,8 +108,8 @@ def _argo(resource: Resource, labels: dict[str, str], annotations: dict[str, str
 def _flux(resource: Resource, group: str, kind: str, when: str) -> Manager:
     namespace, name = (resource.labels.get(f"{group}/{each}", "") for each in ("namespace", "name"))
     return Manager(
-        "Flux",
-        Release("Flux", namespace or resource.namespace, name) if name else None,
+        FLUX,
+        Release(FLUX, namespace or resource.namespace, name) if name else None,
         f"Its labels name the {kind} {f'{namespace}/{name}'.lstrip('/')}.",
         f"Flux will undo an edit at the next {when}.",
         f"Make the change in the source of the {kind}, or suspend it first.",

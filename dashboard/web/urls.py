@@ -27,6 +27,7 @@ urlpatterns = [
     path("", include("dashboard.web.editing.editor.urls")),
     path("", include("dashboard.web.editing.transfer.urls")),
     path("resources/<kind>/<namespace>/<name>/", detail.detail_page, name="detail"),
+    path("resources/<kind>/<namespace>/<name>/changes/", outcome.of_object, name="changes-of-object"),
     path("resources/<kind>/<namespace>/<name>/act/", actions.act, name="act"),
     path("resources/<kind>/<namespace>/<name>/revision/", revisions.revision, name="revision"),
     path("resources/<kind>/<namespace>/<name>/restore/", revisions.restore, name="restore"),

@@ -1,6 +1,6 @@
 // The keys of every list, the admin's too: j and k move, and / filters.
 (() => {
-  const LINKS = "#rows .col-name > a, .attention a:first-of-type, #lines .line > a:first-child, #result_list tbody th > a:first-child";
+  const LINKS = "#rows .col-name > a, .attention a.subject, #changes a.open, #lines .line > a:first-child, #result_list tbody th > a:first-child";
   const FILTER = "form[role=search]";
   let focusedRow; // a row that moves is a new element, so its id brings the focus back
 
@@ -24,11 +24,11 @@
   }
 
   document.addEventListener("keydown", (event) => event.isComposing || (handle(event) && event.preventDefault()));
-  document.addEventListener("focusin", ({ target }) => (focusedRow = target.closest?.("#rows tr")?.id));
+  document.addEventListener("focusin", ({ target }) => (focusedRow = target.closest?.("#rows tr, #changes > li")?.id));
   document.addEventListener("pointerdown", () => (focusedRow = undefined));
   document.addEventListener("live:update", () => {
     if (focusedRow && document.activeElement === document.body) {
-      document.getElementById(focusedRow)?.querySelector(".col-name > a").focus({ preventScroll: true });
+      document.getElementById(focusedRow)?.querySelector(".col-name > a, a.open").focus({ preventScroll: true });
     }
   });
 })();

@@ -41,6 +41,7 @@ ROUTES = {
     OWN: "overview frame activity my-access password system help crd schema jump import log-tail "
     "changes release compare namespace resources api-openapi",
     READ: "export export-list list detail edit revision restore change change-steps "
+    "changes-of-object "
     "api-(list|object|change|changes)",
     WRITE: "create delete delete-selected act restart scale undo",
     LOGS: "logs log-download",

@@ -63,12 +63,16 @@ def test_teams_gets_paragraphs_a_link_and_no_mention(tmp_path):
     credentials = Credentials(tmp_path)
     credentials.ensure()
     with Webhook(credentials) as hook:
-        assert apprise_worker.deliver(f"workflows://{hook.address}/flow/signature?verify=no", **MESSAGE) == ""
+        url = f"workflows://{hook.address}/flow/signature?verify=no"
+        assert apprise_worker.deliver(url, **MESSAGE, sources=["http://127.0.0.1/a_b/pull/1"]) == ""
     card = hook.taken[0][1]["attachments"][0]["content"]
     assert "entities" not in card["msteams"]
     title, text = (block["text"] for block in card["body"])
     assert_inert(title + text)
-    assert r"\*bold\*" in text and text.endswith(f"\n\nSecond line.\n\n[Open the dashboard]({LINK})")
+    source = r"[http://127.0.0.1/a\_b/pull/1](http://127.0.0.1/a_b/pull/1)"
+    assert r"\*bold\*" in text and text.endswith(
+        f"\n\nSecond line.\n\n{source}\n\n[Open the dashboard]({LINK})"
+    )
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from dashboard.notify import incidents, messages, outbox
 from dashboard.notify.models import Delivery, Incident, Receiver
 from dashboard.resources.objects import Key, Resource, format_time
 from dashboard.resources.refs import Ref
+from tests.history.test_grouping import Cluster
 
 pytestmark = pytest.mark.django_db
 
@@ -34,11 +35,12 @@ def store(seen):
 
 
 class Thing:
-    def __init__(self, name, namespace="a", release=None):
+    def __init__(self, name, namespace="a", release=None, marks=()):
         self.key, self.marks = Key(namespace, name), {}
         self.ref = Ref("things.test", "Thing", namespace, name)
         if release:
             self.marks = {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": "a"}
+        self.marks.update(marks)
         self.edit("v1")
 
     def edit(self, image, sighting=Sighting.LIVE, deleted=False, **spec):
@@ -103,6 +105,33 @@ def test_a_change_is_told_once_and_recovers_with_its_last_object():
     assert recovered.startswith("Recovered: Helm release shop") and not Incident.objects.exists()
     web.judge("failed")
     assert len(hear(receiver)) == 1
+
+
+def test_a_message_links_the_pull_request_and_the_commit_of_what_it_may_hear_of():
+    everything, limited, hub = turn_on(), turn_on("#namespaces=a"), "https://github.com/acme/shop"
+    marks = {
+        "kubernetes.io/change-cause": "private words (#812)",
+        "org.opencontainers.image.source": hub.replace("//", "//ci:hunter22@"),
+        "org.opencontainers.image.revision": "4f2a9c1d",
+    }
+    web, _ = Thing("web", "a", "shop"), Thing("vault", "b", "shop", marks)
+    web.judge("failed")
+    told, kept = (
+        messages.compose(each, outbox.waiting(each), messages.Site("", "")) for each in (everything, limited)
+    )
+    assert told.lines[-1] == "From pull request #812, commit 4f2a9c1." and "private" not in str(told)
+    assert told.sources == (f"{hub}/pull/812", f"{hub}/commit/4f2a9c1d")
+    assert (kept.lines[-1], kept.sources) == ("Next: Mend it.", ())
+
+
+def test_a_revision_that_helm_gave_up_on_is_told_and_recovers_with_the_next():
+    receiver, cluster = turn_on(), Cluster(records=True)
+    cluster.helm("install", ends="failed")
+    (told,) = hear(receiver)
+    assert told.startswith("Failed: Helm install shop | helm created revision 1 of a/shop. | Helm gave up")
+    cluster.helm("upgrade", "Deployment/y")
+    (told,) = hear(receiver)
+    assert told.startswith("Recovered: Helm install shop") and "A later revision has been deployed." in told
 
 
 def test_a_later_change_recovers_it_for_those_who_heard():

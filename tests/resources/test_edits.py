@@ -67,6 +67,39 @@ def test_a_change_in_short(old, new, told):
     assert objectchanges.in_short(diff({"spec": old}, {"spec": new})) == told
 
 
+REGISTRY, HASHES = "europe-west1-docker.pkg.dev/acme-production-4711/" + "shop/" * 20, ("1a" * 32, "2b" * 32)
+
+
+@pytest.mark.parametrize(
+    ("field", "old", "new", "told"),
+    [
+        ("image", f"{REGISTRY}checkout:2.3", f"{REGISTRY}checkout:2.4", "checkout 2.3 → 2.4"),
+        ("image", "localhost:5000/cart", "localhost:5000/cart:2", "cart latest → 2"),
+        ("image", "a.test/cart:1", "b.test/cart:1", "cart 1 from another repository"),
+        ("image", "redis:7", "valkey/valkey:8", "redis 7 → valkey 8"),
+        ("image", *(f"cart@sha256:{each}" for each in HASHES), "cart → 2b2b2b2"),
+        ("image", *(f"cart:2@sha256:{each}" for each in HASHES), "cart 2 with another digest"),
+        ("image", "cart:main-4f2a9c1", "cart:main-77b01de", "cart → main-77b01de"),
+        ("checksum/config", *HASHES, "checksum/config changed"),
+        ("model", f"{REGISTRY}small", f"{REGISTRY}large", "model …/small → …/large"),
+    ],
+)
+def test_a_row_shows_only_what_differs(field, old, new, told):
+    assert objectchanges.in_short(diff({"spec": {field: old}}, {"spec": {field: new}}), is_brief=True) == told
+
+
+def test_the_schedulers_binding_is_no_change():
+    pod = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": []}}
+    bound = pod | {"spec": {"containers": [], "nodeName": "one"}}
+    assert objectchanges.describe(Resource(pod), Resource(bound), NOW) is None
+
+
+def test_argo_cd_2_tracks_by_a_common_label_that_counts_only_beside_its_manager():
+    labels = {"app.kubernetes.io/instance": "shop"}
+    assert release_of(deployment("argocd-controller", labels=labels)) == ("Argo CD", "argocd", "shop")
+    assert release_of(deployment("kubectl", labels=labels)) is None
+
+
 @pytest.mark.parametrize(
     ("marks", "release"),
     [

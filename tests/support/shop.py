@@ -72,7 +72,12 @@ class Shop:
         self.world.after(self.world.seconds + 1)
         key = manifest["kind"], manifest["metadata"]["name"]
         old = self._written.get(key, {}).get("metadata", {})
-        manager = {"manager": "ci", "operation": "Update", "time": at(self.world.seconds)}
+        # Each write has a client of its own, and so is a change of its own.
+        manager = {
+            "manager": f"ci-{self.world.seconds}",
+            "operation": "Update",
+            "time": at(self.world.seconds),
+        }
         manifest["metadata"] = (old or self._metadata(key[1])) | {
             "generation": old.get("generation", 0) + 1,
             "resourceVersion": str(next(self._numbers)),

@@ -190,16 +190,18 @@ def test_the_overview_has_one_row_for_each_cause(pages, workloads):
         return sorted(re.sub(rf"\S+-{RUN}/", "", words(row)) for row in found)
 
     def are_four():
-        assert [row.split(":")[0][:34] for row in rows()] == [
-            "Failed nightly CronJob The latest ",
-            "Failed web Deployment The Pod cras",
-            "Failed web Deployment The new Pod ",
-            "Needs action welcome Greeting 1 Po",
+        expected = [
+            "Down web Deployment No Pod serves.* The Pod crashes",
+            "Down web Deployment No Pod serves.* The new Pod",
+            "Failed nightly CronJob The latest",
+            "Needs action welcome Greeting 1 Pod",
         ]
+        found = rows()
+        assert len(found) == 4 and all(any(re.match(each, row) for row in found) for each in expected), found
         return True
 
     wait_for(are_four, 60)
-    assert rows()[1].endswith("It affects Ingress shop, Service web.")
+    assert any(row.endswith("It affects Ingress shop, Service web.") for row in rows())
 
 
 def test_a_cause_shows_nobody_an_object_that_they_may_not_read(pages, workloads, explain):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from dashboard.cluster import kind_patterns
 from dashboard.cluster.cache.entry import NOT_ASSESSED, Entry
 from dashboard.cluster.cache.eventindex import EventIndex
 from dashboard.cluster.cache.eventwatch import EventWatch
@@ -61,9 +60,7 @@ class KindCache:
         assert self.kind is not None
         self._choose_columns()
         async with asyncio.TaskGroup() as group:
-            # Tokens stay, or a Pod that mounts one would seem to lack it.
-            only = {"fieldSelector": "type!=helm.sh/release.v1"} if self.name == kind_patterns.SECRETS else {}
-            group.create_task(self.objects.run(self.kind, **only))
+            group.create_task(self.objects.run(self.kind))
             if self._extra_columns is not None:
                 group.create_task(self._event_watch.follow(self.events, self.kind.kind))
 

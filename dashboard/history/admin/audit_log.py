@@ -36,7 +36,7 @@ class ByObject(LinkedFilter):
 
 
 class AuditAdmin(ReadOnlyAdmin):
-    list_display = ("when", "person", "action", "target", "kind", "outcome", "summary")
+    list_display = ("when", "person", "action", "outcome", "target", "kind", "summary")
     list_filter = (
         by("action", IndexedFilter),
         among("result", "result", {each.value: (each.label, Q(result=each)) for each in AuditEntry.Result}),

@@ -18,7 +18,8 @@ def time(moment: datetime) -> str:
 def health(subject: Subject) -> str:
     if subject.deleted:
         return format_html('<span class="health gone">{}</span>', "Deleted")
-    state = subject.health
+    if not (state := subject.health):
+        return format_html('<span class="health absent" title="{}">–</span>', "Its kind has no health")
     return format_html('<span class="health {}" title="{}">{}</span>', state.lower(), subject.reason, state)
 
 

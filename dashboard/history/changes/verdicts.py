@@ -11,10 +11,11 @@ from django.dispatch import Signal
 
 from dashboard.history.changes import causes
 from dashboard.history.changes.rows import Rows, edit_of
-from dashboard.history.models import Cluster, Failure, ObjectChange, Sighting, Subject, Transition
+from dashboard.history.models import Cluster, Failure, ObjectChange, Role, Sighting, Subject, Transition
 from dashboard.history.record.observations import VerdictObservation
 from dashboard.judge import ledger
 from dashboard.judge.model import Verdict
+from dashboard.resources.origins.helm import RECORD_PREFIX, UNINSTALL, record_of
 from dashboard.resources.refs import Ref
 
 # Of an edit that keeps moving, the first and the latest transitions are kept.
@@ -71,6 +72,9 @@ def store(
 ) -> list[Move]:
     """Returns the moves that are news."""
     known = [(subjects[each.entry.uid], each) for each in observations if each.entry.uid in subjects]
+    # The verdict on Helm's record is Helm's own word, which grouping stores.
+    known = [(subject, seen) for subject, seen in known if not _is_record(subject)]
+    gone = [each for each in gone if not _is_record(each.subject)]
     if not known and not gone:
         return []
     refs = {each.subject.pk: Ref.of(each.subject.resource) for each in gone}
@@ -87,6 +91,34 @@ def store(
     batch.save(set(refs))
     stored.send(Transition, stored=Stored(cluster.name, batch.moves, judged, gone))
     return batch.moves
+
+
+def announce_end(cluster: Cluster, record: ObjectChange, time: datetime, late: bool) -> None:
+    """Sends Helm's word on a command. One that succeeds ends the failures of the release's earlier ones."""
+    change, news = record.change, Stored(cluster.name, [], [], [])
+    failed = ObjectChange.objects.filter(
+        role=Role.RECORD,
+        verdict=Verdict.FAILED,
+        change__cluster=cluster,
+        change__release=change.release,
+        change__release_namespace=change.release_namespace,
+        time__lt=record.time,
+    ).select_related("subject")
+    if record.verdict == Verdict.FAILED:
+        moved = Transition(edit=record, number=0, time=time, late=late, verdict=record.verdict)
+        news.moves.append(Move(record, moved, True))
+        news.seen.append(Seen(record.subject, record.version, time, late, Verdict.FAILED, set(), []))
+    elif change.operation == UNINSTALL:
+        news.gone.extend(Gone(each.subject, time, Sighting.LIVE) for each in failed)
+    else:
+        news.seen.extend(
+            Seen(each.subject, each.version, time, late, Verdict.UNVERIFIED, set(), []) for each in failed
+        )
+    stored.send(Transition, stored=news)
+
+
+def _is_record(subject: Subject) -> bool:
+    return subject.name.startswith(RECORD_PREFIX) and record_of(subject.resource) is not None
 
 
 class _Batch:

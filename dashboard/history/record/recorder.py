@@ -43,6 +43,7 @@ from dashboard.history.record.stopwatch import Stopwatch
 from dashboard.history.record.writer import Writer, Written
 from dashboard.history.retention.sizelimit import SizeLimit
 from dashboard.resources.events import Event
+from dashboard.resources.origins import helm, syncs
 from dashboard.resources.privacy.secrets import is_bookkeeping
 from dashboard.runtime.cluster import RunningCluster
 
@@ -220,7 +221,7 @@ class Recorder:
 
     def _object_updated(self, watch: KindCache, update: Update[Entry]) -> None:
         entry, now = update.item, datetime.now(UTC)
-        if watch.name == SECRETS and is_bookkeeping(entry.load()):
+        if watch.name == SECRETS and is_bookkeeping(secret := entry.load()) and not helm.record_of(secret):
             return
         sighting = _sighting(watch.objects, entry.key.namespace, update.source, now)
         laps: tuple[float | None, float | None] = None, None
@@ -270,7 +271,11 @@ class Recorder:
 def _bears_on_changes(seen: Observation) -> bool:
     """Whether an observation can affect a change. Every edit is followed by a verdict, if only waiting."""
     if isinstance(seen, ObjectObservation):
-        return seen.deleted and policy.is_judged(seen.kind, bool(seen.entry.owners))
+        return (
+            seen.kind in syncs.KINDS
+            or seen.entry.key.name.startswith(helm.RECORD_PREFIX)
+            or (seen.deleted and policy.is_judged(seen.kind, bool(seen.entry.owners)))
+        )
     return isinstance(seen, VerdictObservation | CompleteList)
 
 

@@ -13,7 +13,7 @@ from datetime import timedelta
 from django.db import InterfaceError, OperationalError, ProgrammingError, transaction
 
 from dashboard.history import policy, retention
-from dashboard.history.changes import grouping, verdicts
+from dashboard.history.changes import grouping, sources, verdicts
 from dashboard.history.changes.rows import lock
 from dashboard.history.models import DELETION, Cluster, Revision, Sighting, Subject
 from dashboard.history.record import eventrecords, restores
@@ -81,6 +81,7 @@ class Writer:
         revisions = _Revisions(subjects, steps)
         added = revisions.store() + eventrecords.store(subjects, events)
         grouping.record(cluster, revisions.edited)
+        sources.follow(cluster, {subjects[step.entry.uid] for step in steps})
         moves = verdicts.store(cluster, subjects, judged, revisions.gone)
         self._unpruned.update(added)
         for subject in subjects.values():
@@ -209,7 +210,7 @@ class _Revisions:
             self._new[-1].restored = self._new[-1].milestone = True
 
     def _note_edit(self, subject: Subject, step: ObjectObservation, after: Resource, aspects: Aspect) -> bool:
-        """Says whether the step may be a change."""
+        """Says whether the step may be a change, or tell of one."""
         before, how = (
             subject.resource if subject.version else None,
             (step.entry.version, step.time, step.sighting),
@@ -217,10 +218,11 @@ class _Revisions:
         is_edit = Aspect.SPEC in aspects or (
             Aspect.METADATA in aspects and bool(objectchanges.describe(before, after, step.time))
         )
+        is_edit = is_edit or (Aspect.METADATA in aspects and grouping.is_noted(before, after))
         if is_edit and not after.deleting:
             self.edited.append(grouping.Step(subject, before, after, *how))
         if after.deleting and before and not before.deleting:
-            self.edited.append(grouping.Step(subject, after, None, *how))
+            self.edited.append(grouping.Step(subject, after, None, *how, after.version))
         return is_edit
 
     def _revisit(self, subject: Subject, step: ObjectObservation) -> None:
@@ -277,7 +279,9 @@ class _Revisions:
         self._new.append(_deletion(subject, step.sighting))
         if subject.version and not subject.owner:
             self.edited.append(
-                grouping.Step(subject, subject.resource, None, DELETION, step.time, step.sighting)
+                grouping.Step(
+                    subject, subject.resource, None, DELETION, step.time, step.sighting, final.version
+                )
             )
         if subject.version and policy.is_judged(subject.kind, bool(subject.owner)):
             self.gone.append(verdicts.Gone(subject, step.time, step.sighting))

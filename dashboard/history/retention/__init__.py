@@ -104,6 +104,7 @@ def purge(subjects: QuerySet[Subject]) -> int:
     for start in range(0, len(pks), _SWEEP_ROWS):
         with transaction.atomic():
             chunk = Subject.objects.filter(pk__in=pks[start : start + _SWEEP_ROWS])
+            Change.objects.filter(syncer__in=chunk).update(source=None)
             chunk.filter(deleted=True).delete()
             _delete_changes(chunk)
             for subject in chunk.select_for_update().defer("body").order_by("uid"):

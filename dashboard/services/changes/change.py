@@ -7,11 +7,21 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from dashboard.history import timeline
-from dashboard.history.models import Change, EventRecord, Failure, ObjectChange, Revision, Subject, Transition
+from dashboard.history.models import (
+    Change,
+    EventRecord,
+    Failure,
+    ObjectChange,
+    Revision,
+    Role,
+    Subject,
+    Transition,
+)
 from dashboard.history.timeline import TimelineEntry
 from dashboard.judge.lifecycle import ANSWERABLE, PASSING
 from dashboard.judge.model import Blame, Diagnosis, Verdict
-from dashboard.services.changes.feed import ChangeReader, ChangeSummary, Culprit, ref_of
+from dashboard.services.changes.feed import ChangeReader, ref_of
+from dashboard.services.changes.summary import ChangeSummary, Culprit
 from dashboard.services.errors import Refusal
 from dashboard.services.objectref import ObjectRef
 
@@ -112,26 +122,36 @@ def at_fault(reader: ChangeReader, codes: dict[str, str]) -> dict[str, tuple[Bla
     """For objects' uids, each with the code of what is wrong now, the change that history puts that on."""
     subjects = Subject.objects.filter(cluster__name=reader.visibility.cluster, uid__in=codes).values("pk")
     edits = ObjectChange.objects.filter(subject__in=subjects, closed=None).order_by("version")
-    latest, found = {}, {}
-    for uid, id_, verdict, cause in edits.values_list("subject__uid", "change", "verdict", "own_cause"):
+    latest, found, exact = {}, {}, {}
+    for uid, pk, id_, verdict, cause in edits.values_list(
+        "subject__uid", "pk", "change", "verdict", "own_cause"
+    ):
         latest[uid] = id_
         # A change that took effect long ago does not answer for what fails now.
         is_cleared = cause and verdict in PASSING and cause["change"] == id_
         if cause and cause["code"] == codes[uid] and not is_cleared:
-            found[uid] = cause["change"]
+            found[uid], exact[uid] = cause["change"], pk if cause["change"] == id_ else None
     harms = Failure.objects.filter(subject__in=subjects, ended=None).exclude(verdict=None).order_by("time")
-    for uid, cause in harms.values_list("subject__uid", "cause"):
+    for uid, pk, cause in harms.values_list("subject__uid", "edit", "cause"):
         if cause and cause["code"] == codes[uid]:
-            found[uid] = cause["change"]
+            found[uid], exact[uid] = cause["change"], pk
     culprits = reader.culprits({"blame": Blame.EARLIER, "change": each} for each in found.values())
+    # One change may have broken several objects, each with another of its writes.
+    writes = (
+        reader.visible_edits().filter(pk__in=list(filter(None, exact.values()))).select_related("subject")
+    )
+    by_edit = {each.pk: reader.culprit(each) for each in writes.defer("subject__body")}
     return {
-        uid: (Blame.CHANGE if id_ and id_ == latest.get(uid) else Blame.EARLIER, culprits.get(id_))
+        uid: (
+            Blame.CHANGE if id_ and id_ == latest.get(uid) else Blame.EARLIER,
+            by_edit.get(exact[uid] or 0) or culprits.get(id_),
+        )
         for uid, id_ in found.items()
     }
 
 
 def _edits(reader: ChangeReader, id_: int) -> list[ObjectChange]:
-    rows = reader.visible_edits().filter(change=id_ if id_ < 2**63 else 0)
+    rows = reader.visible_edits().filter(change=id_ if id_ < 2**63 else 0).exclude(role=Role.RECORD)
     return list(rows.select_related("subject").defer("subject__body").order_by("time"))
 
 

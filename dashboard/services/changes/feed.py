@@ -4,12 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import accumulate, filterfalse
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from dashboard.history import timeline
-from dashboard.history.models import Change, Failure, ObjectChange, Revision, Sighting, Subject, Transition
+from dashboard.history.changes.sources import claims_of
+from dashboard.history.models import (
+    Change,
+    Failure,
+    ObjectChange,
+    Revision,
+    Role,
+    Sighting,
+    Subject,
+    Transition,
+)
 from dashboard.history.visibility import Visibility
 from dashboard.judge import effects
 from dashboard.judge.kinds import WITHOUT_HEALTH
@@ -18,6 +29,7 @@ from dashboard.resources.objects import Json
 from dashboard.resources.provenance import Release
 from dashboard.services.caller import Caller
 from dashboard.services.changes.query import ChangeQuery, cursor, older_than
+from dashboard.services.changes.summary import ChangedObject, ChangeSummary, Consequence, Culprit, rank
 from dashboard.services.clusters.served import ServedCluster
 from dashboard.services.livescope import LiveScope, live_scope_of
 from dashboard.services.objectref import ObjectRef
@@ -28,101 +40,8 @@ BARS = 60
 _ATTRIBUTED = 5
 _CANDIDATES = 500
 _CHARTED = 5000
-
-
-class Culprit(NamedTuple):
-    """A change at fault, by the object of it that is worst off."""
-
-    id: int
-    time: datetime
-    kind: str
-    name: str
-    what: str
-
-
-@dataclass(frozen=True)
-class ChangedObject:
-    id: int
-    kind: str
-    """Such as Deployment."""
-    ref: ObjectRef
-    time: datetime
-    found: bool
-    """Whether it was found later, because nothing was watching when it was made."""
-    action: str
-    what: str
-    verdict: Verdict | None
-    took: float | None
-    cause: Diagnosis | None
-    cause_is_hidden: bool
-    earlier: tuple[Verdict, ...]
-    """The verdicts that it had before."""
-    has_health: bool
-    culprit: Culprit | None
-    """Another change, to which its cause belongs."""
-    has_new_image: bool
-
-
-class Consequence(NamedTuple):
-    """An object that a change harmed."""
-
-    kind: str
-    ref: ObjectRef
-    time: datetime
-    cause: Diagnosis | None
-    verdict: str | None
-    """None where release 0.2 noted only that its failure came soon after."""
-
-
-@dataclass(frozen=True)
-class ChangeSummary:
-    id: int
-    time: datetime
-    release: Release | None
-    people: tuple[str, ...]
-    managers: tuple[str, ...]
-    objects: tuple[ChangedObject, ...]
-    """The changed objects, the gravest verdict first."""
-    followed: tuple[Consequence, ...]
-    awaits_person: bool
-    cluster: ServedCluster
-
-    @property
-    def lead(self) -> ChangedObject:
-        """The object that tells most: the one that is worst off, or else a workload that was edited."""
-        if self.verdict in (Verdict.FAILED, Verdict.HELD, Verdict.WAITING) or self.objects[0].cause:
-            return self.objects[0]
-        return max(
-            self.objects,
-            key=lambda each: (each.has_new_image, each.action == "edit", each.took or 0),
-        )
-
-    @property
-    def verdict(self) -> Verdict | None:
-        return self.objects[0].verdict
-
-    @property
-    def took(self) -> float | None:
-        """The seconds until the last of its objects took effect."""
-        effective = [each for each in self.objects if each.verdict is Verdict.EFFECTIVE]
-        if self.verdict not in (Verdict.EFFECTIVE, Verdict.UNVERIFIED) or any(
-            each.took is None for each in effective
-        ):
-            return None
-        start = min(each.time for each in self.objects)
-        return max(
-            ((each.time - start).total_seconds() + (each.took or 0) for each in effective), default=None
-        )
-
-    @property
-    def further_harms(self) -> list[Consequence]:
-        """Those that the lead's cause does not tell."""
-        told = {(each.kind, each.key) for each in self.lead.cause.path} if self.lead.cause else set()
-        return [each for each in self.followed if (each.kind, each.ref.key) not in told]
-
-    @property
-    def verified(self) -> int:
-        return sum(each.verdict is Verdict.EFFECTIVE for each in self.objects)
+# A page ends early once its changes have this many objects.
+_OBJECTS = 2000
 
 
 class ChangePage(NamedTuple):
@@ -150,7 +69,7 @@ class ChangeReader:
 
     def read(self, limit: int = PAGE_SIZE) -> ChangePage:
         """One page of changes, newest first."""
-        edits, wanted = self.visible_edits().filter(self.query.edits()), self.query.verdict
+        edits, wanted = self._matching(), self.query.verdict
         edits = (edits.filter(verdict=wanted) if wanted else edits).order_by("-began", "-change")
         found: list[ChangeSummary] = []
         after = self.query.after
@@ -158,10 +77,10 @@ class ChangeReader:
             rows = list(
                 edits.filter(older_than(after)).values_list("began", "change").distinct()[: limit + 1]
             )
-            summaries = self.summaries([id_ for _, id_ in rows[:limit]])
-            found += (each for each in summaries if wanted in ("", each.verdict))
-            after = cursor(*rows[limit - 1]) if len(rows) > limit else ""
-            if len(found) >= limit or not after:
+            taken = _light([id_ for _, id_ in rows[:limit]])
+            found += (each for each in self.summaries(taken) if wanted in ("", each.verdict))
+            after = cursor(*rows[len(taken) - 1]) if len(rows) > len(taken) else ""
+            if len(found) >= limit or not after or (found and len(taken) < limit):
                 break
         if len(found) > limit:
             found, after = found[:limit], cursor(found[limit - 1].time, found[limit - 1].id)
@@ -185,12 +104,16 @@ class ChangeReader:
         )
         last = int(end.timestamp() // width)
         first = max(int(start.timestamp() // width), last - 2 * BARS)
-        rows = self.visible_edits().filter(self.query.edits(), began__gte=start).order_by("-began")
-        failing = Exists(
-            Transition.objects.filter(edit=OuterRef("pk"), verdict__in=[Verdict.FAILED, Verdict.HELD])
-        )
+        rows = self._matching().filter(began__gte=start).order_by("-began")
+        if wanted := self.query.verdict:
+            ids = set(rows.filter(verdict=wanted).values_list("change", flat=True)[:_CHARTED])
+            rows = rows.filter(
+                change__in=[id_ for id_, said in self._verdicts(ids).items() if said == wanted]
+            )
+        bad = Q(verdict__in=[Verdict.FAILED, Verdict.HELD])
+        rows = rows.annotate(failing=bad | Q(Exists(Transition.objects.filter(bad, edit=OuterRef("pk")))))
         counts: defaultdict[int, tuple[set[int], set[int]]] = defaultdict(lambda: (set(), set()))
-        for began, change, failed in rows.values_list("began", "change", failing)[:_CHARTED]:
+        for began, change, failed in rows.values_list("began", "change", "failing")[:_CHARTED]:
             changes, failures = counts[int(began.timestamp() // width)]
             changes.add(change)
             if failed:
@@ -221,6 +144,8 @@ class ChangeReader:
         changes, followed = Change.objects.in_bulk(edits), self._followed(edits)
         lines = self.lines(edit for each in edits.values() for edit in each[:_ATTRIBUTED])
         culprits = self.culprits(edit.cause for each in edits.values() for edit in each)
+        syncers = {each.syncer_id for each in changes.values() if each.source and each.syncer_id}
+        readable = set(self._visible_subjects().filter(pk__in=syncers).values_list("pk", flat=True))
         found = []
         for id_ in filter(changes.__contains__, ids):
             change, own = changes[id_], [lines[edit.pk] for edit in edits[id_] if edit.pk in lines]
@@ -230,9 +155,10 @@ class ChangeReader:
                 if edit.pk in lines
             }
             named = any(people.values())
-            # Of two writes to one object, the later one decides.
-            latest = {edit.subject_id: edit for edit in edits[id_]}.values()
-            objects = sorted((self._object(edit, moves[edit.pk], culprits) for edit in latest), key=_gravity)
+            told = {edit.pk: edit for edit in _told(edits[id_])}
+            objects = sorted(
+                (self._object(edit, moves[edit.pk], culprits) for edit in told.values()), key=_gravity
+            )
             found.append(
                 ChangeSummary(
                     id_,
@@ -252,6 +178,8 @@ class ChangeReader:
                     tuple(followed[id_]),
                     any(line.awaits_person for line in own),
                     self.live_scope.cluster,
+                    change.operation or "",
+                    claims_of(change, [told[each.id] for each in objects], change.syncer_id in readable),
                 )
             )
         return found
@@ -275,12 +203,10 @@ class ChangeReader:
         ids = {each.get("change") for each in causes if each and each.get("blame") == Blame.EARLIER}
         rows = self.visible_edits().filter(change__in=ids - {None}).select_related("subject")
         edits = sorted(rows.defer("subject__body"), key=_guilt, reverse=True)
-        return {
-            each.change_id: Culprit(
-                each.change_id, each.began, self.kind_of(each.subject), each.subject.name, each.what
-            )
-            for each in edits
-        }
+        return {each.change_id: self.culprit(each) for each in edits}
+
+    def culprit(self, edit: ObjectChange) -> Culprit:
+        return Culprit(edit.change_id, edit.began, self.kind_of(edit.subject), edit.subject.name, edit.what)
 
     def cause(self, stored: Json | None, culprits: dict[int, Culprit]) -> Diagnosis | None:
         cause = self.live_scope.stored_cause(stored)
@@ -290,8 +216,29 @@ class ChangeReader:
     def kind_of(self, subject: Subject) -> str:
         return self.live_scope.cluster.watches[subject.kind].presumed_kind.kind
 
+    def _visible_subjects(self) -> QuerySet[Subject]:
+        return Subject.objects.filter(self.visibility.shown())
+
     def _is_visible(self) -> Q:
-        return Q(Exists(Subject.objects.filter(self.visibility.shown(), pk=OuterRef("subject"))))
+        return Q(Exists(self._visible_subjects().filter(pk=OuterRef("subject"))))
+
+    def _matching(self) -> QuerySet[ObjectChange]:
+        return self.visible_edits().filter(self.query.edits(), self.query.sources(self._visible_subjects()))
+
+    def _has_health(self, kind: str) -> bool:
+        return self.live_scope.cluster.watches[kind].presumed_kind.type not in WITHOUT_HEALTH
+
+    def _verdicts(self, ids: set[int]) -> dict[int, str]:
+        """The verdicts that summaries would give, at a fraction of their cost."""
+        edits: defaultdict[int, list[ObjectChange]] = defaultdict(list)
+        rows = self.visible_edits().filter(change__in=ids).order_by("time", "pk")
+        for edit in rows.only("change", "subject", "kind", "action", "role", "verdict", "cause"):
+            edits[edit.change_id].append(edit)
+
+        def gravity(edit: ObjectChange) -> float:
+            return rank(edit.verdict, self._has_health(edit.kind), bool(edit.cause), edit.role == Role.RECORD)
+
+        return {id_: min(_told(its), key=gravity).verdict for id_, its in edits.items()}
 
     def _object(
         self, edit: ObjectChange, verdicts: list[Verdict], culprits: dict[int, Culprit]
@@ -310,9 +257,10 @@ class ChangeReader:
             cause,
             edit.cause is not None and cause is None,
             tuple(dict.fromkeys(each for each in verdicts if each != edit.verdict)),
-            self.live_scope.cluster.watches[edit.kind].presumed_kind.type not in WITHOUT_HEALTH,
+            self._has_health(edit.kind),
             culprits.get(stored.get("change") or 0) if stored.get("blame") == Blame.EARLIER else None,
             edit.action == "edit" and effects.IMAGE in (edit.effects or ()),
+            edit.role == Role.RECORD,
         )
 
     def _followed(self, edits: dict[int, list[ObjectChange]]) -> defaultdict[int, list[Consequence]]:
@@ -347,13 +295,34 @@ def ref_of(subject: Subject) -> ObjectRef:
     return ObjectRef(subject.kind, subject.key, subject.uid if subject.deleted else "")
 
 
+def _light(ids: list[int]) -> list[int]:
+    """The first of these changes, as many as are quick to read."""
+    sizes = dict(ObjectChange.objects.filter(change__in=ids).values_list("change").annotate(Count("pk")))
+    before = accumulate((sizes.get(id_, 0) for id_ in ids), initial=0)
+    return [id_ for id_, objects in zip(ids, before, strict=False) if objects < _OBJECTS]
+
+
+def _told(edits: list[ObjectChange]) -> list[ObjectChange]:
+    """Leaves out Helm's housekeeping where it went well. Of two writes to an object, the later decides."""
+
+    def is_routine(edit: ObjectChange) -> bool:
+        if edit.role == Role.RECORD:
+            return edit.verdict == Verdict.UNVERIFIED
+        return (
+            bool(edit.role) and edit.action == "delete" and edit.verdict not in (Verdict.FAILED, Verdict.HELD)
+        )
+
+    return list({each.subject_id: each for each in [*filterfalse(is_routine, edits)] or edits}.values())
+
+
 def _gravity(changed: ChangedObject) -> tuple[float, bool, bool]:
     """Sorts by verdict. Services, Ingresses and ConfigMaps come last, being further from the cause."""
-    rank: float = changed.verdict.rank if changed.verdict else len(Verdict)
     has_cause = changed.cause is not None or changed.cause_is_hidden
-    if changed.verdict is Verdict.UNVERIFIED and not changed.has_health and not has_cause:
-        rank = Verdict.EFFECTIVE.rank + 0.5  # with nothing to verify, it does not lower what took effect
-    return rank, changed.culprit is not None, changed.kind in ("Service", "Ingress", "ConfigMap")
+    return (
+        rank(changed.verdict, changed.has_health, has_cause, changed.is_record),
+        changed.culprit is not None,
+        changed.kind in ("Service", "Ingress", "ConfigMap"),
+    )
 
 
 def _guilt(edit: ObjectChange) -> tuple[int, bool]:

@@ -9,10 +9,10 @@ from dashboard.services.changes.feed import (
     Bar,
     ChangePage,
     ChangeReader,
-    ChangeSummary,
     open_changes,
 )
 from dashboard.services.changes.query import ChangeQuery, cursor
+from dashboard.services.changes.summary import ChangeSummary
 from dashboard.services.clusters.fanout import Reply, ask_each
 from dashboard.services.clusters.served import ServedCluster
 

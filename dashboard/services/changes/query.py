@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import durationpy
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from dashboard.history.models import AuditEntry
+from dashboard.history.models import AuditEntry, Subject
 from dashboard.history.storage import clean
 from dashboard.judge.model import Verdict
 from dashboard.resources.objects import parse_time, shorten
@@ -17,6 +17,9 @@ from dashboard.services.errors import Refusal
 
 _AGE = re.compile(r"\d{1,5}[smhd]", re.ASCII)
 _CURSOR = re.compile(r"(\d{1,17})-(\d{1,18})", re.ASCII)
+_COMMIT = re.compile(r"[0-9a-fA-F]{4,64}")
+_REQUEST = re.compile(r"#([0-9]{1,9})")
+_ABBREVIATED = 7
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC)
 
@@ -29,6 +32,8 @@ class ChangeQuery:
     verdict: str = ""
     writer: str = ""
     """A person, or a field manager."""
+    q: str = ""
+    """A release's name, the start of a commit, or words of a note."""
     since: str = ""
     """A time, or an age such as 20m, which moves on with the clock."""
     until: str = ""
@@ -38,7 +43,7 @@ class ChangeQuery:
 
     @classmethod
     def parse(cls, params: Mapping[str, Any]) -> "ChangeQuery":
-        names = ("namespace", "kind", "name", "verdict", "writer", "since", "until", "after")
+        names = ("namespace", "kind", "name", "verdict", "writer", "q", "since", "until", "after")
         given: dict[str, Any] = {name: clean(str(params.get(name) or "").strip(), 512) for name in names}
         query = cls(**given)
         if query.verdict and query.verdict not in list(Verdict):
@@ -69,13 +74,36 @@ class ChangeQuery:
             )
         if self.writer:
             audited = AuditEntry.objects.filter(
-                uid=OuterRef("subject__uid"), person=self.writer, result=AuditEntry.Result.DONE
+                uid=OuterRef("subject__uid"), person__iexact=self.writer, result=AuditEntry.Result.DONE
             )
             by_person = Exists(audited.filter(version=OuterRef("version"))) | Q(
                 Exists(audited.filter(action="delete")), action="delete"
             )
             found &= Q(writer__icontains=self.writer) | by_person
         return found
+
+    def sources(self, readable: QuerySet[Subject]) -> Q:
+        """The filter for `q`. What an Application or a Flux object claims counts only if that is readable."""
+        if not self.q:
+            return Q()
+        found = Q(change__release__iexact=self.q) | Q(source__note__icontains=self.q)
+        if number := _REQUEST.fullmatch(self.q):
+            found = Q(source__note__regex=rf"(#|/pulls?/|[_-]?requests?/){number[1]}([^0-9]|$)")
+        elif _COMMIT.fullmatch(self.q):
+            synced = Exists(readable.filter(pk=OuterRef("change__syncer")))
+            found |= _of_commit("source", self.q) | Q(synced, _of_commit("change__source", self.q))
+        return found
+
+
+def names_commit(typed: str) -> bool:
+    """Whether it is a commit as git abbreviates it, or a pull request's number such as #812."""
+    return bool(_REQUEST.fullmatch(typed) or (_COMMIT.fullmatch(typed) and len(typed) >= _ABBREVIATED))
+
+
+def _of_commit(field: str, typed: str) -> Q:
+    """Either may be the abbreviation of the other."""
+    shorter = (Q(**{f"{field}__commit__iexact": typed[:end]}) for end in range(_ABBREVIATED, len(typed))[:6])
+    return Q(Q(**{f"{field}__commit__istartswith": typed}), *shorter, _connector=Q.OR)
 
 
 def cursor(time: datetime, id_: int) -> str:

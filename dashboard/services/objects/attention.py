@@ -6,11 +6,12 @@ from typing import NamedTuple
 from dashboard.cluster.cache.entry import Entry
 from dashboard.cluster.kinds import Kind
 from dashboard.indexes.lists import Filter
-from dashboard.judge.model import Judgement, Verdict
+from dashboard.judge.model import Blame, Judgement, Verdict
 from dashboard.resources import refs
 from dashboard.resources.health import State
 from dashboard.resources.refs import Ref
 from dashboard.services.livescope import LiveScope
+from dashboard.services.objects.outages import Outage, may_be_down, outage_of
 
 STATES = (State.FAILED, State.TERMINATING, State.PROGRESSING, State.SUSPENDED)
 # Past this many objects in one state, the rest are only counted.
@@ -24,12 +25,60 @@ class Attention(NamedTuple):
     held: bool
     affects: list[str]
     """Objects that only suffer from the same cause."""
+    code: str
+    """That of its cause."""
+    is_external: bool
+    outage: Outage | None
 
 
-def needing_attention(live_scope: LiveScope, limit: int, namespace: str = "") -> tuple[list[Attention], int]:
-    """The rows, the gravest first, and how many more there are."""
-    index = live_scope.cluster.judgements
+class _Top(NamedTuple):
+    judgement: Judgement
+    affects: list[str]
+    outage: Outage | None
+
+
+def down_now(live_scope: LiveScope, limit: int, namespace: str = "") -> tuple[list[Attention], int]:
+    """The rows of what does not serve as it should, the worst first, and how many more there are."""
+    found, _ = _candidates(live_scope, namespace)
+    tops = _tops(live_scope, found) if any(map(may_be_down, found.values())) else []
+    down = sorted(
+        (each for each in tops if each.outage), key=lambda each: each.outage.extent if each.outage else 0
+    )
+    rows = _rows(live_scope, down[:limit])
+    return rows, len(down) - len(rows)
+
+
+def needing_attention(
+    live_scope: LiveScope, limit: int, namespace: str = ""
+) -> tuple[list[Attention], int, bool]:
+    """The other rows, the gravest first, how many more there are, and whether anything is down."""
     found, unexamined = _candidates(live_scope, namespace)
+    tops = _tops(live_scope, found)
+    rest = [each for each in tops if not each.outage]
+    rows = _rows(live_scope, rest[:limit])
+    return rows, len(rest) - len(rows) + unexamined, len(rest) < len(tops)
+
+
+def _rows(live_scope: LiveScope, tops: list[_Top]) -> list[Attention]:
+    source = live_scope.cluster.judgements.source
+    return [
+        Attention(
+            source.caches[judgement.ref.type].presumed_kind,
+            entry,
+            live_scope.reason(entry),
+            judgement.verdict is Verdict.HELD,
+            sorted(affects),
+            judgement.cause.code if judgement.cause else "",
+            (cause := live_scope.cause(judgement)) is not None and cause.blame is Blame.SURROUNDINGS,
+            outage,
+        )
+        for judgement, affects, outage in tops
+        if (entry := source.entry(judgement.ref))
+    ]
+
+
+def _tops(live_scope: LiveScope, found: dict[Ref, Judgement]) -> list[_Top]:
+    index = live_scope.cluster.judgements
     causes = {ref: cause for ref, judgement in found.items() if (cause := live_scope.cause(judgement))}
     # A Service, a route or a ConfigMap that suffers from a workload's Pods is told beside that workload.
     followers = {
@@ -53,25 +102,13 @@ def needing_attention(live_scope: LiveScope, limit: int, namespace: str = "") ->
     affects: dict[Ref, list[str]] = {}
     for ref, workload in followers.items():
         affects.setdefault([workload, *above(workload)][-1], []).append(str(ref))
-    tops = [
-        ref
-        for ref in found
+    return [
+        _Top(judgement, affects.get(ref, []), outage_of(live_scope, judgement))
+        for ref, judgement in found.items()
         if ref not in followers
         and not above(ref)
         and (ref not in covered or ref in affects or _is_cyclic(live_scope, ref))
     ]
-    rows = [
-        Attention(
-            index.source.caches[ref.type].presumed_kind,
-            entry,
-            live_scope.reason(entry),
-            found[ref].verdict is Verdict.HELD,
-            sorted(affects.get(ref, [])),
-        )
-        for ref in tops[:limit]
-        if (entry := index.source.entry(ref))
-    ]
-    return rows, len(tops) - len(rows) + unexamined
 
 
 def _is_cyclic(live_scope: LiveScope, ref: Ref) -> bool:

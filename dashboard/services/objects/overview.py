@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from dashboard import extensions
 from dashboard.cluster.kinds import Kind
 from dashboard.judge.model import Diagnosis, Severity
 from dashboard.resources.health import State
@@ -48,6 +49,8 @@ class Overview:
     notices: list[Notice]
     attention: list[Attention]
     more_attention: int
+    is_down: bool
+    """Whether anything is, which `attention` leaves out."""
     findings: list[WithFindings]
     more_findings: int
 
@@ -87,6 +90,12 @@ class OverviewReader:
             *needing_attention(self.live_scope, ATTENTION_ROWS, self.namespace),
             *self._findings(kinds),
         )
+
+    def only_own_kinds(self) -> list[str]:
+        """The titles of the watched kinds, if all of them came with this dashboard's apps."""
+        shown = list(self.cluster.shown())
+        is_bare = not self.cluster.config.personal and all(extensions.of_kind(each.name) for each in shown)
+        return [each.presumed_kind.title for each in shown] if is_bare else []
 
     def _findings(self, kinds: list[KindCounts]) -> tuple[list[WithFindings], int]:
         """Warnings first, and how many more there are. Only a warning on a whole kind takes a row."""

@@ -1,5 +1,6 @@
 """Finds objects of any kind by their words, labels and images."""
 
+import re
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from dashboard.resources.selectors import Selector
 from dashboard.services.caller import Caller
 
 _CANDIDATES = 200
+_NAMESPACE = Kind("", "v1", "namespaces", "Namespace", short_names=("ns",))
+_SET = re.compile(r"[^\s,]+\s+(?:in|notin)\s*\([^)]*\)?")
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,9 @@ class Search:
 
     @classmethod
     def parse(cls, typed: str) -> "Search":
-        """A word with an equals sign is a label selector. Raises SelectorError for a bad one."""
-        words = typed.split()
-        selector = selectors.parse(",".join(word.strip(",") for word in words if "=" in word))
+        """A word with an equals sign is a label selector, as is `app in (a,b)`. Raises SelectorError."""
+        words = [word for each in _SET.sub(" ", typed).split() if (word := each.strip(","))]
+        selector = selectors.parse(",".join([*_SET.findall(typed), *(word for word in words if "=" in word)]))
         return cls(tuple(word.casefold() for word in words if "=" not in word), selector or None)
 
     def __bool__(self) -> bool:
@@ -33,6 +36,10 @@ class Search:
     def names(self, kind: Kind) -> bool:
         """Whether a word is one that kubectl takes for the kind, alone or as in `svc/web`."""
         return any(term.partition("/")[0] in _spellings(kind) for term in self.terms)
+
+    def about_namespaces(self) -> tuple[str, ...]:
+        """The words that do not name that kind, which need not be watched."""
+        return self.about(_NAMESPACE) if self.names(_NAMESPACE) else self.terms
 
     def about(self, kind: Kind) -> tuple[str, ...]:
         """The words that do not name the kind. Beside other words, the start of its name counts."""
@@ -75,7 +82,9 @@ async def find_objects(caller: Caller, search: Search, limit: int) -> list[Match
 
 
 def _spellings(kind: Kind) -> tuple[str, ...]:
-    return kind.name, kind.plural, kind.kind.lower(), *kind.short_names
+    names = kind.plural, kind.kind.lower(), *kind.short_names
+    endings = ("", f".{kind.group}", f".{kind.version}.{kind.group}") if kind.group else ("",)
+    return tuple(name + ending for name in names for ending in endings)
 
 
 def _image(entry: Entry, terms: tuple[str, ...]) -> str:

@@ -17,11 +17,11 @@ from dashboard.services.changes.feed import (
     Bar,
     ChangePage,
     ChangeReader,
-    ChangeSummary,
     open_changes,
 )
 from dashboard.services.changes.merged import AllChangesReader, open_all_changes
 from dashboard.services.changes.query import ChangeQuery
+from dashboard.services.changes.summary import ChangeSummary
 from dashboard.services.objects.notices import Notice
 from dashboard.web.core import links, mounts
 from dashboard.web.core.pages import live_page
@@ -63,6 +63,7 @@ class RecentChangesPart(LivePart):
     """The rows of the latest changes, without filters or chart."""
 
     merge_seconds = 0.5
+    row = "changes/parts/change"
 
     def __init__(self, reader: ChangeReader | AllChangesReader, limit: int = RECENT) -> None:
         self.key = reader, limit
@@ -93,7 +94,7 @@ class RecentChangesPart(LivePart):
 
     def _row(self, change: ChangeSummary) -> str:
         with mounts.within(change.cluster) if self._spans else contextlib.nullcontext():
-            return render_partial("changes/parts/change", {"change": change, "name_cluster": self._spans})
+            return render_partial(self.row, {"change": change, "name_cluster": self._spans})
 
     def _show(self, page: ChangePage, bars: list[Bar], problem: Notice | None) -> Parts:
         self._rows = {each: self._rows.get(each) or self._row(each) for each in page.changes}

@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable, Iterable
 
+from django.contrib import messages
 from django.db import Error as DatabaseError
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.views.decorators.http import require_GET
 
 from dashboard.config.threads import in_thread
+from dashboard.history.storage import clean
 from dashboard.judge.model import Verdict
 from dashboard.resources.objects import Key, integer
 from dashboard.services.caller import Caller
@@ -64,6 +66,23 @@ async def of_batch(request: HttpRequest, batch: str) -> HttpResponse:
     return HttpResponse(render_partial("changes/parts/change_of_batch", {"change": found, "again": again}))
 
 
+@require_GET
+async def of_object(request: HttpRequest, kind: str, namespace: str, name: str) -> HttpResponse:
+    """Leads to the changes of an object or of its owners. If there are none, the object's page says so."""
+    caller, key = caller_of(request), links.key_of(namespace, name)
+    reader, watch = await open_changes(caller, ChangeQuery()), caller.cluster.shown_watch(kind)
+    ref, graph = watch.presumed_kind.type.named(*key), caller.cluster.judgements.graph
+    owners = [each.ref for each in graph.ancestors(ref)] if reader.live_scope.sees(ref) else []
+    for link in filter(None, map(reader.live_scope.link, [ref, *owners])):
+        query = ChangeQuery(
+            kind=link.kind, namespace=clean(link.key.namespace, 63), name=clean(link.key.name, 512)
+        )
+        if await in_thread(reader.visible_edits().filter(query.edits()).exists):
+            return redirect(links.url("changes", **vars(query)))
+    messages.info(request, "History has no change to this object. The verdict is on its present state.")
+    return redirect(links.detail_url(kind, key))
+
+
 class ChangePart(LivePart):
     merge_seconds = 1.0
 
@@ -100,6 +119,7 @@ class ChangePart(LivePart):
             self.refresh_in = 0.3
         return {
             "change-head": self.partial("changes/parts/change_head", change=summary),
+            "broken": self.partial("changes/parts/change_broken", broken=summary.broken),
             "change-objects": self.partial("changes/parts/change_objects", change=summary, moves=moves),
             "diffs": self._diffs.render(diffs),
             "steps": self._steps.render(lines),

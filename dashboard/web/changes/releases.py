@@ -1,4 +1,4 @@
-"""A release's page: its objects, their health and its changes."""
+"""A release's page: its history, and its objects as a tree."""
 
 from collections.abc import Hashable, Iterable
 
@@ -6,14 +6,14 @@ from django.http import QueryDict
 
 from dashboard.history.storage import clean
 from dashboard.services.caller import Caller
-from dashboard.services.changes.feed import PAGE_SIZE, open_changes
+from dashboard.services.changes.feed import ChangeReader, open_changes
 from dashboard.services.changes.query import ChangeQuery
-from dashboard.services.changes.releases import ReleaseReader
+from dashboard.services.changes.releases import ReleaseReader, unrecorded_revisions
 from dashboard.web.changes.feed import RecentChangesPart
 from dashboard.web.core.pages import live_page
 from dashboard.web.live.parts import RELATIONS, LivePart, Page, Parts
 
-ROWS = 200
+REVISIONS = 10
 
 
 @live_page
@@ -21,12 +21,26 @@ async def release_page(caller: Caller, params: QueryDict, namespace: str, name: 
     changes = await open_changes(caller, ChangeQuery(release=(clean(namespace, 63), clean(name, 253))))
     live_parts = [
         ReleasePart(ReleaseReader(changes.live_scope, namespace, name)),
-        RecentChangesPart(changes, PAGE_SIZE),
+        RevisionsPart(changes, REVISIONS),
     ]
     return Page("changes/release.html", live_parts, {"namespace": namespace, "name": name})
 
 
+class RevisionsPart(RecentChangesPart):
+    row = "changes/parts/revision"
+
+    def _read(self) -> Parts:
+        parts, reader = super()._read(), self._reader
+        assert isinstance(reader, ChangeReader) and reader.query.release
+        earlier = unrecorded_revisions(reader, *reader.query.release)[: self._limit - len(self._rows)]
+        if earlier:
+            parts["no-changes"] = self.partial("changes/parts/no_changes", notice=None)
+        return parts | {"earlier": self.partial("changes/parts/earlier_revisions", revisions=earlier)}
+
+
 class ReleasePart(LivePart):
+    merge_seconds = 0.5
+
     def __init__(self, reader: ReleaseReader) -> None:
         self.key = self._reader = reader
 
@@ -35,9 +49,4 @@ class ReleasePart(LivePart):
         return cluster, (RELATIONS, cluster), *(watch for watch, _ in self._reader.live_scope.visible)
 
     async def render(self) -> Parts:
-        tools, members = self._reader.read()
-        return {
-            "members": self.partial(
-                "changes/parts/members", tools=tools, members=members[:ROWS], more=len(members) - ROWS
-            )
-        }
+        return {"members": self.partial("changes/parts/members", **self._reader.read()._asdict())}

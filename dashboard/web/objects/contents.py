@@ -15,15 +15,18 @@ from dashboard.web.changes.feed import RecentChangesPart
 from dashboard.web.core import links
 from dashboard.web.core.pages import live_page
 from dashboard.web.live.parts import LivePart, Page, Parts
+from dashboard.web.objects.down import DownPart
 from dashboard.web.objects.overview import OverviewPart
 
 
 @live_page
 async def namespace_page(caller: Caller, params: QueryDict, namespace: str) -> Page:
+    changes = await open_changes(caller, ChangeQuery(namespace))
     live_parts = [
         ContentsPart(await open_contents(caller, ListQuery(namespace))),
         OverviewPart(await open_overview(caller, namespace)),
-        RecentChangesPart(await open_changes(caller, ChangeQuery(namespace))),
+        DownPart([changes], namespace),
+        RecentChangesPart(changes),
     ]
     return Page("objects/namespace.html", live_parts, {"namespace": namespace})
 

@@ -178,7 +178,7 @@ class DetailPart(LivePart):
             "verdict": self.partial(
                 "objects/answer/verdict",
                 verdict=state and state.verdict,
-                url=links.url("changes", kind=name[0], **reader.key._asdict()),
+                url=links.object_url("changes-of-object", *name),
             ),
             "cause": self.partial(
                 "objects/answer/cause",

@@ -28,6 +28,7 @@ from dashboard.web.changes.feed import RecentChangesPart
 from dashboard.web.core import links, mounts
 from dashboard.web.core.pages import live_page
 from dashboard.web.live.parts import LivePart, Page, Parts
+from dashboard.web.objects.down import DownPart
 
 NAMESPACE_ROWS = 30
 
@@ -38,14 +39,13 @@ async def overview_page(caller: Caller, params: QueryDict) -> Page:
         replies, changes = await asyncio.gather(
             ask_each(caller, open_overview), open_all_changes(caller, ChangeQuery())
         )
-        return Page("clusters/overview_all.html", [AllClustersPart(replies), RecentChangesPart(changes)])
-    return Page(
-        "objects/overview.html",
-        [
-            OverviewPart(await open_overview(caller)),
-            RecentChangesPart(await open_changes(caller, ChangeQuery())),
-        ],
-    )
+        down = DownPart([each.value for each in changes.replies if each.value], spans=True)
+        return Page(
+            "clusters/overview_all.html", [AllClustersPart(replies), down, RecentChangesPart(changes)]
+        )
+    reader = await open_changes(caller, ChangeQuery())
+    live_parts = [OverviewPart(await open_overview(caller)), DownPart([reader]), RecentChangesPart(reader)]
+    return Page("objects/overview.html", live_parts)
 
 
 class OverviewPart(LivePart):
@@ -75,6 +75,7 @@ class OverviewPart(LivePart):
                 "objects/overview/attention",
                 rows=list(map(_attention_row, overview.attention)),
                 more=overview.more_attention,
+                down=overview.is_down,
                 empty=not overview.totals.total(),
                 warnings=overview.has_warnings,
                 complete=bool(overview.kinds) and not overview.notices,
@@ -83,6 +84,9 @@ class OverviewPart(LivePart):
         if namespace:
             return parts
         return parts | {
+            "no-workloads": self.partial(
+                "objects/overview/no_workloads", kinds=self._reader.only_own_kinds()
+            ),
             "by-kind": self.partial(
                 "objects/overview/by_kind", rows=list(map(_kind_row, overview.kinds)), states=STATES
             ),
@@ -128,6 +132,7 @@ class AllClustersPart(LivePart):
                 "objects/overview/attention",
                 rows=attention,
                 more=sum(each.more_attention for each in overviews),
+                down=any(each.is_down for each in overviews),
                 empty=not totals.total(),
                 warnings=any(each.has_warnings for each in overviews),
                 complete=not any(row["note"] for row in clusters),

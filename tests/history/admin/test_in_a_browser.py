@@ -44,6 +44,10 @@ def test_reviewing_from_the_dashboard_and_back(kube, start_dashboard, open_page,
     notes = dashboard.sql("SELECT note FROM history_review WHERE name = 'a' ORDER BY note")
     assert notes == [("Another",), ("Reads well",), ("Twice",)]
 
+    dashboard.sql(f"UPDATE history_auditentry SET name = '{'a' * 200}', namespace = '{'b' * 63}'")
+    audit = open_page(dashboard, AUDIT, viewport=(1440, 900))
+    expect(audit.locator("#result_list .field-outcome").first).to_be_in_viewport(ratio=1)
+
     for path in ("/admin/", RESOURCES, reviewed, REVIEWS, AUDIT, "/admin/access/user/1/change/"):
         page.goto(path)
         expect(page.locator(".cluster")).to_contain_text("the-cluster")

@@ -51,9 +51,7 @@ class Shop:
 
     def is_settled(self, session, hook):
         last, fault = [*self.changes(session)[-1:], None][0], self.faults[-1]
-        if not last or (
-            len(self.faults) > 1 and f"→ shop/web:{len(self.faults)}-" not in last["objects"][0]["what"]
-        ):
+        if not last or (len(self.faults) > 1 and f"→ {len(self.faults)}-" not in last["objects"][0]["what"]):
             return False
         if fault:
             return last["id"] in self.told(hook, "failure")

@@ -159,9 +159,13 @@ def test_search_knows_short_names_labels_images_and_namespaces(dashboard):
         ("hpa", "HorizontalPodAutoscalers horizontalpodautoscalers.autoscaling"),
         ("sa", "ServiceAccounts serviceaccounts"),
         ("bank", "bank Namespace"),
+        ("ns bank", "bank Namespace"),
+        ("deployment.apps/web", "shop/web Deployment"),
+        ("deployments.v1.apps/web", "shop/web Deployment"),
     ]:
         assert found(session, typed)[0] == first, typed
     assert found(session, "tier=Front") == ["shop/web Pod", "bank/vault Pod"]
+    assert found(session, "pod app in (web, none),tier=Front") == ["shop/web Pod"]
     assert found(session, "pod tier=Front app!=web") == ["bank/vault Pod"]
     assert found(session, "nginx") == found(session, "NGINX:1.27") == ["shop/web Deployment"]
     assert "is not a label's value" in words(session.get("/jump/?q=app=-").text)
@@ -185,6 +189,12 @@ def test_counts_pages_and_search_hold_only_what_the_person_may_list(cluster, das
     links = re.findall(r'href="(/resources/\w+/[^"]*)" title="\w+"', clerk.get("/namespaces/bank/").text)
     assert links == ["/resources/pods/", "/resources/services/?namespace=bank"]
     assert "nothing here that you may list" in clerk.get("/namespaces/kube-system/").text
+
+
+def test_the_admin_gives_no_health_to_a_kind_without_one(dashboard):
+    address = "/admin/history/subject/?kind=serviceaccounts"
+    listed = wait_for(lambda: "health absent" in (text := dashboard.session().get(address).text) and text)
+    assert "health unknown" not in listed
 
 
 def test_the_admin_has_the_same_keys_and_breaks_no_name(dashboard, open_page):
@@ -214,3 +224,26 @@ def test_with_many_kinds_the_groups_of_custom_ones_start_folded(cluster, dashboa
     expect(kind(page, "planets.a.test")).to_be_hidden()
     for name in ("pods", "stars.b.test"):
         expect(kind(page, name)).to_be_visible()
+
+
+def test_an_owner_is_down_only_when_none_of_its_workloads_serves(cluster, dashboard):
+    namespace, session = cluster.create_namespace(), dashboard.session()
+    owner = {"apiVersion": "a.test/v1", "kind": "Planet", "name": "mars", "controller": True}
+    owner["uid"] = cluster.get("/apis/a.test/v1/planets/mars")["metadata"]["uid"]
+
+    def report(name, ready):
+        stalled = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}
+        counts = dict.fromkeys(("readyReplicas", "availableReplicas"), ready)
+        status = {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, **counts}
+        status["conditions"] = [] if ready else [stalled]
+        cluster.patch(f"{path(namespace, 'deployments', name)}/status", {"status": status})
+
+    for name, ready in [("old", 1), ("new", 0)]:
+        manifest = deployment(name)
+        manifest["metadata"]["ownerReferences"] = [owner]
+        create(cluster, namespace, manifest)
+        report(name, ready)
+    wait_for(lambda: "Degraded mars Planet 1 of 2 Pods serves" in words(session.get("/").text))
+    report("old", 0)
+    wait_for(lambda: "Down mars Planet No Pod serves" in words(session.get("/").text))
+    assert "are watched" not in session.get("/").text

@@ -107,6 +107,9 @@ def test_the_failing_samples_explain_themselves_and_heal(kube, dashboard, open_p
     )
     try:
         expect(overview.locator("#attention li")).to_have_count(2)
+        expect(overview.locator("#no-workloads")).to_contain_text(
+            re.compile("Only Greetings.*@workloads", re.S)
+        )
         expect(banner.locator("#object-state")).to_contain_text(
             re.compile("Failed.*greeting-banner exists and does not belong")
         )

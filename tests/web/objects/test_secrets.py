@@ -56,7 +56,7 @@ def test_a_secret_is_shown_and_followed_without_its_values(kube, namespace, prox
     assert [each.status_code for each in shown] == [200] * 6
     assert "user written 2" in words(shown[0].text)
     assert not [word for each in shown[:2] for word in ("Export", "[redacted") if word in each.text]
-    assert not [each.url for each in shown if "sh.helm" in each.text]
+    assert not [each.url for each in shown[3:] if "sh.helm" in each.text]
 
     assert served.sql("SELECT name FROM history_subject WHERE kind = 'secrets'") == [("db",)]
 

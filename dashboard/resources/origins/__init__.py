@@ -1,0 +1,1 @@
+"""Where a write came from: its client and release, and the commit that it claims."""
