@@ -90,6 +90,8 @@ class Config:
     auth_proxy: AuthProxy | None
     staff_groups: tuple[str, ...]
     metrics_bind: tuple[str, int] | None
+    writers_bind: tuple[str, int] | None
+    writers_dir: Path
     log_format: str
     apps: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -190,6 +192,8 @@ def load(environ: Mapping[str, str]) -> Config:
         auth_proxy=auth_proxy if auth_proxy.addresses else None,
         staff_groups=read("DASHBOARD_STAFF_GROUPS", parsers.items, ()),
         metrics_bind=read("DASHBOARD_METRICS_BIND", parsers.address, None),
+        writers_bind=read("DASHBOARD_WRITERS_BIND", parsers.address, None),
+        writers_dir=read("DASHBOARD_WRITERS_DIR", Path, data_dir(environ) / "writers"),
         log_format=read("DASHBOARD_LOG_FORMAT", parsers.log_format, "text"),
         apps=read("DASHBOARD_APPS", parsers.apps, ()),
         warnings=_unknown(environ, known),  # last, when `known` is complete

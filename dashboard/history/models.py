@@ -138,6 +138,9 @@ class Revision(models.Model):
     follows_pruned = models.BooleanField(default=False)
     restored = models.BooleanField(null=True, help_text="The state that a restore of etcd brought back.")
     undone = models.BooleanField(null=True, help_text="A deletion that a restore of etcd took back.")
+    # As the API server reported them. Null without a report, and empty if reports disagree.
+    writer = models.CharField(max_length=512, null=True, help_text="The user who created or changed it.")
+    deleter = models.CharField(max_length=512, null=True, help_text="The user who began its deletion.")
     body = models.BinaryField()
 
     class Meta:

@@ -8,7 +8,7 @@ from dashboard.resources.refs import Ref
 from dashboard.resources.shell import Kubectl
 from dashboard.resources.wording import counted
 from dashboard.services.changes import recorded
-from dashboard.services.changes.feed import ChangeSummary
+from dashboard.services.changes.summary import ChangeSummary
 from dashboard.services.changes.query import ChangeQuery
 
 _CHANGES, _BROKEN = 10, 5
@@ -28,12 +28,14 @@ async def changes(target: Target, query: ChangeQuery) -> Answer:
 
 
 def _change(summary: ChangeSummary, kubectl: Kubectl) -> Change:
-    lead = summary.lead
+    lead, claims = summary.lead, summary.claims
+    release = summary.release.name if summary.release else ""
+    origin = release, claims.revision and f"revision {claims.revision}", claims.commit
     return Change(
         time=format_time(summary.time),
         verdict=summary.verdict,
         by=answers.text(", ".join(summary.people or summary.managers)),
-        source=answers.text(summary.release.name if summary.release else ""),
+        source=answers.text(", ".join(filter(None, origin))),
         lead=answers.entry(
             Ref("", lead.kind, *lead.ref.key), lead.verdict or "", lead.what, lead.cause, (), kubectl
         ),

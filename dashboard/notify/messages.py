@@ -219,11 +219,8 @@ def _fields(edit: ObjectChange) -> str:
 
 
 def _who(edit: ObjectChange) -> str:
-    """The person, as far as the audit log knows one, or else the client."""
-    revisions = timeline.without_snapshots(
-        Revision.objects.filter(subject=edit.subject_id, version=edit.version)
-    )
-    for line in timeline.describe(list(revisions), {edit.subject_id: edit.subject}):
+    """The person, as far as history knows one, or else the client."""
+    for line in timeline.of_edits([edit]).values():
         if person := line.deleter if edit.action == "delete" else line.writer:
             return person
     return edit.writer

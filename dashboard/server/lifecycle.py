@@ -44,6 +44,7 @@ def attach(role: Role = Role.ALL, targets: Targets = ()) -> Application:
         from dashboard.services.clusters.served import ServedCluster
 
         pages, notifiers = Pages(process), notifying.attach(process)
+        _hear_writers(process)
         make_cluster = ServedCluster
         hub, application = pages.hub, pages.application
 
@@ -70,6 +71,13 @@ def _target() -> Target:
         return Target.find(config.current().service_account_dir)
     except NoCredentials as error:
         raise ImproperlyConfigured(str(error)) from None
+
+
+def _hear_writers(process: Process[Any]) -> None:
+    if address := config.current().writers_bind:
+        from dashboard.server.writers import Webhook
+
+        process.cluster_added.connect(Webhook(*address, config.current().writers_dir).follow)
 
 
 def _metrics() -> "Endpoint | None":

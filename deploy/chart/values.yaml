@@ -32,6 +32,9 @@ secrets: "off"
 logs:
   # Grants get on pods/log to web, and to the viewer and editor roles. Logs may hold secrets.
   enabled: false
+writers:
+  # An admission webhook that hears who writes `kinds`, so that changes name people. It never refuses a write.
+  enabled: false
 # Namespaced mode: work in these namespaces only, with Roles and no ClusterRole.
 namespaces: []
 # Health by declaration, such as widgets.example.com: {path: status.phase, Ready: [Up], Failed: [Down]}
@@ -206,6 +209,7 @@ networkPolicy:
   enabled: false
   ingress: {from: []}
   metrics: {from: []}
+  writers: {from: []}
   dns: {to: [], ports: [53]}
   apiServer: {to: [], ports: [443, 6443]}
   database: {to: [], ports: [5432]}

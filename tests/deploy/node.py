@@ -84,9 +84,12 @@ class Pod:
                 found = self._find("persistentvolumeclaims", claim["claimName"])
                 folders[volume["name"]] = claims / found["metadata"]["uid"]
             else:
-                assert "emptyDir" in volume, volume
+                assert "emptyDir" in volume or "secret" in volume, volume
                 folders[volume["name"]] = self._folder / volume["name"]
             folders[volume["name"]].mkdir(exist_ok=True)
+            if secret := volume.get("secret"):
+                for name, content in self._find("secrets", secret["secretName"])["data"].items():
+                    (folders[volume["name"]] / name).write_bytes(base64.b64decode(content))
         return {mount["mountPath"]: folders[mount["name"]] for mount in self.container["volumeMounts"]}
 
     def _environment(self):

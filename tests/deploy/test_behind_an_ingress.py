@@ -6,12 +6,14 @@ import secrets
 
 import psycopg
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from tests.deploy.helm import NAME, Release
 from tests.deploy.node import POD_ADDRESS, Node
 from tests.support import CRD, assert_no_traceback, wait_for
 from tests.support.dashboard import Session
+from tests.support.kube import core_path, greeting_path
 from tests.support.pages import detail, go_live, health
 from tests.support.servers.traefik import INGRESS_CLASS, Traefik, certificate
 from tests.support.timers import timers
@@ -24,6 +26,7 @@ PREFIX = "/ops/greetings"
 IDLE_SECONDS = 8
 HEARTBEATS = [{"name": name, "value": value} for name, value in timers(RECHECK_SECONDS=(2, 3)).items()]
 CLIENT = "203.0.113.9"
+WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 
 
 class Site:
@@ -31,6 +34,7 @@ class Site:
         self.release, self.node, self.traefik, self.database = release, node, traefik, database
         self.kube, self.prefix = release.kube, None
         self.host = f"{HOST}:{traefik.port}"
+        self.webhook = f"{WEBHOOKS}/{NAME}-writers.{release.namespace}"
         self.tls = certificate(HOST)
         release.create_secret("tls", self.tls, "kubernetes.io/tls")
         release.create_secret("settings", {"url": database, "secret-key": secrets.token_hex(32)})
@@ -54,10 +58,20 @@ class Site:
                 web={"replicas": 2, "extraEnv": HEARTBEATS},
                 controller={"replicas": 2},
                 networkPolicy={"enabled": True},
+                writers={"enabled": True},
+            )
+            # Before any Greeting is written, so that the API server calls no address but loopback.
+            self.kube.patch(
+                core_path(self.release.namespace, "services", f"{NAME}-writers"),
+                {"spec": {"type": "ExternalName", "externalName": "localhost"}},
             )
             self.kube.wait_served(CRD)
         self.node.sync()
         self.route_to(*self.node.running("web"))
+        port = self.node.running("web")[0].ports["writers"]
+        self.kube.patch(
+            self.webhook, [{"op": "add", "path": "/webhooks/0/clientConfig/service/port", "value": port}]
+        )
 
     def route_to(self, *pods):
         self.node.publish(f"{NAME}-web", pods)
@@ -214,6 +228,16 @@ def test_a_socket_outlives_the_idle_timeout(site, page):
     assert any("heartbeat" in frame for frame in heard)
 
 
+def test_a_report_to_one_replica_names_the_writer_on_the_other(site, page):
+    namespace, token = site.editor()
+    site.route_to(site.node.running("web")[1])
+    sign_in(page, f"{site.url}/changes/?namespace={namespace}", token)
+    path, merge = greeting_path(namespace, "a"), "application/merge-patch+json"
+    assert site.kube.request("PATCH", path, {"spec": {"message": "Hi"}}, token=token, content_type=merge).ok
+    expect(page.locator(".person", has_text=f"system:serviceaccount:{namespace}:ana").first).to_be_visible()
+    assert page.evaluate("window.neverReloaded")
+
+
 def test_a_person_signs_in_edits_and_keeps_a_draft_when_the_replica_stops(site, page):
     edit_and_lose_a_replica(site, page)
 
@@ -223,6 +247,14 @@ class TestUnderAPathPrefix:
     def test_forwarded_headers_from_anyone_else_are_ignored(self, site):
         assert forwarded_failure(site) == [("127.0.0.1",)]
         assert forwarded_as_plain_http(site).status_code == 200
+
+    def test_the_upgrade_kept_the_webhooks_certificate_and_token(self, site):
+        first, second = (
+            yaml.safe_load_all(site.release.helm("get", "manifest", "greetings", f"--revision={number}"))
+            for number in (1, site.release.helm("history", "greetings").count("\n") - 1)
+        )
+        (before,), (after,) = ([d for d in each if d and d["kind"] == "Secret"] for each in (first, second))
+        assert before == after
 
     def test_a_port_forward_works_beside_the_ingress(self, site, page):
         namespace, token = site.editor()

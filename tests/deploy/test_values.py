@@ -8,6 +8,7 @@ import yaml
 
 from dashboard import __version__, config
 from dashboard.cluster.kind_patterns import POLICIES, WORKLOADS
+from dashboard.sandbox import writers
 from tests.deploy.helm import CHART, IMAGE, NAME, HelmFailed, Release, helm, render
 from tests.support import CRD, ROOT
 from tests.support.kube import core_path
@@ -50,6 +51,7 @@ EVERYTHING = {
     "database": SECRET,
     "secretKey": SECRET,
     "notifications": SECRET,
+    "writers": {"enabled": True},
     "web": SCHEDULING | {"replicas": 3, "extraEnv": [{"name": "DASHBOARD_LAG_SECONDS", "value": "5"}]},
     "extraEnv": [{"name": "DASHBOARD_LOG_FORMAT", "value": "json"}],
     "networkPolicy": {"enabled": True, "ingress": {"from": PEERS}, "database": {"to": PEERS}},
@@ -95,7 +97,7 @@ def test_history_is_limited_by_the_volume_where_its_size_is_known():
 def test_every_rendering_is_the_same_and_holds_no_secret():
     first = render()
     assert first == render()
-    assert "Secret" not in {kind for kind, _ in first}
+    assert not {"Secret", "ValidatingWebhookConfiguration"} & {kind for kind, _ in first}
     assert "DASHBOARD_SECRET_KEY" not in environment(first)
     assert {"name": "data", "persistentVolumeClaim": {"claimName": f"{NAME}-data"}} in pod(first)["volumes"]
 
@@ -163,6 +165,20 @@ def test_values_become_settings_that_the_dashboard_accepts(everything, tmp_path)
     controller = environment(everything, "controller")
     assert controller["DASHBOARD_LOG_FORMAT"] == "json"
     assert all(isinstance(value, str) for value in controller.values()), "it gets no Secret"
+
+
+def test_the_webhook_is_the_demos_and_hears_only_the_kinds_and_namespaces_that_are_watched(everything):
+    name = "ValidatingWebhookConfiguration", "writers.default"
+    (webhook,) = everything[name]["webhooks"]
+    assert (CHART / "files" / "writers.yaml").read_text() == writers.WEBHOOK.read_text()
+    assert yaml.safe_load(writers.WEBHOOK.read_text()).items() <= webhook.items()
+    assert webhook["rules"] == writers.rules(EVERYTHING["kinds"])
+    assert "writers" not in str(pod(everything, "controller"))
+
+    (confined,) = render(writers={"enabled": True}, namespaces=["team-a"])[name]["webhooks"]
+    assert confined["namespaceSelector"]["matchExpressions"][0]["values"] == ["team-a"]
+    assert {rule["scope"] for rule in confined["rules"]} == {"Namespaced"}
+    assert confined["clientConfig"]["service"]["path"] != webhook["clientConfig"]["service"]["path"]
 
 
 def test_no_editable_kinds_means_no_writes_in_settings_or_in_rbac():
@@ -244,7 +260,7 @@ def test_network_policies_open_only_what_each_role_uses(everything):
         ]
 
     cluster = [({53}, None), ({443, 6443}, None)]
-    assert opened("web", "ingress") == [({"http"}, PEERS), ({"metrics"}, None)]
+    assert opened("web", "ingress") == [({"http"}, PEERS), ({"metrics"}, None), ({"writers"}, None)]
     services = [({5432}, PEERS), ({443, 6443}, None), ({443}, None), ({443, 465, 587}, None)]
     assert opened("web", "egress") == [*cluster, *services]
     assert opened("controller", "ingress") == [({"metrics"}, None)]

@@ -124,7 +124,14 @@ def test_a_demo_from_its_first_start_through_ctrl_c_kill_9_and_sigterm(demo):
 
     # Data survives, and samples come only once.
     (namespace, name), *others = names(samples)
-    demo.shell(f"kubectl delete grt -n {namespace} {name}; kubectl delete ingress -n team-a shop")
+    demo.shell(f"kubectl delete grt -n {namespace} {name}")
+    demo.shell("kubectl delete ingress -n team-a shop --as kim --as-group system:masters")
+
+    def deleters():
+        found = browser.get("/api/v1/changes/?kind=ingresses.networking.k8s.io&writer=kim").json()
+        return [change["people"] for change in found["items"]]
+
+    wait_for(lambda: deleters() == [["kim"]])
     demo.stop_with(signal.SIGINT)
     demo.start()
     assert names(demo.greetings()) == others

@@ -19,6 +19,7 @@ MODULES = {
     "PREDICTION_SECONDS": "dashboard.services.editing.predictions",
     "QUIET_SECONDS": "dashboard.notify.outbox",
     "RECHECK_SECONDS": "dashboard.web.live.consumer",
+    "RELOAD_SECONDS": "dashboard.server.writers",
     "RENEW_DEADLINE": "dashboard.cluster.election",
     "RENEW_EVERY": "dashboard.cluster.election",
     "REVIEW_SECONDS": "dashboard.services.clusters.personal",

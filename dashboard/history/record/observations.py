@@ -74,6 +74,18 @@ class VerdictObservation:
 
 
 @dataclass(frozen=True, slots=True)
+class WriterObservation:
+    """The API server reported who made the step that led to `entry`. It follows that step's observation."""
+
+    kind: str
+    entry: Entry
+    time: datetime
+    user: str
+    deletes: bool
+    gone: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Identified:
     """Marks that the following observations belong to the cluster with this uid."""
 
@@ -82,7 +94,9 @@ class Identified:
     kind: str = "namespaces"
 
 
-Observation = ObjectObservation | EventObservation | CompleteList | VerdictObservation | Identified
+Observation = (
+    ObjectObservation | EventObservation | CompleteList | VerdictObservation | WriterObservation | Identified
+)
 _ALONE = {CompleteList, Identified}
 
 
@@ -173,6 +187,8 @@ def _identity(seen: Observation) -> object:
         return seen
     if isinstance(seen, CompleteList):
         return seen.kind, seen.namespace
+    if isinstance(seen, WriterObservation):
+        return seen.entry.uid, seen.entry.version, seen.user
     if isinstance(seen, VerdictObservation):
         return seen.entry.uid, seen.entry.generation, seen.report.verdict
     return seen.entry.uid if isinstance(seen, ObjectObservation) else seen.event.uid

@@ -38,6 +38,7 @@ from dashboard.history.record.observations import (
     ObjectObservation,
     Observation,
     VerdictObservation,
+    WriterObservation,
 )
 from dashboard.history.record.stopwatch import Stopwatch
 from dashboard.history.record.writer import Writer, Written
@@ -180,7 +181,7 @@ class Recorder:
             named = {
                 (seen.kind, seen.entry.key)
                 for seen in bearing
-                if isinstance(seen, ObjectObservation | VerdictObservation)
+                if isinstance(seen, ObjectObservation | VerdictObservation | WriterObservation)
             }
             self.changes_recorded.send(named or written)
         moves, writer.moves = writer.moves, []
@@ -276,7 +277,7 @@ def _bears_on_changes(seen: Observation) -> bool:
             or seen.entry.key.name.startswith(helm.RECORD_PREFIX)
             or (seen.deleted and policy.is_judged(seen.kind, bool(seen.entry.owners)))
         )
-    return isinstance(seen, VerdictObservation | CompleteList)
+    return isinstance(seen, VerdictObservation | WriterObservation | CompleteList)
 
 
 def _sighting(

@@ -16,7 +16,7 @@ from dashboard.history import policy, retention
 from dashboard.history.changes import grouping, sources, verdicts
 from dashboard.history.changes.rows import lock
 from dashboard.history.models import DELETION, Cluster, Revision, Sighting, Subject
-from dashboard.history.record import eventrecords, restores
+from dashboard.history.record import eventrecords, reports, restores
 from dashboard.history.record.epochs import Epoch
 from dashboard.history.record.observations import (
     CompleteList,
@@ -24,6 +24,7 @@ from dashboard.history.record.observations import (
     ObjectObservation,
     Observation,
     VerdictObservation,
+    WriterObservation,
 )
 from dashboard.history.storage import NAME_CHARACTERS, clamp, clean, pack
 from dashboard.judge.rules import assess
@@ -77,9 +78,11 @@ class Writer:
         steps = [seen for seen in batch if isinstance(seen, ObjectObservation)]
         events = [seen for seen in batch if isinstance(seen, EventObservation)]
         judged = [seen for seen in batch if isinstance(seen, VerdictObservation)]
-        subjects = _lock_subjects(cluster, steps, events, judged)
+        reported = [seen for seen in batch if isinstance(seen, WriterObservation)]
+        subjects = _lock_subjects(cluster, steps, events, [*judged, *reported])
         revisions = _Revisions(subjects, steps)
         added = revisions.store() + eventrecords.store(subjects, events)
+        reports.store(subjects, reported)
         grouping.record(cluster, revisions.edited)
         sources.follow(cluster, {subjects[step.entry.uid] for step in steps})
         moves = verdicts.store(cluster, subjects, judged, revisions.gone)
@@ -97,10 +100,10 @@ def _lock_subjects(
     cluster: Cluster,
     steps: list[ObjectObservation],
     events: list[EventObservation],
-    judged: list[VerdictObservation],
+    others: list[VerdictObservation | WriterObservation],
 ) -> dict[str, Subject]:
     uids = {step.entry.uid for step in steps} | {clean(seen.event.subject_uid, 128) for seen in events}
-    uids |= {seen.entry.uid for seen in judged}
+    uids |= {seen.entry.uid for seen in others}
     # Without `no_key`, a replica that only refers to one of these rows would wait for it.
     rows = Subject.objects.filter(cluster=cluster).select_for_update(no_key=True).order_by("uid")
     subjects = {subject.uid: subject for subject in rows.filter(uid__in=uids)}

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
 
 from dashboard.history import policy
-from dashboard.history.models import EventRecord, Revision, Sighting, Subject
+from dashboard.history.models import DELETION, EventRecord, ObjectChange, Revision, Sighting, Subject
 from dashboard.history.storage import unpack
 from dashboard.history.timeline.attribution import Attribution, Life, life_of
 from dashboard.resources.diff.aspects import Aspect, changes_by_aspect, part
 from dashboard.resources.diff.fields import FieldDiff
+from dashboard.resources.health import State
 from dashboard.resources.objects import Resource
 from dashboard.resources.writers import UNKNOWN, authors
 
@@ -48,7 +49,7 @@ class TimelineEntry:
     writer: str = ""
     deleter: str = ""
     awaits_person: bool = False
-    """A write through the dashboard is still unanswered, and may turn out to be this step."""
+    """Its person may yet be stored, with the answer to a write or with the API server's report."""
     timing: Timing = (None, None)
 
     @property
@@ -176,7 +177,7 @@ def with_snapshots(
 
 
 def describe(revisions: Sequence[Revision], subjects: dict[int, Subject]) -> list[TimelineEntry]:
-    """`revisions` come from `with_predecessors` or `without_snapshots`. Costs four queries at most."""
+    """`revisions` come from `with_predecessors` or `without_snapshots`. Costs five queries at most."""
     if not revisions:
         return []
     people, timings, lines = Attribution(revisions, subjects), _timings(revisions, subjects), []
@@ -186,10 +187,29 @@ def describe(revisions: Sequence[Revision], subjects: dict[int, Subject]) -> lis
         line.previous_version = revision.previous_version  # type: ignore[attr-defined]
         line.writer = people.writer(subject, revision, is_first=line.previous_version is None)
         line.deleter = people.deleter(subject, revision)
-        line.awaits_person = not line.writer and people.is_pending(subject)
+        line.awaits_person = not line.writer and people.is_pending(subject, revision)
         line.timing = timings.get((life_of(subject, revision.version), revision.generation), line.timing)
         lines.append(line)
     return lines
+
+
+def of_edits(edits: Iterable[ObjectChange]) -> dict[int, TimelineEntry]:
+    """The step of each edit, by its id and without snapshots. A pruned one is left out.
+
+    While a deletion waits, as for finalizers, its step is the request.
+    """
+    by_step = {(edit.subject_id, edit.version): edit for edit in edits}
+    subjects = {edit.subject_id: edit.subject for edit in by_step.values()}
+    waiting = [pk for pk, version in by_step if version == DELETION and not subjects[pk].deleted]
+    requests = Revision.objects.filter(subject__in=waiting, health=State.TERMINATING)
+    for pk, version in requests.values_list("subject").annotate(Min("version")):
+        by_step.setdefault((pk, version), by_step.pop((pk, DELETION)))
+    rows = Revision.objects.filter(subject__in=subjects, version__in={version for _, version in by_step})
+    revisions = [each for each in without_snapshots(rows) if (each.subject_id, each.version) in by_step]
+    return {
+        by_step[each.subject_id, each.version].pk: line
+        for each, line in zip(revisions, describe(revisions, subjects), strict=True)
+    }
 
 
 def merge(

@@ -1,20 +1,25 @@
-"""Which person's write, by the audit log, caused a step. An entry that may not have caused it names nobody.
+"""Who caused a step: a person in the audit log, or else the user that the API server reported.
 
-Entries are joined on reading, because the watch may beat the answer to a write.
+An entry that may not have caused it names nobody. Entries are joined on reading, because the watch may beat the
+answer to a write.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db import connection
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from dashboard import config
 from dashboard.history.models import AuditEntry, Revision, Sighting, Subject
+from dashboard.resources.diff.aspects import Aspect
 from dashboard.resources.health import State
 from dashboard.resources.objects import Resource, integer, parse_time
 
 _ANSWER_WITHIN = timedelta(seconds=30)
+_REPORT_WITHIN = timedelta(seconds=5)
 # The server's times have steps of a second. A step that was seen live is also dated by our own clock.
 _ONE_STEP = timedelta(seconds=1)
 _CLOCK_SKEW = timedelta(seconds=2)
@@ -31,12 +36,12 @@ def life_of(subject: Subject, version: int) -> Life:
 
 
 class Attribution:
-    """Finds the people behind some revisions, in one query, or three if one of them deleted an object."""
+    """Finds the people behind some revisions, in one query, or four if one of them deleted an object."""
 
     def __init__(self, revisions: Sequence[Revision], subjects: dict[int, Subject]) -> None:
         self._writes: dict[tuple[int, int], AuditEntry] = {}
         self._deletes: dict[Life, list[AuditEntry]] = defaultdict(list)
-        self._pending: set[tuple[str, str]] = set()
+        self._pending: dict[tuple[str, str], datetime] = {}
         by_uid = {subject.uid: subject for subject in subjects.values()}
         versions = {
             each.version - subjects[each.subject_id].epoch_of(each.version).offset for each in revisions
@@ -51,7 +56,7 @@ class Attribution:
         # Asked to sort, SQLite would walk the whole log in order of time.
         for entry in sorted(found, key=lambda entry: entry.time):
             if entry.result == AuditEntry.Result.PENDING:
-                self._pending.add((entry.kind, entry.namespace))
+                self._pending.setdefault((entry.kind, entry.namespace), entry.time)
                 continue
             subject = by_uid[entry.uid]
             version = subject.stored_version(entry.version or 0, entry.time)
@@ -60,17 +65,31 @@ class Attribution:
             else:
                 self._writes.setdefault((subject.pk, version), entry)
         self._requests = _first_terminating({pk: subjects[pk] for pk, _ in self._deletes})
+        self._deleters = _reported_deleters({by_uid[uid].pk: by_uid[uid] for uid in ending})
 
-    def is_pending(self, subject: Subject) -> bool:
-        return (subject.kind, subject.namespace) in self._pending
+    def is_pending(self, subject: Subject, revision: Revision) -> bool:
+        """Whether a name may yet come: with the answer to a write, or from the replica that got the report."""
+        if self._is_unanswered(subject, revision):
+            return True
+        return (
+            config.current().writers_bind is not None
+            and connection.vendor != "sqlite"
+            and not subject.owner  # nearly all of its steps are a controller's, which are never reported
+            and (revision.writer, revision.deleter) == (None, None)
+            and (revision.is_deletion or revision.aspects != Aspect.STATUS)
+            and revision.time > timezone.now() - _REPORT_WITHIN
+        )
 
     def writer(self, subject: Subject, revision: Revision, is_first: bool) -> str:
         """The person whose write led to this version."""
         entry = self._writes.get((subject.pk, revision.version))
         # After a gap, the diff may hold others' changes too. So may the whole of an oldest state.
-        if entry is None or revision.sighting > Sighting.LATE or (is_first and entry.action != "create"):
+        if revision.sighting > Sighting.LATE:
             return ""
-        return entry.person
+        if entry:
+            return "" if is_first and entry.action != "create" else entry.person
+        is_mixed = is_first and revision.follows_pruned
+        return "" if is_mixed or self._is_unanswered(subject, revision) else revision.writer or ""
 
     def deleter(self, subject: Subject, revision: Revision) -> str:
         """The person whose request began the deletion. The server accepts any later one too, as `done`."""
@@ -82,11 +101,39 @@ class Attribution:
             # It may have been waiting for its finalizers, after a request that nothing saw.
             entries = [entry for entry in entries if not entry.had_finalizers]  # type: ignore[attr-defined]
         people = {entry.person for entry in entries}
-        return people.pop() if len(people) == 1 else ""
+        if people or not _may_end(revision) or self._is_unanswered(subject, revision):
+            return people.pop() if len(people) == 1 else ""
+        return self._deleters.get(life, "")
+
+    def _is_unanswered(self, subject: Subject, revision: Revision) -> bool:
+        """The API server knows a write through the dashboard only by the dashboard's own account."""
+        began = self._pending.get((subject.kind, subject.namespace))
+        return began is not None and began < revision.time + _CLOCK_SKEW
+
+
+def made_by(person: str) -> Q:
+    """A filter on ObjectChange, in any letter case."""
+    audited = AuditEntry.objects.filter(uid=OuterRef("subject__uid"), result=AuditEntry.Result.DONE)
+    steps, version = Revision.objects.filter(subject=OuterRef("subject")), OuterRef("version")
+
+    def named(entries: QuerySet[AuditEntry], reported: QuerySet[Revision]) -> Q:
+        return Q(Exists(entries.filter(person__iexact=person))) | Q(Exists(reported), ~Exists(entries))
+
+    wrote = named(audited.filter(version=version), steps.filter(version=version, writer__iexact=person))
+    deleted = named(audited.filter(action="delete"), steps.filter(deleter__iexact=person))
+    return wrote | (Q(action="delete") & deleted)
 
 
 def _may_end(revision: Revision) -> bool:
     return revision.is_deletion or revision.health == State.TERMINATING
+
+
+def _reported_deleters(subjects: dict[int, Subject]) -> dict[Life, str]:
+    rows = Revision.objects.filter(subject__in=subjects, deleter__isnull=False)
+    return {
+        life_of(subjects[pk], version): name or ""
+        for pk, version, name in rows.values_list("subject", "version", "deleter")
+    }
 
 
 def _first_terminating(subjects: dict[int, Subject]) -> dict[Life, Revision]:

@@ -3,7 +3,7 @@ import shlex
 import signal
 import socket
 from argparse import ArgumentParser
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any
@@ -17,7 +17,8 @@ from dashboard.cluster import kind_patterns
 from dashboard.config import diskspace, preparing
 from dashboard.config.environment import DEFAULT_EDITABLE_KINDS
 from dashboard.management import democluster, demodatabase
-from dashboard.sandbox import ControlPlane, SandboxError
+from dashboard.sandbox import ControlPlane, SandboxError, writers
+from dashboard.sandbox.processes import Port
 from dashboard.sandbox.samples import add_samples_once, add_workloads_once, has_samples
 from dashboard.server import lifecycle, serving
 
@@ -71,6 +72,7 @@ class Command(BaseCommand):
                 self._say(f"Starting a second one, {democluster.NAME}…")
                 planes.append(further.enter_context(democluster.running(folder.parent)))
                 os.environ["KUBECONFIG"] += f"{os.pathsep}{planes[1].kubeconfig}"
+            _hear_writers(plane, further.enter_context(closing(Port())))
             link = serving.address(listener).rstrip("/") + signinlinks.create(
                 demodatabase.account(), superuser=True
             )
@@ -133,6 +135,11 @@ def _choose_kinds() -> None:
         os.environ["DASHBOARD_KINDS"] = ",".join([*own, "@workloads"])
     editable = [kind for kind in EDITABLE_KINDS if shown is None or kind_patterns.chooses(shown, kind)]
     os.environ.setdefault("DASHBOARD_EDITABLE_KINDS", ",".join(editable))
+    config.current.cache_clear()
+
+
+def _hear_writers(plane: ControlPlane, port: Port) -> None:
+    os.environ.update(writers.register(plane, config.current().kinds or (), port.number))
     config.current.cache_clear()
 
 

@@ -54,7 +54,7 @@ class ChangeDetail(NamedTuple):
 def detail(reader: ChangeReader, id_: int, known: Known = lambda line: False) -> ChangeDetail:
     summary, edits = require(reader, id_), _edits(reader, id_)
     diffs = timeline.with_snapshots(
-        sorted(reader.lines(edits[:DIFFS]).values(), key=lambda line: line.time), known
+        sorted(timeline.of_edits(edits[:DIFFS]).values(), key=lambda line: line.time), known
     )
     subjects = {edit.pk: edit.subject for edit in edits}
     transitions = list(Transition.objects.filter(edit__change=id_).order_by("time", "number")[:_MOVES])

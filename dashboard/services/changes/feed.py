@@ -11,16 +11,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from dashboard.history import timeline
 from dashboard.history.changes.sources import claims_of
-from dashboard.history.models import (
-    Change,
-    Failure,
-    ObjectChange,
-    Revision,
-    Role,
-    Sighting,
-    Subject,
-    Transition,
-)
+from dashboard.history.models import Change, Failure, ObjectChange, Role, Sighting, Subject, Transition
 from dashboard.history.visibility import Visibility
 from dashboard.judge import effects
 from dashboard.judge.kinds import WITHOUT_HEALTH
@@ -142,7 +133,7 @@ class ChangeReader:
         for edit_id, verdict in transitions.values_list("edit", "verdict"):
             moves[edit_id].append(Verdict(verdict))
         changes, followed = Change.objects.in_bulk(edits), self._followed(edits)
-        lines = self.lines(edit for each in edits.values() for edit in each[:_ATTRIBUTED])
+        lines = timeline.of_edits(edit for each in edits.values() for edit in each[:_ATTRIBUTED])
         culprits = self.culprits(edit.cause for each in edits.values() for edit in each)
         syncers = {each.syncer_id for each in changes.values() if each.source and each.syncer_id}
         readable = set(self._visible_subjects().filter(pk__in=syncers).values_list("pk", flat=True))
@@ -183,20 +174,6 @@ class ChangeReader:
                 )
             )
         return found
-
-    def lines(self, edits: Iterable[ObjectChange]) -> dict[int, timeline.TimelineEntry]:
-        """The step of each edit in its object's timeline, without snapshots. A pruned one is left out."""
-        by_step = {(edit.subject_id, edit.version): edit for edit in edits}
-        subjects = {edit.subject_id: edit.subject for edit in by_step.values()}
-        rows = Revision.objects.filter(subject__in=subjects, version__in={version for _, version in by_step})
-        revisions = [
-            each for each in timeline.without_snapshots(rows) if (each.subject_id, each.version) in by_step
-        ]
-        lines = timeline.describe(revisions, subjects)
-        return {
-            by_step[each.subject_id, each.version].pk: line
-            for each, line in zip(revisions, lines, strict=True)
-        }
 
     def culprits(self, causes: Iterable[Json | None]) -> dict[int, Culprit]:
         """By id, the changes that stored causes blame on another's behalf, as far as they are visible."""

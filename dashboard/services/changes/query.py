@@ -9,8 +9,9 @@ from typing import Any
 import durationpy
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from dashboard.history.models import AuditEntry, Subject
+from dashboard.history.models import Subject
 from dashboard.history.storage import clean
+from dashboard.history.timeline.attribution import made_by
 from dashboard.judge.model import Verdict
 from dashboard.resources.objects import parse_time, shorten
 from dashboard.services.errors import Refusal
@@ -73,13 +74,7 @@ class ChangeQuery:
                 Q(change__release_namespace=namespace) | Q(namespace=namespace)
             )
         if self.writer:
-            audited = AuditEntry.objects.filter(
-                uid=OuterRef("subject__uid"), person__iexact=self.writer, result=AuditEntry.Result.DONE
-            )
-            by_person = Exists(audited.filter(version=OuterRef("version"))) | Q(
-                Exists(audited.filter(action="delete")), action="delete"
-            )
-            found &= Q(writer__icontains=self.writer) | by_person
+            found &= Q(writer__icontains=self.writer) | made_by(self.writer)
         return found
 
     def sources(self, readable: QuerySet[Subject]) -> Q:

@@ -43,6 +43,11 @@
     "DASHBOARD_STAFF_GROUPS" (join "," $values.signin.staffGroups)
   ) }}
   {{- $secrets = dict "DATABASE_URL" $values.database "DASHBOARD_SECRET_KEY" $values.secretKey }}
+  {{- if ($values.writers | default dict).enabled }}
+    {{- /* Private GKE clusters let the API server reach Pods only on 443 and this port. */}}
+    {{- $_ := set $plain "DASHBOARD_WRITERS_BIND" (printf "%s:10250" $values.bindAddress) }}
+    {{- $_ := set $plain "DASHBOARD_WRITERS_DIR" "/etc/writers" }}
+  {{- end }}
   {{- $proxy := $values.signin.proxy | default dict }}
   {{- if $proxy.addresses }}
     {{- $plain = merge $plain (dict

@@ -3,6 +3,7 @@
 {{- $own := get $.Values $role }}
 {{- $web := eq $role "web" }}
 {{- $sqlite := and $web (not $.Values.database.existingSecret) }}
+{{- $writers := and $web ($.Values.writers | default dict).enabled }}
 {{- $selector := set (include "dashboard.selector" $ | fromYaml) "app.kubernetes.io/component" $role }}
 ---
 apiVersion: apps/v1
@@ -76,6 +77,9 @@ spec:
             {{- if $.Values.metrics.enabled }}
             - {name: metrics, containerPort: 9090}
             {{- end }}
+            {{- if $writers }}
+            - {name: writers, containerPort: 10250}
+            {{- end }}
           {{- range $probe, $path := dict "startup" "/healthz" "liveness" "/healthz" "readiness" "/readyz" }}
           {{ $probe }}Probe:
             httpGet: {path: {{ $path }}, port: http}
@@ -106,6 +110,9 @@ spec:
             {{- if $.Values.healthRules }}
             - {name: health-rules, mountPath: /etc/health, readOnly: true}
             {{- end }}
+            {{- if $writers }}
+            - {name: writers, mountPath: /etc/writers, readOnly: true}
+            {{- end }}
             {{- if $.Values.privateCA.configMap }}
             - {name: private-ca, mountPath: /etc/private-ca, readOnly: true}
             {{- end }}
@@ -130,6 +137,10 @@ spec:
             items:
               - path: rules.yaml
                 fieldRef: {fieldPath: "metadata.annotations['greetings-dashboard/health-rules']"}
+        {{- end }}
+        {{- if $writers }}
+        - name: writers
+          secret: {secretName: {{ $name }}-writers}
         {{- end }}
         {{- if $.Values.privateCA.configMap }}
         - name: private-ca

@@ -6,6 +6,7 @@
 {{- if $.Values.metrics.enabled }}{{ $_ := set $in "metrics" $policy.metrics }}{{ end }}
 {{- if eq $role "web" }}
   {{- $_ := set $in "http" $policy.ingress }}
+  {{- if ($.Values.writers | default dict).enabled }}{{ $_ := set $in "writers" ($policy.writers | default dict) }}{{ end }}
   {{- if $.Values.database.existingSecret }}{{ $out = append $out "database" }}{{ end }}
   {{- if $.Values.clusters.contexts }}{{ $out = append $out "clusters" }}{{ end }}
   {{- if $.Values.signin.oidc.issuer }}{{ $out = append $out "identityProvider" }}{{ end }}
