@@ -4,7 +4,17 @@ from datetime import datetime
 from typing import NamedTuple
 
 from dashboard.resources.health import State
-from dashboard.resources.objects import Json, Resource, dig, integer, mapping, mappings, parse_time, text
+from dashboard.resources.objects import (
+    Json,
+    Resource,
+    dig,
+    integer,
+    mapping,
+    mappings,
+    once,
+    parse_time,
+    text,
+)
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _STARTING = ("", "ContainerCreating", "PodInitializing")
@@ -26,7 +36,7 @@ class ContainerState(NamedTuple):
 
     @classmethod
     def parse(cls, raw: object) -> "ContainerState":
-        for phase in ("running", "terminated", "waiting"):
+        for phase in ("running", "terminated", "waiting") if raw else ():
             if phase in mapping(raw):
                 fields = mapping(dig(raw, phase))
                 words = text(fields.get("reason")), text(fields.get("message"))
@@ -129,8 +139,19 @@ class Container(NamedTuple):
 
 def containers_of(pod: Resource, ephemeral: bool = False) -> list[Container]:
     """In the order in which they start."""
+    return _of_groups(pod, _GROUPS) if ephemeral else _declared(pod)
+
+
+@once
+def _declared(pod: Resource) -> list[Container]:
+    return _of_groups(pod, _GROUPS[:2])
+
+
+def _of_groups(pod: Resource, groups: tuple[tuple[str, str, str], ...]) -> list[Container]:
     found = []
-    for role, specs, statuses in _GROUPS if ephemeral else _GROUPS[:2]:
+    for role, specs, statuses in groups:
+        if specs not in pod.spec and statuses not in pod.status:
+            continue
         declared = {text(each.get("name")): each for each in mappings(pod.spec.get(specs))}
         reported = {text(each.get("name")): each for each in mappings(pod.status.get(statuses))}
         found += [

@@ -11,6 +11,7 @@ from dashboard.judge import effects, references
 from dashboard.judge.configdata import DataVersion
 from dashboard.judge.findings.kinds import KindFacts
 from dashboard.judge.graph import Dependent, Graph
+from dashboard.judge.health.conditions import find
 from dashboard.judge.health.rulefiles import Rules
 from dashboard.judge.model import Diagnosis, Group, Judgement, Premise, Weight
 from dashboard.judge.source import Link, Question, Source
@@ -77,7 +78,7 @@ class RuleContext:
     def uses(self) -> tuple[references.Use, ...]:
         return references.uses(self.resource)
 
-    @property
+    @cached_property
     def implicit(self) -> set[Ref]:
         """What every Pod uses without asking for it."""
         namespace = self.ref.namespace
@@ -91,7 +92,7 @@ class RuleContext:
         return integer(self.resource.status.get(field)) or 0
 
     def condition(self, type_: str, status: str) -> Condition | None:
-        return next((each for each in self._conditions if (each.type, each.status) == (type_, status)), None)
+        return find(self.resource, type_, status)
 
     def has_passed(self, moment: datetime) -> bool:
         if moment > self.now:
@@ -187,10 +188,6 @@ class RuleContext:
 
     def kubectl(self, *words: str) -> str:
         return shell.join(["kubectl", *words, *(("-n", self.ref.namespace) if self.ref.namespace else ())])
-
-    @cached_property
-    def _conditions(self) -> list[Condition]:
-        return self.resource.conditions
 
 
 def later(moment: datetime, seconds: float) -> datetime:

@@ -8,7 +8,7 @@ from dashboard.judge.context import RuleContext
 from dashboard.judge.findings import lag, state
 from dashboard.judge.findings.patterns import WritePatterns
 from dashboard.judge.health import general, pauses, shipped
-from dashboard.judge.health.conditions import conditions_of
+from dashboard.judge.health.conditions import ranked
 from dashboard.judge.health.expressions import KindRule
 from dashboard.judge.kinds import owners
 from dashboard.judge.model import Diagnosis, Judgement, RuleResult, Verdict, WorkloadFacts, warnings_first
@@ -76,7 +76,7 @@ def assess(
         return NO_HEALTH
     if pause := rule.rest(resource, pauses.suspension) if rule else pauses.suspension(resource):
         return pause
-    conditions = conditions_of(resource.status)
+    conditions = ranked(resource.conditions)
     behind = generations.lag(resource, conditions)
     if behind and not generations.is_retrying(resource, conditions):
         return behind

@@ -8,8 +8,8 @@ from dashboard.resources.refs import Ref
 from dashboard.resources.shell import Kubectl
 from dashboard.resources.wording import counted
 from dashboard.services.changes import recorded
-from dashboard.services.changes.summary import ChangeSummary
 from dashboard.services.changes.query import ChangeQuery
+from dashboard.services.changes.summary import ChangeSummary
 
 _CHANGES, _BROKEN = 10, 5
 

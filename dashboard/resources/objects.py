@@ -5,14 +5,15 @@ and answers with an empty value instead of raising.
 """
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, wraps
 from sys import intern
 from typing import Any, NamedTuple, TypeVar, cast
 
 Json = dict[str, Any]
+T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
 
 DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -118,13 +119,26 @@ class Condition:
         )
 
 
+def once(derive: Callable[["Resource"], T]) -> Callable[["Resource"], T]:
+    """Keeps a function's answer with the object, since many rules ask the same. Callers share it."""
+
+    @wraps(derive)
+    def kept(resource: "Resource") -> T:
+        if (answer := resource.derived.get(derive, kept)) is kept:
+            answer = resource.derived[derive] = derive(resource)
+        return cast("T", answer)
+
+    return kept
+
+
 class Resource:
     """One object as the API server sent it. `raw` is shared, so nobody changes it."""
 
-    __slots__ = ("api_version", "group", "kind", "metadata", "raw", "spec", "status")
+    __slots__ = ("api_version", "derived", "group", "kind", "metadata", "raw", "spec", "status")
 
     def __init__(self, raw: Json) -> None:
         self.raw = raw
+        self.derived: dict[object, object] = {}
         self.api_version = text(raw.get("apiVersion"))
         self.group = self.api_version.rpartition("/")[0]
         self.kind = text(raw.get("kind"))
@@ -179,6 +193,7 @@ class Resource:
         return {key: text(value) for key, value in mapping(self.metadata.get("annotations")).items()}
 
     @property
+    @once
     def owners(self) -> list[Json]:
         return mappings(self.metadata.get("ownerReferences"))
 
@@ -191,5 +206,6 @@ class Resource:
         return integer(self.status.get("observedGeneration"))
 
     @property
+    @once
     def conditions(self) -> list[Condition]:
         return [Condition.parse(raw) for raw in mappings(self.status.get("conditions"))]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from sys import intern
 from typing import Any, NamedTuple
 
-from dashboard.resources.objects import Json, Key, Resource, dig, mapping, mappings, text
+from dashboard.resources.objects import Json, Key, Resource, dig, mapping, mappings, once, text
 
 
 class GroupKind(NamedTuple):
@@ -72,6 +72,7 @@ TEMPLATES: dict[GroupKind, tuple[str, ...]] = {
 """Where a kind keeps the metadata and spec of its Pods."""
 
 
+@once
 def template(resource: Resource) -> Json:
     """The metadata and spec of a Pod, or of the Pods that a workload makes."""
     path = TEMPLATES.get(GroupKind(resource.group, resource.kind))
@@ -91,6 +92,7 @@ def pod_labels(resource: Resource) -> Mapping[str, str]:
     return Resource(template(resource)).labels
 
 
+@once
 def controller(resource: Resource) -> Ref | None:
     owner = next((each for each in resource.owners if each.get("controller") is True), None)
     return None if owner is None else owner_ref(resource, owner)

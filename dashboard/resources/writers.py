@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from dashboard.resources.diff.fields import ABSENT, FieldDiff, Item
-from dashboard.resources.objects import Json, Resource, mapping, mappings, parse_time, text
+from dashboard.resources.objects import Json, Resource, mapping, mappings, once, parse_time, text
 
 UNKNOWN = ""
 """In place of a manager's name, for a change that managedFields attributes to nobody."""
@@ -36,6 +36,17 @@ def managers_of(resource: Resource, field: str) -> list[Manager]:
         if mapping(mapping(entry.get("fieldsV1")).get(f"f:{field}")).keys() - {"."}
     ]
     return sorted(found, key=lambda manager: manager.time.timestamp() if manager.time else 0, reverse=True)
+
+
+@once
+def sole_reporter(resource: Resource) -> str:
+    """The one manager that owns anything in status. Empty if there are several, or none."""
+    names = {
+        text(entry.get("manager"))
+        for entry in resource.managed_fields
+        if mapping(_fields(entry).get("f:status")).keys() - {"."}
+    }
+    return names.pop() if len(names) == 1 else ""
 
 
 def writers(resource: Resource, changes: Iterable[FieldDiff]) -> list[str]:

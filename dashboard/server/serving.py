@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import socket
+import sys
 from collections.abc import Callable
 
 from django.conf import settings
@@ -55,6 +56,8 @@ def remember_address(listener: socket.socket) -> None:
 def run(application: Application, listener: socket.socket, on_ready: Callable[[], object]) -> None:
     """Serves until SIGINT or SIGTERM."""
     gc.freeze()  # modules never become garbage, and every full collection would stop the loop to walk them
+    # After each write to a socket, the loop waits this long for a thread that computes. The default is 5 ms.
+    sys.setswitchinterval(0.0003)
     adopting.serve(application, listener, on_ready)
 
 

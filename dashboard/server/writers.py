@@ -1,7 +1,7 @@
 """The admission webhook that hears who writes. It allows every request, and waits for nothing.
 
 On a managed cluster the API server shows no client certificate, and its address proves nothing, as it also
-proxies people's requests to Services. So it proves itself by a token, which is the path that it is told to call.
+proxies people's requests to Services. So it proves itself by a token, which is the path that it calls.
 """
 
 import asyncio

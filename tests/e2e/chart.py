@@ -151,7 +151,7 @@ def kind_cluster(cluster):
 
 
 def play(name, cluster, images, forward_webhook):
-    """What went wrong. `images` are the released one and this checkout's; without them, they are built for kind."""
+    """What went wrong. Without `images`, the released one and this checkout's are built for kind."""
     with contextlib.ExitStack() as stack:
         site = None
         try:

@@ -176,7 +176,7 @@ class Installation:
         self.kubectl("patch", self.webhook, "--type=json", "-p", json.dumps([port]))
 
     def _provide_volume(self):
-        """Without a default StorageClass, makes a folder on a node, and a volume of it. Returns its values."""
+        """Without a default StorageClass, makes a volume of a folder on a node. Returns its values."""
         classes = self.cluster.items("storageclasses")
         if any(each["metadata"].get("annotations", {}).get(DEFAULT_CLASS) == "true" for each in classes):
             return {}

@@ -1,4 +1,4 @@
-"""The API server reports who writes to the admission webhook, and a step names that user once the watch shows it."""
+"""The API server tells the webhook who writes, and a step names that user once the watch shows it."""
 
 import contextlib
 import json
@@ -182,7 +182,8 @@ def test_the_person_of_a_write_through_the_dashboard_comes_before_its_account(si
     site.expect(edited, "kim", "admin")
     site.dashboard.sql(
         "INSERT INTO history_auditentry (time, person, method, address, action, kind, namespace, name, uid, "
-        "version, diff, result, detail) VALUES (datetime(), 'ana', '', '', 'patch', '', '', '', ?, ?, '[]', 'done', '')",
+        "version, diff, result, detail) "
+        "VALUES (datetime(), 'ana', '', '', 'patch', '', '', '', ?, ?, '[]', 'done', '')",
         *(edited["metadata"][field] for field in ("uid", "resourceVersion")),
     )
     session = site.dashboard.session()

@@ -143,7 +143,7 @@ def _digest(value: Any) -> bytes:
 
 
 def _without_empties(value: Any) -> Any:
-    """Storage makes an empty list null, or drops it. An empty object may mean something, as `emptyDir` does."""
+    """Storage makes an empty list null, or drops it. An empty object may count, as `emptyDir` does."""
     if isinstance(value, dict):
         return {key: _without_empties(each) for key, each in value.items() if each is not None and each != []}
     return [_without_empties(each) for each in value] if isinstance(value, list) else value

@@ -16,7 +16,7 @@ from dashboard.history import policy, retention
 from dashboard.history.changes import grouping, sources, verdicts
 from dashboard.history.changes.rows import lock
 from dashboard.history.models import DELETION, Cluster, Revision, Sighting, Subject
-from dashboard.history.record import eventrecords, reports, restores
+from dashboard.history.record import eventrecords, merging, reports, restores
 from dashboard.history.record.epochs import Epoch
 from dashboard.history.record.observations import (
     CompleteList,
@@ -75,7 +75,7 @@ class Writer:
             return set()
 
     def _store(self, cluster: Cluster, batch: Sequence[Observation]) -> tuple[Written, list[verdicts.Move]]:
-        steps = [seen for seen in batch if isinstance(seen, ObjectObservation)]
+        steps = merging.merged([seen for seen in batch if isinstance(seen, ObjectObservation)])
         events = [seen for seen in batch if isinstance(seen, EventObservation)]
         judged = [seen for seen in batch if isinstance(seen, VerdictObservation)]
         reported = [seen for seen in batch if isinstance(seen, WriterObservation)]

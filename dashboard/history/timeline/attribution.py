@@ -1,7 +1,7 @@
 """Who caused a step: a person in the audit log, or else the user that the API server reported.
 
-An entry that may not have caused it names nobody. Entries are joined on reading, because the watch may beat the
-answer to a write.
+An entry that may not have caused it names nobody. Entries are joined on reading, because the watch may
+beat the answer to a write.
 """
 
 from collections import defaultdict
@@ -68,7 +68,7 @@ class Attribution:
         self._deleters = _reported_deleters({by_uid[uid].pk: by_uid[uid] for uid in ending})
 
     def is_pending(self, subject: Subject, revision: Revision) -> bool:
-        """Whether a name may yet come: with the answer to a write, or from the replica that got the report."""
+        """Whether a name may yet come: with a write's answer, or from the replica that got the report."""
         if self._is_unanswered(subject, revision):
             return True
         return (

@@ -90,7 +90,7 @@ def _put_back(writes: list[Write]) -> Diagnosis | None:
         found = None
         if step.in_spec:
             suspects = []  # a new spec is reason enough for any status
-        elif not step.only_times:
+        elif step.edits and not step.only_times:
             found = next(((each, edits) for each in suspects[::-1] if (edits := _undone(each, step))), None)
             if not found or not step.writers:
                 suspects.append(step)

@@ -13,7 +13,7 @@ import orjson
 
 from dashboard.resources.diff.fields import ABSENT, FieldDiff, diff
 from dashboard.resources.objects import Resource, shorten
-from dashboard.resources.writers import managers_of, writers
+from dashboard.resources.writers import managers_of, sole_reporter, writers
 
 MAX_FIELDS = 12
 UNSET = 0
@@ -64,6 +64,12 @@ def writes_of(states: Iterable[tuple[datetime, Resource]]) -> list[Write]:
     return [step for (_, old), (time, new) in pairwise(states) if (step := _step(old, new, time))]
 
 
+def _routine(time: datetime, reporter: str) -> Write:
+    """News in a status that has one writer. It takes nothing from anyone, so no field is compared."""
+    names = _names([reporter])
+    return Write(time, False, False, (), names, names, names, UNSET, UNSET, empties=False)
+
+
 def _step(old: Resource, new: Resource, time: datetime) -> Write | None:
     part = "spec" if old.spec != new.spec else "status"
     before, after = ({part: side.spec if part == "spec" else side.status} for side in (old, new))
@@ -71,6 +77,9 @@ def _step(old: Resource, new: Resource, time: datetime) -> Write | None:
         return None
     hashes = _hash(before), _hash(after)
     only_times = hashes[0] == hashes[1]
+    reporter = sole_reporter(old) if part == "status" and old.status and new.status else ""
+    if reporter and reporter == sole_reporter(new) and not only_times:
+        return _routine(time, reporter)
     hashed = [(change, _hashes(change)) for change in diff(before, after)[: 4 * MAX_FIELDS]]
     if part == "status" and not only_times:
         hashed = [(change, pair) for change, pair in hashed if not _is_time(change, *pair)] or hashed

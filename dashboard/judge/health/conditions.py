@@ -38,14 +38,16 @@ _COMPLAINTS = frozenset({"failed", "error", "unable", "cannot", "invalid"})
 
 
 def conditions_of(part: Json) -> list[Condition]:
+    return ranked([Condition.parse(each) for each in mappings(part.get("conditions"))])
+
+
+def ranked(listed: list[Condition]) -> list[Condition]:
     """The most telling come first: among equally grave signs, the first gives the reason."""
-    if not (listed := mappings(part.get("conditions"))):
-        return []
-    if len(listed) == 1:
-        return [Condition.parse(listed[0])]
+    if len(listed) < 2:
+        return listed
     newest: dict[str, Condition] = {}
     # Some controllers append a condition instead of replacing it.
-    for each in map(Condition.parse, listed):
+    for each in listed:
         known = newest.get(each.type)
         if not (known and known.since and each.since and known.since > each.since):
             newest[each.type] = each
@@ -70,8 +72,8 @@ def is_overtaken(condition: Condition, others: list[Condition]) -> bool:
 
 
 def find(resource: Resource, condition_type: str, status: str) -> Condition | None:
-    for raw in mappings(resource.status.get("conditions")):
-        if raw.get("type") == condition_type and (condition := Condition.parse(raw)).status == status:
+    for condition in resource.conditions:
+        if condition.type == condition_type and condition.status == status:
             return condition
     return None
 

@@ -1,5 +1,6 @@
 """Keeps chosen values out of what is stored, and finds the gaps that this leaves in a stored spec."""
 
+import functools
 import hashlib
 import hmac
 import json
@@ -121,6 +122,16 @@ def is_mark(value: Any) -> bool:
 
 
 def _mark(value: Any, key: bytes) -> str:
+    return (_recurring if type(value) is str and len(value) <= 200 else _hashed)(value, key)
+
+
+@functools.lru_cache(maxsize=2048)
+def _recurring(value: str, key: bytes) -> str:
+    """All Pods of a workload have the same variables, in each of their steps."""
+    return _hashed(value, key)
+
+
+def _hashed(value: Any, key: bytes) -> str:
     return f"[redacted {hmac.digest(key, json.dumps(value, sort_keys=True).encode(), 'sha256').hex()[:8]}]"
 
 

@@ -7,7 +7,6 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import mark_safe
 from django.utils.text import slugify
 from django.views.decorators.http import require_safe
-from markdown_it import MarkdownIt
 
 from dashboard.web.core.pages import render
 
@@ -21,6 +20,8 @@ async def spec_and_status(request: HttpRequest) -> HttpResponse:
 
 @functools.cache
 def _article() -> str:
+    from markdown_it import MarkdownIt  # no start pays for it
+
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens = markdown.parse((settings.ASSETS_DIR / _PAGE).read_text(encoding="utf-8"))
     for position, token in enumerate(tokens):

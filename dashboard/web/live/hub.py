@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 # An edit, its status and its Event each go out at once. Beyond that, changes are merged.
 BURST = 4
 _RETRY_SECONDS = 2
+# Where many live parts keep changing at once, each waits this much longer for every other one.
+_SECONDS_EACH, _CROWDED_SECONDS = 0.02, 0.5
 
 
 class Sender(Protocol):
@@ -42,7 +44,9 @@ class Sender(Protocol):
 
 
 class Topic:
-    def __init__(self, live_part: LivePart) -> None:
+    def __init__(self, live_part: LivePart, merging: set["Topic"]) -> None:
+        """`merging` is shared by all topics, and holds those that are waiting for their turn."""
+        self._merging = merging
         self.live_part = live_part
         self.subjects = set(live_part.subjects())
         self.in_step: set[Sender] = set()
@@ -73,7 +77,8 @@ class Topic:
                 now,
             )
             if allowance < 0:
-                await asyncio.sleep(-allowance * self.live_part.merge_seconds)
+                await self._merge(-allowance * self.live_part.merge_seconds)
+                allowance, then = 0, time.monotonic()
             self.wake.clear()
             try:
                 await self._push()
@@ -81,6 +86,14 @@ class Topic:
                 log.exception("Rendering a live update failed, and is tried again")
                 await asyncio.sleep(_RETRY_SECONDS)
                 self.touch()
+
+    async def _merge(self, seconds: float) -> None:
+        crowded = min(_CROWDED_SECONDS, _SECONDS_EACH * len(self._merging))
+        self._merging.add(self)
+        try:
+            await asyncio.sleep(max(seconds, crowded))
+        finally:
+            self._merging.remove(self)
 
     async def _push(self) -> None:
         if self.dirty:
@@ -112,6 +125,7 @@ class Hub:
         self.kinds_changed: Signal[[]] = Signal()
         self._topics: dict[Hashable, Topic] = {}
         self._by_subject: dict[Hashable, set[Topic]] = {}
+        self._merging: set[Topic] = set()
         self._away: set[ServedCluster] = set()
         self._shown: dict[Sender, set[Hashable]] = {}
 
@@ -176,7 +190,7 @@ class Hub:
         watch.kind_changed.connect(self.kinds_changed.send)
 
     def _open(self, key: Hashable, live_part: LivePart) -> Topic:
-        topic = self._topics[key] = Topic(live_part)
+        topic = self._topics[key] = Topic(live_part, self._merging)
         for subject in topic.subjects:
             self._by_subject.setdefault(subject, set()).add(topic)
         return topic
