@@ -41,8 +41,7 @@ ROUTES = {
     OWN: "overview frame activity my-access password system help crd schema jump import log-tail "
     "changes release compare namespace resources api-openapi",
     READ: "export export-list list detail edit revision restore change change-steps "
-    "changes-of-object "
-    "api-(list|object|change|changes)",
+    "changes-of-object api-(list|object|change|changes)",
     WRITE: "create delete delete-selected act restart scale undo",
     LOGS: "logs log-download",
     REVIEW: "admin:(index|app_list|jsi18n|logout|password_change|password_change_done) "
@@ -188,7 +187,7 @@ def test_every_route_shows_and_allows_only_what_kubernetes_does(kube, dashboard,
             elif who == "nobody" and kind != PUBLIC and answer.request.method == "GET":
                 assert "/login/" in answer.headers["Location"], case
         if allowed and kind in (OWN, READ) and answers[0].status_code != 405:
-            assert answers[0].status_code == 200, f"{who}: {path}"
+            assert answers[0].status_code == (302 if name == "changes-of-object" else 200), f"{who}: {path}"
 
         if live and allowed:
             with dashboard.socket(path + query, session=session) as socket:

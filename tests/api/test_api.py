@@ -105,7 +105,7 @@ def test_a_cause_is_that_of_explain_and_only_for_those_who_may_read_it(workloads
 def test_next_leads_through_every_item_and_keeps_the_cluster_and_the_query(kube, namespace, dashboard):
     admin, names = dashboard.session(), [f"g{number:02}" for number in range(53)]
     for name in names:
-        kube.create_greeting(namespace, name, labels={"odd": str(name == "g01")})
+        kube.create_greeting(namespace, name, manager=name, labels={"odd": str(name == "g01")})
     feed = f"{PROD}changes/?namespace={namespace}&kind=greetings.k8s.test.io"
     wait_for(lambda: [len(page) for page in pages(admin, feed)] == [40, 13])
     assert [each["objects"][0]["name"] for page in pages(admin, feed) for each in page] == names[::-1]

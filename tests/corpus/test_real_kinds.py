@@ -1,5 +1,8 @@
 """The generated form, import and export, on the CRDs of real operators."""
 
+import html
+import re
+
 import pytest
 import yaml
 
@@ -56,6 +59,9 @@ def test_a_real_kind_is_created_and_survives_an_untouched_save(served, module_ku
     created = post(
         session, url, post(session, url, blank, do="yaml"), do="save", yaml=yaml.safe_dump(manifest)
     )
+    if asked := re.search(r'name="overruled" value="([^"]*)"', created.text):  # a route to no Service
+        again = {"overruled": html.unescape(asked[1]), "yaml": yaml.safe_dump(manifest)}
+        created = post(session, url, created, do="save", **again)
     assert created.url.endswith("/a/"), created.text
 
     mark = module_kube.mark()

@@ -146,7 +146,7 @@ def test_each_kind_of_write_names_its_user(site, namespace):
         found = site.dashboard.session().get(f"/api/v1/changes/?namespace={namespace}&{query}").json()
         return {person for change in found["items"] for person in change["people"]}
 
-    assert people("") == {"kim", "lee", ACCOUNT}
+    assert people("") == {"admin", "kim", "lee", ACCOUNT}, "the first made the namespace"
     assert all(name in people(f"writer={name}") for name in ("kim", "lee", ACCOUNT))
     assert people("writer=nobody") == set()
     assert "Deleted by lee" in words(site.dashboard.session().get(detail(namespace, "web")).text)

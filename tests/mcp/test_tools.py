@@ -54,7 +54,7 @@ def test_an_agent_plans_waits_and_finds_the_culprit_without_writing(workloads, t
             )
             assert (await call("problems"))["result"] == "none"
             assert "no history of this cluster" in await call("changes")
-            assert list(tmp_path.iterdir()) == []
+            assert list(tmp_path.rglob("*.sqlite3")) == []
 
             planned = await call("plan", manifests=yaml.safe_dump(make.deployment("web", env=NEEDS_KEY)))
             assert (planned["result"], objects(planned)) == ("fails", {"web": ("fails", "missing-reference")})

@@ -6,6 +6,7 @@ from dashboard.cluster import cluster, election
 from dashboard.cluster.cache import reflector
 from dashboard.notify import outbox, sending
 from dashboard.services.clusters import personal
+from dashboard.services.editing import predictions
 from dashboard.web.live import consumer
 
 # How long the API server itself remembers that a token is good.
@@ -49,3 +50,7 @@ def test_a_lease_changes_hands_within_20_seconds_and_well_after_its_holder_has_s
 def test_news_gathers_for_seconds_and_a_claim_outlasts_an_attempt():
     assert (outbox.QUIET_SECONDS, outbox.GATHER_SECONDS) == (5, 30)
     assert 2 * sending.SEND_SECONDS < outbox.CLAIM_SECONDS
+
+
+def test_a_save_waits_for_its_prediction_only_for_seconds():
+    assert predictions.PREDICTION_SECONDS <= 3

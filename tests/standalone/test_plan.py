@@ -141,9 +141,7 @@ def test_each_objection_to_a_change_of_the_catalogue_is_what_comes_of_it(workloa
             refused.append(case.name)
     manual, sound = (ROOT / "docs/automate/plan.md").read_text(), len(catalogue.CASES) - len(broken)
     for name, count in [("`plan`", len(foreseen)), ("`kubectl apply --dry-run=server`", len(refused))]:
-        assert f"| {name} | {count} of {len(broken)} | 0 of {sound} |" in manual, sorted(
-            {*broken} - {*foreseen}
-        )
+        assert f"| {name} | {count} of {len(broken)} | 0 of {sound} |" in manual, {*broken} - {*foreseen}
 
 
 def test_it_tells_what_a_change_breaks_and_leaves_the_cluster_as_it_was(shop, workloads):
@@ -199,7 +197,9 @@ def test_a_quota_must_hold_the_surge_and_gains_what_the_input_frees(workloads):
     assert "must run before an old one goes" in place.found["Deployment web"].summary
     assert place.objections(web("shop/web:2"), delete=["sts/db"]) == NO_OBJECTION
     assert place.objections(web("shop/web:2"), quota(pods="3")) == NO_OBJECTION
-    assert place.objections(web("shop/web:2", spec={"strategy": {"type": "Recreate"}})) == NO_OBJECTION
+    recreate = {"strategy": {"type": "Recreate"}}
+    place = Place(workloads, web(spec=recreate), quota(pods="1"))
+    assert place.objections(web("shop/web:2", spec=recreate)) == NO_OBJECTION
     assert place.warnings("Deployment web") == ["none-serves"]
 
 

@@ -117,14 +117,14 @@ class Kube:
     def greeting(self, namespace, name):
         return self.get(greeting_path(namespace, name))
 
-    def create_greeting(self, namespace, name, message="Hello", **metadata):
+    def create_greeting(self, namespace, name, message="Hello", manager=USER_AGENT, **metadata):
         body = {
             "apiVersion": API_VERSION,
             "kind": "Greeting",
             "metadata": {"name": name, **metadata},
             "spec": {"message": message},
         }
-        return self.create(greeting_path(namespace), body)
+        return self.create(greeting_path(namespace), body, fieldManager=manager)
 
     def set_message(self, namespace, name, message, manager=USER_AGENT):
         return self.patch(

@@ -192,7 +192,7 @@ def test_the_overview_has_one_row_for_each_cause(pages, workloads):
     def are_four():
         expected = [
             "Down web Deployment No Pod serves.* The Pod crashes",
-            "Down web Deployment No Pod serves.* The new Pod",
+            "Stuck web Deployment The old version serves.* The new Pod",
             "Failed nightly CronJob The latest",
             "Needs action welcome Greeting 1 Pod",
         ]

@@ -283,7 +283,8 @@ def _command(cluster: Cluster, step: Step, time: datetime) -> objectchanges.Desc
         if earlier.filter(release=now.release.name, release_namespace=now.release.namespace).exists():
             return None
     action = objectchanges.Action.EDIT if was else objectchanges.Action.CREATE
-    writer = min((text(each.get("manager")) for each in step.resource.managed_fields), default="")
+    # Helm writes its record as "Helm", and all else as "helm".
+    writer = min((text(each.get("manager")) for each in step.resource.managed_fields), default="").lower()
     return objectchanges.Described(action, writer, "uninstalled" if was else f"revision {now.revision}")
 
 

@@ -302,7 +302,7 @@ class _Revisions:
             subject.edits.filter(version=version).update(sighting=step.sighting, time=step.time)
 
     def _assess(self, subject: Subject, step: ObjectObservation) -> None:
-        health = step.entry.health.state, clean(step.entry.health.reason, 500)
+        health = step.entry.health.shown or "", clean(step.entry.health.reason, 500)
         if health != (subject.health, subject.reason) and has_marks(subject.resource.status):
             health = health[0], clean(assess(subject.resource).reason, 500)  # a reason quotes status
         if health != (subject.health, subject.reason):
@@ -318,7 +318,7 @@ class _Revisions:
                 time=step.time,
                 sighting=step.sighting,
                 generation=clamp(step.entry.generation),
-                health=step.entry.health.state,
+                health=step.entry.health.shown or "",
                 aspects=aspects,
                 milestone=_is_milestone(step, aspects),
                 observed_after=step.observed_after,

@@ -258,7 +258,7 @@ class ChangeReader:
                         ref_of(failure.subject),
                         failure.time,
                         cause,
-                        failure.verdict,
+                        Verdict(failure.verdict) if failure.verdict else None,
                     )
                 )
         return found

@@ -53,7 +53,7 @@ class Consequence(NamedTuple):
     ref: ObjectRef
     time: datetime
     cause: Diagnosis | None
-    verdict: str | None
+    verdict: Verdict | None
     """None where release 0.2 noted only that its failure came soon after."""
 
 

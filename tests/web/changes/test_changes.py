@@ -265,9 +265,8 @@ def test_an_incident_with_three_culprits_shows_those_three(
         r".* Stuck \S+/web Deployment The old version serves.* Deployment web app 1.0 → web missing ci",
         overview,
     )
-    assert re.search(
-        r"What it broke Failed Deployment \S+/mail", words(session.get(f"/changes/{deletion}/").text)
-    )
+    told = words(session.get(f"/changes/{deletion}/").text)
+    assert re.search(r"What it broke Failed Deployment \S+/mail", told), told
     pod = pods(workloads, namespace, "web")[0]["metadata"]["name"]
     assert "name=web" in session.get(f"/resources/pods/{namespace}/{pod}/changes/").url
     assert (

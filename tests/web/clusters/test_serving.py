@@ -301,10 +301,10 @@ def test_the_changes_of_all_clusters_are_one_feed_that_pages_without_loss(kube, 
     session, address = world.dashboard.session(), f"/changes/?namespace={both}&kind=greetings.k8s.test.io"
     with world.dashboard.socket(f"{address}&clusters=all") as socket:
         socket.wait_for_text("changes")
-        world.prod.create_greeting(both, "latest")
+        world.prod.create_greeting(both, "latest", manager="latest")
         socket.wait_for_text(PROD + detail(both, "latest"), "Prod/EU")
     for number in range(PAGE_SIZE + 3):
-        (world.prod if number else kube).create_greeting(both, f"g{number}")
+        (world.prod if number else kube).create_greeting(both, f"g{number}", manager=f"g{number}")
     wait_for(
         lambda: (len(read(session, address)), len(set(read(session, f"{address}&clusters=all")))) == (2, 46)
     )

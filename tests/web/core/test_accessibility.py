@@ -122,7 +122,7 @@ def test_no_violation_in_dialogs_the_editors_answers_or_a_plan(kube, dashboard, 
     press(page, "Save")
     check("conflict", ".editor-conflict")
     press(page, "YAML")
-    page.get_by_role("textbox", name="YAML").fill("spec: [")
+    page.locator("#editor-code").get_by_role("textbox", name="YAML").fill("spec: [")
     press(page, "Save")
     check("error in YAML", "#editor-remarks")
 

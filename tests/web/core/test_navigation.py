@@ -192,7 +192,7 @@ def test_counts_pages_and_search_hold_only_what_the_person_may_list(cluster, das
 
 
 def test_the_admin_gives_no_health_to_a_kind_without_one(dashboard):
-    address = "/admin/history/subject/?kind=serviceaccounts"
+    address = "/admin/history/subject/?kind=configmaps"
     listed = wait_for(lambda: "health absent" in (text := dashboard.session().get(address).text) and text)
     assert "health unknown" not in listed
 

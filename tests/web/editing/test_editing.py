@@ -143,7 +143,7 @@ def test_complaints_about_yaml_name_their_line_and_a_typed_status_is_not_sent(ku
     create_gadget(kube, namespace, {"size": 1})
     page = open_object(gadget_page(namespace))
     press(page, "YAML")
-    box = page.get_by_role("textbox", name="YAML")
+    box = page.locator("#editor-code").get_by_role("textbox", name="YAML")
     for typed, complaint in [
         ("# mine\nspec:\n  size: 1\n  a: b: c\n", "Line 4: This is not valid YAML"),
         ("# mine\nmetadata:\n  name: other\n", f"Line 3: metadata.name Must stay {namespace}"),

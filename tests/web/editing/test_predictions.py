@@ -29,7 +29,7 @@ def proxy(workloads):
 @pytest.fixture(scope="module")
 def dashboard(workloads, proxy, start_module_dashboard):
     chosen = {"DASHBOARD_KINDS": "greetings.k8s.test.io,@workloads", "DASHBOARD_EDITABLE_KINDS": KINDS}
-    return start_module_dashboard(workloads, proxy=proxy, env=chosen | timers(PREDICTION_SECONDS=6))
+    return start_module_dashboard(proxy, env=chosen | timers(PREDICTION_SECONDS=6))
 
 
 @pytest.fixture(scope="module")

@@ -395,7 +395,8 @@ def test_undo_chooses_what_serves_and_never_what_failed(shop, build):
         shop.kube.kubectl("set", "image", f"{resource}/{name}", "-n", shop.namespace, f"*={image}")
         observed(shop, path)
         caused = "SELECT 1 FROM history_edit WHERE kind = ? AND what LIKE ? AND cause IS NOT NULL"
-        wait_for(lambda: image == make.IMAGE or shop.dashboard.sql(caused, f"{resource}.apps", f"%{image}"))
+        shown = "%" + image.removeprefix("shop/").replace(":", " ")
+        wait_for(lambda: image == make.IMAGE or shop.dashboard.sql(caused, f"{resource}.apps", shown))
 
         def holds():
             assert offered() == expected

@@ -94,14 +94,16 @@ def test_policies_are_in_the_feed_where_the_account_may_list_them(kube, namespac
     served = start_dashboard(proxy, role="web", env=env)
     session = served.session()
     policy = {"metadata": {"name": "deny"}, "spec": {"podSelector": {"matchLabels": {"app": "web"}}}}
-    kube.create(f"/apis/networking.k8s.io/v1/namespaces/{namespace}/networkpolicies", policy)
+    kube.create(
+        f"/apis/networking.k8s.io/v1/namespaces/{namespace}/networkpolicies", policy, fieldManager="kim"
+    )
     service = {"metadata": {"name": "web"}, "spec": {"type": "ExternalName", "externalName": "example.com"}}
     kube.create(core_path(namespace, "services"), service)
     kube.kubectl("annotate", "-n", namespace, "service/web", "mode=internal")
     backend = {"service": {"name": "web", "port": {"number": 80}}}
     ingresses = f"/apis/networking.k8s.io/v1/namespaces/{namespace}/ingresses"
     kube.create(ingresses, {"metadata": {"name": "door"}, "spec": {"defaultBackend": backend}})
-    kube.kubectl("annotate", "-n", namespace, "ingress/door", "limit=8m")
+    kube.kubectl("annotate", "-n", namespace, "ingress/door", "limit=8m", "--field-manager=lee")
     wait_for(lambda: "annotation limit 8m" in feed(session, namespace))
     assert "annotation mode internal" in feed(session, namespace)
     assert "created (selects Pods with app=web)" in feed(session, namespace)
