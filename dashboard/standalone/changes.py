@@ -17,6 +17,9 @@ from dashboard.resources.refs import Ref
 
 _BURST = timedelta(seconds=10)
 
+Past = list[tuple[datetime | None, set[str]]]
+"""Of a ConfigMap or a Secret, oldest first: since when which keys held other values than they do now."""
+
 
 class Part(NamedTuple):
     """One object's part in the change."""
@@ -64,6 +67,8 @@ class Known:
     """Targets that are neither there nor were before."""
     earlier: dict[str, Judgement] = field(default_factory=dict)
     """By uid, the judgements of workloads before the change."""
+    pasts: dict[Ref, Past] = field(default_factory=dict)
+    """From Helm's records. A rollback brings back values that the oldest Pods still have."""
 
 
 def written(resource: Resource) -> datetime | None:

@@ -6,6 +6,7 @@ A record holds the release's Secrets. It is decoded in memory, and only the name
 import base64
 import contextlib
 import gzip
+import re
 import zlib
 from datetime import datetime
 from typing import NamedTuple
@@ -33,9 +34,11 @@ from dashboard.resources.objects import (
 )
 from dashboard.resources.privacy.sensitive import conceal
 from dashboard.resources.refs import GroupKind, Ref
-from dashboard.standalone.changes import Known, Part
+from dashboard.standalone.changes import Known, Part, Past
 
 _SECRETS = Kind("", "v1", "secrets", "Secret")
+_WITH_DATA = re.compile(r"^kind: \W?(ConfigMap|Secret)\b|\"kind\": ?\"(ConfigMap|Secret)\"", re.M)
+_REVISIONS = 10
 
 
 class Revision(NamedTuple):
@@ -94,6 +97,44 @@ async def revisions(client: Client, namespace: str) -> set[tuple[str, str]]:
         records = await Reader(client).list(_SECRETS, namespace, query)
         return {(each.labels.get("name", ""), each.uid) for each in records}
     return set()
+
+
+async def pasts(client: Client, namespace: str, name: str) -> dict[Ref, Past]:
+    """How the data of each earlier revision differs from the latest's. Empty if that cannot be read."""
+    query = Query(selectors.from_fields({"matchLabels": {"owner": "helm", "name": name}}))
+    whole = Client(client.connection, secret_values=True)
+    found: dict[Ref, Past] = {}
+    with contextlib.suppress(ApiError, ValueError, OSError, EOFError, zlib.error):
+        records = await Reader(client).list(_SECRETS, namespace, query)
+        records.sort(key=lambda each: integer(each.labels.get("version")) or 0)
+        if len(records) < 3:
+            return {}
+        *earlier, last = [
+            _decode(await whole.get(_SECRETS.path(*each.key))) for each in records[-_REVISIONS:]
+        ]
+        now = _data(last, namespace)
+        for record in earlier:
+            time = parse_time(dig(record, "info", "last_deployed"))
+            # A revision that failed may have applied little or nothing.
+            then = {} if dig(record, "info", "status") == "failed" else _data(record, namespace)
+            for ref, data in now.items():
+                old = then.get(ref, {})
+                keys = {key for key in old | data if old.get(key) != data.get(key)}
+                found.setdefault(ref, []).append((time and time.replace(microsecond=0), keys))
+        return found
+    return {}
+
+
+def _data(record: Json, namespace: str) -> dict[Ref, Json]:
+    """Parses only the documents that may be ConfigMaps or Secrets, as a chart's CRDs can take seconds."""
+    source = "\n---\n".join(filter(_WITH_DATA.search, text(record.get("manifest")).split("\n---\n")))
+    found = (Resource(each.value) for each in manifests.read(source.encode()))
+    return {
+        Ref.of(each).type.named(each.namespace or namespace, each.name): (
+            mapping(_comparable(each).raw.get("data")) | mapping(each.raw.get("binaryData"))
+        )
+        for each in found
+    }
 
 
 def _decode(secret: Json) -> Json:

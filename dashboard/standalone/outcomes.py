@@ -22,7 +22,7 @@ from dashboard.resources.objects import Resource
 from dashboard.resources.refs import GroupKind, Ref
 from dashboard.resources.wording import enumeration
 from dashboard.standalone import changes, settling
-from dashboard.standalone.changes import Known, Part
+from dashboard.standalone.changes import Known, Part, Past
 from dashboard.standalone.explaining import concealed, not_read
 from dashboard.standalone.jobs import RemovedJobs
 from dashboard.standalone.matching import Matcher
@@ -275,23 +275,29 @@ class Assessor:
         if judgement.verdict is Verdict.WAITING or is_news:
             self._track(judgement.ref, Part.inferred(resource, now))
 
-    def _rewritten(self, present: dict[Ref, Resource]) -> dict[Ref, tuple[datetime | None, list[str]]]:
+    def _rewritten(self, present: dict[Ref, Resource]) -> dict[Ref, Past]:
         """For the ConfigMaps and Secrets of which it is known: when which keys were written."""
-        found: dict[Ref, tuple[datetime | None, list[str]]] = {}
+        found: dict[Ref, Past] = {}
         for ref in self._arrived.intersection(present):
             part = self._parts.get(ref)
             if ref.type in (refs.CONFIG_MAP, refs.SECRET) and not any(
                 each.ref == ref for each in self._later
             ):
-                keys = [
+                keys = {
                     each.removeprefix(_KEY)
                     for each in (part.effects if part else ())
                     if each.startswith(_KEY)
-                ]
+                }
                 is_unclear = part and (
                     effects.UNKNOWN in part.effects or (ref.type == refs.SECRET and not keys)
                 )
-                found |= {} if is_unclear else {ref: (part.time if part else None, keys)}
+                past: Past = [(None, keys)]
+                if part and keys:
+                    recorded = self.known.pasts.get(ref, []) if self.known else []
+                    # What this change overwrote was seen, and may not be what the revision before it says.
+                    past += [(time, keys & other) for time, other in recorded[:-1]]
+                    past += [*((time, keys) for time, _ in recorded[-1:]), (part.time, set())]
+                found |= {} if is_unclear else {ref: past}
         return found
 
     def _observe(self, source: ApiSource, absent: list[Ref], now: datetime) -> None:

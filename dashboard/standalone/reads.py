@@ -6,7 +6,7 @@ Objects are judged, their open questions are fetched, and so on until none is le
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 from dashboard.cluster import batches, kind_patterns
@@ -25,7 +25,7 @@ from dashboard.resources import refs, selectors
 from dashboard.resources.events import Event
 from dashboard.resources.objects import Resource, mapping
 from dashboard.resources.refs import EVENT, POD, GroupKind, Ref
-from dashboard.standalone.changes import written
+from dashboard.standalone.changes import Past, written
 from dashboard.standalone.setup import Setup
 
 _WORKLOADS = (
@@ -75,7 +75,7 @@ class ApiSource(Source):
         """What `listed` could not get."""
         self.lease_sentence: str | None = None
         self.engine = Engine(self, reader.client.connection.now, setup.judging)
-        self.rewritten: Mapping[Ref, tuple[datetime | None, list[str]]] = {}
+        self.rewritten: Mapping[Ref, Past] = {}
         """When which keys of ConfigMaps and Secrets were written, if known better than by managedFields."""
         self._held = MemorySource(whole=True, kinds={})
         self.resources = self._held.resources
@@ -140,12 +140,8 @@ class ApiSource(Source):
         found = self._held.versions(ref) if self.read(ref) or self.knows(ref.type, ref.namespace) else None
         if not found or ref not in self.rewritten:
             return found
-        (time, keys), latest = self.rewritten[ref], found[-1].digests
-        return (
-            [DataVersion(None, latest | dict.fromkeys(keys, -1), ()), DataVersion(time, latest, ())]
-            if keys
-            else [DataVersion(None, latest, ())]
-        )
+        latest = found[-1].digests
+        return [DataVersion(time, latest | dict.fromkeys(keys, -1), ()) for time, keys in self.rewritten[ref]]
 
     async def events_by_name(self, ref: Ref) -> list[Event]:
         query = Query(fields=(("involvedObject.kind", ref.kind), ("involvedObject.name", ref.name)))

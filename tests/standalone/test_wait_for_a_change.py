@@ -114,6 +114,21 @@ def test_a_second_try_of_a_failed_upgrade_does_not_pass(workloads, namespace, wa
         wait("--grace=1", "--", fetch("kubernetes-helm") / "helm", *upgrade).ends(code)
 
 
+@pytest.mark.parametrize("kind", ["configMap", "secret"])
+def test_a_rollback_to_the_values_that_the_pods_still_have_passes(namespace, wait, tmp_path, kind):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+    value = "{{ .Values.mode }}"
+    source = secret(value) if kind == "secret" else make.config_map("key", mode=value)
+    reader = web(env=[{"name": "MODE", "valueFrom": {f"{kind}KeyRef": {"name": "key", "key": "mode"}}}])
+    (tmp_path / "templates" / "all.yaml").write_text(yaml.safe_dump_all([source, reader]))
+    run = partial(wait, "--grace=1", "--settle=2s", "--", fetch("kubernetes-helm") / "helm", "-n", namespace)
+    for mode, code in [("a", 0), ("b", 1), ("c", 1)]:
+        run("upgrade", "--install", "shop", tmp_path, f"--set=mode={mode}").ends(code)
+    run("rollback", "shop", "1").ends(0)
+    wait("--grace=1", "--release=shop").ends(0)
+
+
 def test_what_a_change_breaks_gets_the_grace_period_however_old_it_is(workloads, namespace, wait, kubectl):
     backend = {"service": {"name": "web", "port": {"number": 80}}}
     door = {"metadata": {"name": "door"}, "spec": {"defaultBackend": backend}}
