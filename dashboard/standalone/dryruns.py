@@ -87,7 +87,13 @@ class DryRuns:
                 manifest, live, kind.root_schema
             ) + drift.removals(manifest, live, kind.root_schema):
                 return Step(ref, live, live)
-            return refused(step, kind, manifest, error)
+            step = refused(step, kind, manifest, error)
+            if step.refusal and step.refusal.code == "conflict" and not self.applier.manager:
+                advice = (
+                    f"{step.refusal.next_step} It is planned as {manager} applies it; see --field-manager."
+                )
+                return replace(step, refusal=replace(step.refusal, next_step=advice))
+            return step
 
     async def delete(self, kind: Kind, live: Resource) -> Step:
         step = Step(Ref.of(live), live, None)

@@ -126,7 +126,9 @@ class _Steps:
         if namespace and not DNS_LABEL.fullmatch(namespace):
             raise NotFound(f"{place}: {namespace} cannot be the name of a namespace.")
         raw = paths.put(editable(manifest.raw), ("metadata", "namespace"), namespace or ABSENT)
-        if self._dry.applier.is_helm and not self._hook(manifest) and manifest.kind != _DEFINITION:
+        # Helm marks the definitions among its templates, and not those under crds/.
+        is_marked = manifest.kind != _DEFINITION or type_.named("", manifest.name) in self._members
+        if self._dry.applier.is_helm and not self._hook(manifest) and is_marked:
             raw = paths.put(raw, ("metadata", "labels", "app.kubernetes.io/managed-by"), "Helm")
             for key, value in zip(_HELM_MARKS, (request.release, request.namespace), strict=True):
                 raw = paths.put(raw, ("metadata", "annotations", key), value)

@@ -182,6 +182,7 @@ def test_it_foresees_what_the_server_refuses(shop, workloads):
     image = {"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "shop/web:3"}]}}}}
     workloads.kubectl("-n", other.name, "patch", "deploy/web", "-p", json.dumps(image))
     assert other.objections(web("shop/web:4"), force=False) == {"Deployment web": "fails:conflict"}
+    assert "as ci applies it" in other.found["Deployment web"].cause.next_step
 
 
 def test_a_secret_is_compared_without_reading_or_printing_it(shop):
@@ -227,6 +228,31 @@ def test_what_the_same_input_makes_counts_as_there(shop):
     assert shop.objections(*rest, made) == NO_OBJECTION
     assert "whether Certificate web makes Secret tls" in shop.unchecked
     assert shop.objections(*rest, other) == {"Deployment web": "fails:missing-reference"}
+
+
+def test_a_right_to_everything_does_not_excuse_a_missing_account(shop):
+    role = thing("rbac.authorization.k8s.io/v1", "Role", "operator")
+    account = thing("v1", "ServiceAccount", "operator")
+    operator = db(pod={"serviceAccountName": "operator"})
+    user = web(pod={"serviceAccountName": "nobody"})
+    for resource, expected in [("*", {"Deployment web": "fails:admission"}), ("serviceaccounts", {})]:
+        role["rules"] = [{"apiGroups": [""], "resources": [resource], "verbs": ["*"]}]
+        assert shop.objections(role, account, operator, user) == expected
+
+
+def test_a_definition_among_the_templates_keeps_helms_marks(workloads, tmp_path):
+    place = Place(workloads)
+    group, schema = f"{place.name}.example.com", {"openAPIV3Schema": {"type": "object"}}
+    spec = {"group": group, "scope": "Namespaced", "names": {"plural": "toys", "kind": "Toy"}}
+    spec["versions"] = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
+    crd = thing("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"toys.{group}", spec=spec)
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+    (tmp_path / "templates" / "all.yaml").write_text(yaml.safe_dump(crd))
+    helm("install", "shop", tmp_path, "-n", place.name, kubeconfig=workloads.kubeconfig)
+    actions = [each.action for each in place.forecasts(crd, release="shop")]
+    helm("uninstall", "shop", "-n", place.name, kubeconfig=workloads.kubeconfig)
+    assert actions == ["unchanged"]
 
 
 def test_it_warns_of_isolation_blocked_drains_and_lost_claims(shop, workloads):

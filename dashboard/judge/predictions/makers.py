@@ -64,7 +64,9 @@ class Makers:
     def _allowed(self, verb: str, ref: Ref) -> Ref | None:
         plural = _PLURALS.get(ref.kind, f"{ref.kind.lower()}s")
         verbs = (verb, "*", "update") if verb == "patch" else (verb, "*")
-        may = any((each, resource) in self._granted for each in verbs for resource in (plural, "*"))
+        # A right to everything is no sign that a program makes the account of a workload beside it.
+        resources = (plural,) if ref.type == refs.SERVICE_ACCOUNT else (plural, "*")
+        may = any((each, resource) in self._granted for each in verbs for resource in resources)
         return next(iter(self._programs), None) if may else None
 
     def _take_rules(self, role: Resource) -> None:
