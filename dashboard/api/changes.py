@@ -76,7 +76,7 @@ async def _require_known(caller: Caller, query: ChangeQuery) -> None:
         if not place or scope is None or place <= scope
     )
     _require_recording(caller, visible)
-    if not caller.cluster.has_loaded():
+    if not caller.cluster.kube.has_loaded():
         raise Refusal(503, "Waiting for the cluster", "The first lists are on their way. Try again shortly.")
     # A scope leaves out a namespace that has no objects now, so the rights there are asked for directly.
     kinds = [watch.presumed_kind for watch in caller.cluster.shown()]

@@ -19,7 +19,7 @@ def require_watched(caller: Caller, namespace: str) -> None:
 
 def require_current(caller: Caller, watch: KindCache, scope: Scope) -> None:
     caller.cluster.served_watch(watch.name)
-    if notice := notices.unavailable(caller.cluster, watch, scope):
+    if notice := notices.unavailable(caller.cluster.kube, watch, scope):
         raise Refusal(503, notice.title, notice.message)
     require_fresh(caller, ((watch, scope),), watch.name)
 

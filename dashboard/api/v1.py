@@ -108,8 +108,8 @@ def _caller(request: HttpRequest, query: Schema | None = None) -> Caller:
         if len(values) > 1:
             raise Refusal(400, "This request cannot be used", f"{name} takes one value. Ask once for each.")
     caller: Caller = vars(request)["caller"]
-    if not caller.cluster.discovered:  # until then, no kind would seem to exist
-        raise Refusal(503, "Waiting for the cluster", caller.cluster.error or "Try again shortly.")
+    if not caller.cluster.kube.discovered:  # until then, no kind would seem to exist
+        raise Refusal(503, "Waiting for the cluster", caller.cluster.kube.error or "Try again shortly.")
     return caller
 
 

@@ -54,13 +54,11 @@ class Cluster:
     def __init__(
         self,
         target: Target,
-        name: str = "",
         namespaces: Sequence[str] = (),
         lease_namespace: str = "",
         policy: WatchPolicy | None = None,
     ) -> None:
         self.target = target
-        self.name = name or target.server
         self.namespaces = tuple(namespaces)
         self.client = Client(Connection(target, patient=False))
         self.identity = self.client.identity = Identity(self.client, confined=bool(namespaces))

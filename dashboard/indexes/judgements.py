@@ -36,7 +36,7 @@ _JUDGEMENTS_PER_TURN = 50
 class JudgementIndex:
     def __init__(self, cluster: RunningCluster) -> None:
         self.source = StoreSource(cluster)
-        self.engine = Engine(self.source, cluster.client.connection.now, cluster.config.judging)
+        self.engine = Engine(self.source, cluster.kube.client.connection.now, cluster.config.judging)
         self.graph = self.engine.graph
         self.findings: dict[KindCache, FindingIndex] = {}
         self.held: dict[Ref, None] = {}
@@ -51,7 +51,7 @@ class JudgementIndex:
         self._moved: dict[Ref, None] = {}
         self._wake, self._urgent = asyncio.Event(), asyncio.Event()
         self.engine.on_move = self._on_move
-        cluster.watch_added.connect(self._add)
+        cluster.kube.watch_added.connect(self._add)
 
     @property
     def complete(self) -> bool:
@@ -60,7 +60,7 @@ class JudgementIndex:
 
     def start(self) -> None:
         self._writes.start()
-        self._cluster.tasks.start("judgements", self._run)
+        self._cluster.kube.tasks.start("judgements", self._run)
 
     def of(self, entry: Entry) -> Judgement | None:
         return node.judgement if (node := self.graph.by_uid.get(entry.uid)) else None
@@ -140,7 +140,7 @@ class JudgementIndex:
             of_pods = any(ref.type == POD for ref in self._written)
             self.engine.ring_alarms()
             await self._catch_up()
-            if not self.complete and self._cluster.has_loaded() and self._events_have_loaded():
+            if not self.complete and self._cluster.kube.has_loaded() and self._events_have_loaded():
                 for ref in await self.source.config_maps.recall(self._cluster.name):
                     self.graph.dirty |= {node.judgement.ref: None for node in self.graph.by_use.nodes(ref)}
                 await self._catch_up()

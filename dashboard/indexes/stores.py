@@ -61,7 +61,7 @@ class StoreSource(Source):
 
     def lease(self, resource: Resource) -> str | None:
         extension = extensions.of_kind(self._cache_of(resource).name)
-        election = self._cluster.elections.get(extension.controller.name) if extension else None
+        election = self._cluster.kube.elections.get(extension.controller.name) if extension else None
         if election is None or not (election.known or election.error):
             return None
         return lease_sentence(f"{election.namespace}/{election.name}", election.holder, election.error)
@@ -69,7 +69,7 @@ class StoreSource(Source):
     def is_current(self, ref: Ref) -> bool:
         reflector = self._reflector(ref.type, ref.namespace)
         is_cut_off = reflector is not None and reflector.state.phase in (Phase.STALE, Phase.FORBIDDEN)
-        return not is_cut_off and self._cluster.is_current()
+        return not is_cut_off and self._cluster.kube.is_current()
 
     def look_for(self, question: Question) -> None:
         """Does nothing, because the stores already hold all that is watched."""

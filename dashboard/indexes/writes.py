@@ -36,8 +36,8 @@ class WriteFollower:
         self._unrecalled.append(cache)
 
     def start(self) -> None:
-        self._cluster.tasks.start("findings", self._keep_reading)
-        self._cluster.tasks.start("findings from history", self._recall)
+        self._cluster.kube.tasks.start("findings", self._keep_reading)
+        self._cluster.kube.tasks.start("findings from history", self._recall)
 
     def read(self, uid: str) -> None:
         version, before = None, Resource({})

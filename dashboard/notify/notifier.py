@@ -34,9 +34,9 @@ class Notifier:
         self.senders = [Sender(cluster, each, origin) for each in cluster.config.notify]
 
     def start(self) -> None:
-        self.cluster.tasks.start("outbox", self._keep_tidy)
+        self.cluster.kube.tasks.start("outbox", self._keep_tidy)
         for sender in self.senders:
-            self.cluster.tasks.start(f"notify {sender.destination.name}", sender.run)
+            self.cluster.kube.tasks.start(f"notify {sender.destination.name}", sender.run)
 
     async def _keep_tidy(self) -> None:
         cluster, started = self.cluster, False

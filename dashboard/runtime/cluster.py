@@ -20,14 +20,15 @@ class Role(StrEnum):
     CONTROLLER = "controller"
 
 
-class RunningCluster(Cluster):
+class RunningCluster:
     """Lives on the server's event loop. Whatever follows its watches connects before `start`."""
 
-    policy: KindPolicy
-
     def __init__(self, target: Target, config: Config, role: Role) -> None:
-        policy = KindPolicy(self, config, has_pages=role is not Role.CONTROLLER)
-        super().__init__(target, config.cluster, config.namespaces, config.lease_namespace, policy)
+        self.kube = Cluster(target, config.namespaces, config.lease_namespace)
+        """The client, the kinds that are served and the watches on them."""
+        self.policy = KindPolicy(self.kube, config, has_pages=role is not Role.CONTROLLER)
+        self.target = target
+        self.name = config.cluster or target.server
         self.config = config
         self.role = role
         self.slug = slug_of(target.context)
@@ -65,15 +66,16 @@ class RunningCluster(Cluster):
         return self.policy.is_editable(kind)
 
     def covers(self, namespace: str) -> bool:
-        return not namespace or not self.namespaces or namespace in self.namespaces
+        return not namespace or not self.kube.namespaces or namespace in self.kube.namespaces
 
     def start(self) -> None:
+        self.kube.policy = self.policy
         self.policy.start()
         for extension in extensions.installed() if self.is_first and not self.config.personal else ():
             name = extension.controller.name
             if self.role is Role.WEB:
-                self.tasks.start(f"lease {name}", self.election(name).observe)
+                self.kube.tasks.start(f"lease {name}", self.kube.election(name).observe)
             else:
-                self.controllers.append(extension.controller(self))
+                self.controllers.append(extension.controller(self.kube))
                 self.controllers[-1].start()
-        super().start()
+        self.kube.start()

@@ -31,8 +31,8 @@ class Process(Generic[C]):
     async def stop_controllers(self) -> None:
         """Hands the Leases over. Requests in flight still need the clients and the watches."""
         await asyncio.gather(
-            *(cluster.tasks.stop(each.name) for cluster in self.clusters for each in cluster.controllers)
+            *(cluster.kube.tasks.stop(each.name) for cluster in self.clusters for each in cluster.controllers)
         )
 
     async def stop(self) -> None:
-        await asyncio.gather(*(cluster.stop() for cluster in self.clusters))
+        await asyncio.gather(*(cluster.kube.stop() for cluster in self.clusters))

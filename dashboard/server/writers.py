@@ -53,8 +53,8 @@ class Webhook:
     def follow(self, cluster: ServedCluster) -> None:
         """Reports are about the first cluster, whose API server alone has the token."""
         if cluster.is_first:
-            cluster.watch_added.connect(partial(self._follow_watch, cluster))
-            cluster.tasks.start("writers", self._serve)
+            cluster.kube.watch_added.connect(partial(self._follow_watch, cluster))
+            cluster.kube.tasks.start("writers", self._serve)
 
     def _follow_watch(self, cluster: ServedCluster, watch: KindCache) -> None:
         def confirm(update: Update[Entry]) -> None:

@@ -38,8 +38,8 @@ class FreshnessReader:
             and (state.listed or (state.phase is Phase.STALE and self.kind))
         ]
         kinds = list(dict.fromkeys(title for *_, title in stale))
-        if cluster.lost_since:
-            stale, kinds = [(cluster.lost_since, cluster.error, ""), *stale], []
+        if cluster.kube.lost_since:
+            stale, kinds = [(cluster.kube.lost_since, cluster.kube.error, ""), *stale], []
         since, error, _ = min(stale, default=(None, "", ""))
         return Freshness(since, error, kinds, bool(cluster.recorder.problem))
 

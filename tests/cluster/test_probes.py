@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from types import SimpleNamespace
 
 import pytest
 
@@ -48,7 +49,7 @@ def test_a_task_that_keeps_dying_fails_healthz_until_it_runs_steadily(kube, name
     mended = False
     process = Process(Role.CONTROLLER)
     with contextlib.closing(Follower(kube.kubeconfig, namespace)) as follower:
-        process.clusters.append(follower.cluster)
+        process.clusters.append(SimpleNamespace(kube=follower.cluster))
         assert follower.call(healthz) == (200, "ok")
         follower.call(follower.cluster.tasks.start, "doomed", work)
         wait_for(lambda: follower.call(healthz) == (503, "keeps dying: doomed"))

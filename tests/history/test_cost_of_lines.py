@@ -84,7 +84,7 @@ def test_an_update_reads_only_the_snapshots_of_lines_that_changed(page, cluster,
     else:
         named = NameHistory("test", Key("a", "a"), Grant("pods"))
         feed = TimelinePart(
-            TimelineReader(cluster, cluster.watch("pods"), named, TimelineQuery(), True), False
+            TimelineReader(cluster, cluster.kube.watch("pods"), named, TimelineQuery(), True), False
         )
         render = lambda: str(feed._read(None)["timeline-lines"])  # noqa: E731
     record(*(pod("a", 3, version) for version in range(1, 11)))

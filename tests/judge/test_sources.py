@@ -80,11 +80,11 @@ async def stores(objects, target):
     index = JudgementIndex(cluster)
     cluster.start()
     async with asyncio.timeout(30):
-        while not (cluster.has_loaded() and index.source.events(objects[0])):  # noqa: ASYNC110
+        while not (cluster.kube.has_loaded() and index.source.events(objects[0])):  # noqa: ASYNC110
             await asyncio.sleep(0.02)
     index.engine.settle(afresh=True)
     yield index.engine
-    await cluster.stop()
+    await cluster.kube.stop()
 
 
 @contextlib.asynccontextmanager

@@ -99,7 +99,9 @@ def test_each_cluster_has_its_own_objects_rights_and_history(kube, namespace, ow
             settings = replace(config.current(), cluster=name)
             process.add(ServedCluster(Target.from_kubeconfig(str(plane.kubeconfig)), settings, Role.WEB))
         try:
-            await until(lambda: asyncio.sleep(0, all(cluster.has_loaded() for cluster in process.clusters)))
+            await until(
+                lambda: asyncio.sleep(0, all(cluster.kube.has_loaded() for cluster in process.clusters))
+            )
             await scenario(*process.clusters)
         finally:
             await process.stop()

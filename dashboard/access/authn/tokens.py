@@ -7,10 +7,10 @@ import secrets
 from dashboard.access.authz.cache import TIMEOUT, ReviewCache
 from dashboard.access.identity import Identity
 from dashboard.cluster.client import Client
-from dashboard.cluster.cluster import Cluster
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.errors import ApiError
 from dashboard.resources.objects import Json, dig, mapping
+from dashboard.runtime.cluster import RunningCluster
 
 SESSION_KEY = "token"
 
@@ -19,7 +19,7 @@ _TOKEN = re.compile(r"[!-~]{1,16384}")
 
 
 class Tokens:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: RunningCluster) -> None:
         self._cluster = cluster
         self._cache: ReviewCache[Identity | None] = ReviewCache()
 
@@ -37,8 +37,8 @@ class Tokens:
         return self._cache.last(hashlib.sha256(token.encode()).digest()) is not None
 
     async def _review(self, token: str) -> Identity | None:
-        if not self._cluster.namespaces:
-            review = await self._cluster.client.create(
+        if not self._cluster.kube.namespaces:
+            review = await self._cluster.kube.client.create(
                 f"{_API}/tokenreviews", {"spec": {"token": token}}, timeout=TIMEOUT
             )
             info = mapping(dig(review, "status", "user")) if dig(review, "status", "authenticated") else {}

@@ -12,8 +12,8 @@ from dashboard.runtime.cluster import RunningCluster
 class Authorizer:
     def __init__(self, cluster: RunningCluster) -> None:
         self.cluster = cluster
-        self.reviews = Reviews(cluster)
-        self.namespaces = Namespaces(cluster)
+        self.reviews = Reviews(cluster.kube)
+        self.namespaces = Namespaces(cluster.kube)
         self.tokens = Tokens(cluster)
         self.own: OwnAccess | None = None
         """What the kubeconfig's user may read. Set only under `open`."""

@@ -59,14 +59,14 @@ class Rights:
         if self.own and verb in _READS and not subresource:
             if (scopes := self.own.scopes.get(kind.name)) is not None:
                 return "" in scopes or namespace in scopes
-            if not self.cluster.discovered:
+            if not self.cluster.kube.discovered:
                 return True  # there is nothing to see yet, and the page says what it waits for
         # The stores hold only what the dashboard may read, and the API server itself checks its writes.
         if (self.unlimited and verb in _READS) or (self.user.is_superuser and fresh):
             return True
         if not self.user.is_superuser and self.user.identity.cluster not in ("", self.cluster.name):
             return False
-        watched = self.cluster.namespaces
+        watched = self.cluster.kube.namespaces
         if (namespace and not DNS_LABEL.fullmatch(namespace)) or (
             watched and kind.namespaced and namespace not in watched
         ):
@@ -107,7 +107,7 @@ class Rights:
     def _candidates(self, kind: Kind) -> set[str]:
         if self.own:
             return set(self.own.scopes.get(kind.name, ())) - {""} or set(self.own.namespaces)
-        names, watch = self._namespaces.names(), self.cluster.watches.get(kind.name)
+        names, watch = self._namespaces.names(), self.cluster.kube.watches.get(kind.name)
         if watch is None:
             return names.union(*(each.store.namespaces() for each in self.cluster.shown())) - {""}
         everywhere = len(names) <= _FEW_NAMESPACES or self.cluster.is_editable(kind.name)

@@ -93,8 +93,8 @@ class Recorder:
         self._uid = ""
         """The cluster that the head of the buffer is from."""
         self._writers: dict[str, Writer] = {}
-        cluster.watch_added.connect(self._follow)
-        cluster.identity.learnt.connect(
+        cluster.kube.watch_added.connect(self._follow)
+        cluster.kube.identity.learnt.connect(
             lambda: self.add(Identified(cluster.policy.history_uid(), datetime.now(UTC)))
         )
 
@@ -145,7 +145,7 @@ class Recorder:
 
     def _gives_way(self) -> bool:
         return (
-            not self._cluster.has_loaded()
+            not self._cluster.kube.has_loaded()
             and time.monotonic() < self._made + _FIRST_LISTS_SECONDS
             and len(self.buffer) >= BATCH_ITEMS
             and self.buffer.has_room()
@@ -171,7 +171,7 @@ class Recorder:
         if any(map(restores.needs_check, batch)) and (
             disputed := await self._in_thread(partial(restores.disputed, name, batch))
         ):
-            batch = await restores.settle(self._cluster, batch, disputed)
+            batch = await restores.settle(self._cluster.kube, batch, disputed)
         written = await self._in_thread(partial(writer.write, batch))
         size = self.buffer.drop(len(batch))
         self._limit.note_written(size)

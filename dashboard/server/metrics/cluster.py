@@ -31,7 +31,7 @@ class ClusterMetrics(Collector):
         )
         for labels, informers in self._informers().items():
             states = [each.state for informer in informers for each in informer.reflectors.values()]
-            unwatched = _MISSING if cluster.discovered else Phase.LOADING
+            unwatched = _MISSING if cluster.kube.discovered else Phase.LOADING
             phases = Counter([str(state.phase) for state in states] or [unwatched])
             for phase in (*Phase, _MISSING):
                 watches.add_metric([*labels, phase], phases[phase])
@@ -41,14 +41,14 @@ class ClusterMetrics(Collector):
             "Whether any process is seen to hold the Lease.",
             labels=["name"],
         )
-        for name, election in cluster.elections.items():
+        for name, election in cluster.kube.elections.items():
             held.add_metric([name], bool(election.holder))
         yield from (watches, restarts, held)
 
     def _informers(self) -> dict[tuple[str, str], list[Informer[Any]]]:
         """The informers, by the kind that they serve and the resource that they follow."""
         found: dict[tuple[str, str], list[Informer[Any]]] = {}
-        for name, watch in self._cluster.watches.items():
+        for name, watch in self._cluster.kube.watches.items():
             found[name, name] = [watch.objects]
             if self._cluster.shows(name):
                 found.setdefault((name, EVENTS.name), []).append(watch.events)

@@ -191,7 +191,7 @@ class ChangeReader:
         return replace(cause, change=None) if cause and is_hidden else cause
 
     def kind_of(self, subject: Subject) -> str:
-        return self.live_scope.cluster.watches[subject.kind].presumed_kind.kind
+        return self.live_scope.cluster.kube.watches[subject.kind].presumed_kind.kind
 
     def _visible_subjects(self) -> QuerySet[Subject]:
         return Subject.objects.filter(self.visibility.shown())
@@ -203,7 +203,7 @@ class ChangeReader:
         return self.visible_edits().filter(self.query.edits(), self.query.sources(self._visible_subjects()))
 
     def _has_health(self, kind: str) -> bool:
-        return self.live_scope.cluster.watches[kind].presumed_kind.type not in WITHOUT_HEALTH
+        return self.live_scope.cluster.kube.watches[kind].presumed_kind.type not in WITHOUT_HEALTH
 
     def _verdicts(self, ids: set[int]) -> dict[int, str]:
         """The verdicts that summaries would give, at a fraction of their cost."""

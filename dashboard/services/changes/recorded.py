@@ -29,14 +29,14 @@ async def of_open(target: Target, query: ChangeQuery, limit: int) -> tuple[Chang
     assert isinstance(policy, PersonalPolicy)
     try:
         await policy.identify()
-        await cluster.identity.confirm()
-        uid = policy.history_uid() if cluster.identity.uid else ""
+        await cluster.kube.identity.confirm()
+        uid = policy.history_uid() if cluster.kube.identity.uid else ""
         cluster.name, kinds, until = await in_thread(_stored, cluster.name, uid)
         await policy.review_once(kinds, query.namespace)
         reader = await open_changes(Caller(User(is_superuser=True), cluster), query)
         return await in_thread(reader.read, limit), until
     finally:
-        await cluster.client.connection.close()
+        await cluster.kube.client.connection.close()
 
 
 def _stored(name: str, uid: str) -> tuple[str, set[str], datetime]:

@@ -137,7 +137,7 @@ class ComparisonReader:
                 left, right = ours.get(key), theirs.get(key)
                 match = Match.ONLY_LEFT if left else Match.ONLY_RIGHT
                 if left and right:
-                    watches = [side.cluster.watches[name] for side in sides]
+                    watches = [side.cluster.kube.watches[name] for side in sides]
                     same = digest(watches[0], left) == digest(watches[1], right)
                     match = Match.SAME if same else Match.DIFFERS
                 pairs.append(Pair(match, kind, left, right))
@@ -233,7 +233,7 @@ def _changes(pair: Pair) -> list[FieldDiff]:
 
 
 def _incomplete(cluster: ServedCluster, watch: KindCache, scope: Scope) -> str:
-    if notice := notices.unavailable(cluster, watch, scope):
+    if notice := notices.unavailable(cluster.kube, watch, scope):
         return f"{notice.title}."
     return next((state.error for state in states_of(watch, scope) if state.phase is Phase.STALE), "")
 
@@ -253,7 +253,7 @@ async def open_comparison(caller: Caller, query: ComparisonQuery) -> ComparisonR
     namespaces = query.namespace, query.right_namespace or query.namespace
     if query.kind:
         _require_comparable(
-            query, next((each for each in clusters if query.kind in each.watches), clusters[0])
+            query, next((each for each in clusters if query.kind in each.kube.watches), clusters[0])
         )
     if query.show not in ("", *Match):
         raise Refusal(400, "No such filter", f"`show` is one of {', '.join(Match)}.")

@@ -51,4 +51,4 @@ async def ask_one(caller: Caller, ask: Callable[[Caller], Awaitable[T]]) -> Repl
 
 def absence(cluster: ServedCluster) -> str:
     """Why the cluster has nothing current to tell; empty if it has."""
-    return cluster.error or ("" if cluster.discovered else "It has not answered yet.")
+    return cluster.kube.error or ("" if cluster.kube.discovered else "It has not answered yet.")

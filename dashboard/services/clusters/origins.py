@@ -48,7 +48,7 @@ class OriginReader:
             or watch is None
             or fanout.absence(self.cluster)
             or not self.cluster.covers(origin.namespace)
-            or notices.unavailable(self.cluster, watch, frozenset([origin.namespace]))
+            or notices.unavailable(self.cluster.kube, watch, frozenset([origin.namespace]))
         ):
             return OriginStatus.UNKNOWN
         if (now := watch.store.get(origin.key)) is None:
@@ -69,4 +69,4 @@ async def open_origin(caller: Caller, watch: KindCache, copy: Entry) -> OriginRe
     reply = await fanout.ask_one(
         caller.at(cluster), lambda there: there.rights.allows("get", watch.presumed_kind, *origin.key)
     )
-    return OriginReader(cluster, origin.key, cluster.watches.get(watch.name), reply.value)
+    return OriginReader(cluster, origin.key, cluster.kube.watches.get(watch.name), reply.value)

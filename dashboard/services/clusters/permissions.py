@@ -22,7 +22,9 @@ async def namespace_to_create_in(caller: Caller, kind: Kind, wanted: str) -> str
     """`wanted`, or without it one in which the person may create. Refuses if they may not."""
     namespace = wanted if kind.namespaced else ""
     if kind.namespaced and not wanted:
-        namespace = min(await caller.rights.scope(kind, "create") or caller.cluster.namespaces or ["default"])
+        namespace = min(
+            await caller.rights.scope(kind, "create") or caller.cluster.kube.namespaces or ["default"]
+        )
     if obstacle := await caller.obstacle("create", kind, namespace):
         raise Refusal(403, "Not allowed", obstacle)
     return namespace

@@ -32,16 +32,15 @@ _NEVER_SHOWN = (EVENTS.name, "events.events.k8s.io")
 class PersonalPolicy(KindPolicy):
     """`start_indexes` is called once the person is known, with what the recorder must wait for."""
 
-    _cluster: RunningCluster
-
     def __init__(
         self,
         cluster: RunningCluster,
         authorizer: Authorizer,
         start_indexes: Callable[[Callable[[], Awaitable[None]]], None],
     ) -> None:
-        super().__init__(cluster, cluster.config, has_pages=True)
-        self.own = authorizer.own = OwnAccess(cluster)
+        super().__init__(cluster.kube, cluster.config, has_pages=True)
+        self._running = cluster
+        self.own = authorizer.own = OwnAccess(cluster.kube)
         self._kinds = (
             *(each.kind for each in extensions.installed()),
             *kind_patterns.WORKLOADS,
@@ -94,9 +93,9 @@ class PersonalPolicy(KindPolicy):
 
     async def need(self, kind: str) -> None:
         # What is open in one cluster is open in all, so that they can be compared.
-        for cluster in self._cluster.peers:
-            if kind in cluster.served and cluster.shows(kind):
-                cluster.watch(kind)
+        for cluster in self._running.peers:
+            if kind in cluster.kube.served and cluster.shows(kind):
+                cluster.kube.watch(kind)
         if (
             kind in self._cluster.served
             and (watch := self._cluster.watches.get(kind))
@@ -163,7 +162,7 @@ class PersonalPolicy(KindPolicy):
         authority = (await self._cluster.target.load(anonymous=True)).route.tls.authority
         user, server = self.own.user, self._cluster.target.server
         digest = hashlib.sha256(repr((user, server, authority)).encode()).hexdigest()[:12]
-        self._cluster.name = f"{user[:200]} at {server[:200]} ({digest})"
+        self._running.name = f"{user[:200]} at {server[:200]} ({digest})"
         self._identified = True
 
     async def _until(self, condition: Callable[[], bool], at_most: float) -> None:

@@ -27,9 +27,9 @@ class ServedCluster(RunningCluster):
         super().__init__(target, config, role)
         self.authorizer = Authorizer(self)
         self.recorder = Recorder(self)
-        self.lists = ListIndexes(self)
+        self.lists = ListIndexes(self.kube)
         self.judgements = JudgementIndex(self)
-        self._verdicts = VerdictFollower(self, self.judgements, self.recorder)
+        self._verdicts = VerdictFollower(self.kube, self.judgements, self.recorder)
         if config.personal:
             self.policy = PersonalPolicy(self, self.authorizer, self._start_indexes)
 
@@ -45,10 +45,10 @@ class ServedCluster(RunningCluster):
                 await before_recording()
             await self.recorder.run()
 
-        self.tasks.start("history", record)
-        self.tasks.start("sorting", self.lists.run)
+        self.kube.tasks.start("history", record)
+        self.kube.tasks.start("sorting", self.lists.run)
         self.judgements.start()
-        self.tasks.start("verdicts", self._verdicts.run)
+        self.kube.tasks.start("verdicts", self._verdicts.run)
 
     def tokens_for(self, user: User | None) -> Tokens | None:
         """The token reviewer of the cluster that the person signed in to. No other may get their token."""
@@ -59,8 +59,8 @@ class ServedCluster(RunningCluster):
     def shown_watch(self, kind: str) -> KindCache:
         """The watch behind a kind's pages, whether or not the cluster serves the kind."""
         self.policy.open(kind)
-        if self.shows(kind) and kind in self.watches:
-            return self.watches[kind]
+        if self.shows(kind) and kind in self.kube.watches:
+            return self.kube.watches[kind]
         if kind == kind_patterns.SECRETS:
             raise Refusal(404, "No such kind", "Secrets are not watched: DASHBOARD_SECRETS is off.")
         meant = kind_patterns.suggestion(kind[:320], (watch.presumed_kind for watch in self.shown()))
@@ -72,8 +72,8 @@ class ServedCluster(RunningCluster):
         if self.config.personal and self.policy.lacks(kind):
             raise Refusal(403, "Not allowed", f"You lack the verb “list” on {kind}.")
         watch = self.shown_watch(kind)
-        if watch.kind is None and self.error:
-            raise Refusal(503, "The cluster cannot be reached", self.error)
+        if watch.kind is None and self.kube.error:
+            raise Refusal(503, "The cluster cannot be reached", self.kube.error)
         if watch.kind is None:
             raise Refusal(
                 404, "The CRD is not installed", f"The cluster does not serve {kind}. Install its CRD."
@@ -84,5 +84,5 @@ class ServedCluster(RunningCluster):
         """The object as the API server has it now."""
         if kind.namespaced != bool(key.namespace) or not self.covers(key.namespace):
             return None
-        found = await self.client.find(kind.path(*key))
+        found = await self.kube.client.find(kind.path(*key))
         return Resource(found) if found else None

@@ -29,14 +29,14 @@ class SystemReader:
                 "ours": election.leading,
                 "error": election.error,
             }
-            for election in cluster.elections.values()
+            for election in cluster.kube.elections.values()
         ]
         return {
             "name": cluster.name,
             "server": cluster.target.server,
             "context": cluster.target.context,
-            "kubernetes": cluster.version,
-            "error": cluster.error,
+            "kubernetes": cluster.kube.version,
+            "error": cluster.kube.error,
             "version": __version__,
             "role": cluster.role,
             "database": await in_thread(_database),
@@ -50,7 +50,9 @@ class SystemReader:
         rows = []
         for watch, scope in self.visible:
             if watch.kind is None:
-                rows.append({"name": watch.name, "phase": "No CRD" if self.cluster.discovered else "Loading"})
+                rows.append(
+                    {"name": watch.name, "phase": "No CRD" if self.cluster.kube.discovered else "Loading"}
+                )
             rows += _rows(watch.name, watch.objects, scope) + _rows(
                 f"events of {watch.name}", watch.events, scope
             )

@@ -103,7 +103,7 @@ class PlanItem:
 def items_of(caller: Caller, documents: list[Document], namespace: str, move: bool) -> list[PlanItem]:
     """Refuses what needs no request to be refused. With `move`, every object goes to `namespace`."""
     watched = [watch.kind for watch in caller.cluster.shown() if watch.kind]  # only these have their schemas
-    kinds = {(kind.group, kind.kind): kind for kind in (*caller.cluster.served.values(), *watched)}
+    kinds = {(kind.group, kind.kind): kind for kind in (*caller.cluster.kube.served.values(), *watched)}
     items, lines = [], dict[tuple[str, Key], int]()
     for document in documents:
         manifest = Resource(document.value)
@@ -133,7 +133,9 @@ def _flaw(caller: Caller, item: PlanItem, served: bool) -> str:
         return "Secrets are never imported. Use kubectl."
     if not served:
         what = shorten(f"{manifest.kind} in {manifest.api_version}", 200)
-        return caller.cluster.error or f"This dashboard knows no {what}. Check the spelling, and its CRD."
+        return (
+            caller.cluster.kube.error or f"This dashboard knows no {what}. Check the spelling, and its CRD."
+        )
     if not caller.cluster.is_editable(kind.name) or not caller.cluster.shows(kind.name):
         return caller.cluster.policy.why_read_only(kind)
     # Onto an existing object only known fields are sent, so the API server would never see a misspelt one.

@@ -72,7 +72,9 @@ async def predict(caller: Caller, steps: Iterable[Step]) -> Predicted:
     cluster, deadline = caller.cluster, asyncio.get_running_loop().time() + PREDICTION_SECONDS
     try:
         async with asyncio.timeout_at(deadline):
-            predictor = Predictor(_OwnReader(caller, deadline), cluster.served.values(), standalone_setup())
+            predictor = Predictor(
+                _OwnReader(caller, deadline), cluster.kube.served.values(), standalone_setup()
+            )
             forecasts = await predictor.predict(list(steps))
     except TimeoutError:
         return Predicted(problem=f"It took more than {PREDICTION_SECONDS:g} s.")
@@ -90,7 +92,7 @@ async def predict(caller: Caller, steps: Iterable[Step]) -> Predicted:
 async def stale_workloads(caller: Caller, predicted: Predicted) -> list[StaleWorkload]:
     found = []
     for ref in dict.fromkeys(ref for each in predicted.forecasts for ref in each.stale):
-        link, kinds = _link(caller, ref), {kind.type: kind for kind in caller.cluster.served.values()}
+        link, kinds = _link(caller, ref), {kind.type: kind for kind in caller.cluster.kube.served.values()}
         if ref.type in kinds and kinds[ref.type].name in Restart.kinds:
             obstacle = await caller.obstacle("patch", kinds[ref.type], *ref.key)
             command = f"kubectl rollout restart {ref.kind.lower()}/{ref.name} -n {ref.namespace}"
@@ -107,7 +109,7 @@ class _OwnReader(Reader):
     """Reads with the dashboard's account, but only what the person may read, and only until the deadline."""
 
     def __init__(self, caller: Caller, deadline: float) -> None:
-        super().__init__(caller.cluster.client)
+        super().__init__(caller.cluster.kube.client)
         self._caller, self._deadline = caller, deadline
 
     async def find(self, kind: Kind, key: Key) -> Resource | None:
@@ -129,7 +131,7 @@ class _OwnReader(Reader):
             return await super().list(kind, namespace, query)
 
     async def _require(self, verb: str, kind: Kind, namespace: str, name: str = "") -> None:
-        watched = self._caller.cluster.namespaces
+        watched = self._caller.cluster.kube.namespaces
         is_covered = not kind.namespaced or not watched or namespace in watched
         if not is_covered or not await self._caller.rights.allows(verb, kind, namespace, name):
             raise _forbidden(verb, kind)

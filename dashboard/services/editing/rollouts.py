@@ -200,7 +200,7 @@ class Workload:
             return None
 
     async def _list(self, kind: Kind, **params: str) -> list[Resource]:
-        found = await self.caller.cluster.client.get(kind.path(self.resource.namespace), params)
+        found = await self.caller.cluster.kube.client.get(kind.path(self.resource.namespace), params)
         return [Resource(item) for item in mappings(found.get("items"))]
 
 

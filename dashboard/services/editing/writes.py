@@ -51,7 +51,9 @@ class Updated(NamedTuple):
 async def create(caller: Caller, kind: Kind, body: Json, dry_run: bool = False) -> Resource:
     # Where a CRD has no status subresource, the server would store a status.
     wanted = Resource(without_nulls({key: body[key] for key in body if key != "status"}, kind.root_schema))
-    send = partial(caller.cluster.client.create, kind.path(wanted.namespace), wanted.raw, _options(dry_run))
+    send = partial(
+        caller.cluster.kube.client.create, kind.path(wanted.namespace), wanted.raw, _options(dry_run)
+    )
     write = _AuditedWrite(caller, kind, "create", wanted.key, dry_run)
     return await write.finish(write.attempt(_NOTHING, wanted, send))
 
@@ -78,7 +80,7 @@ async def update(
             assert current is not None
             if not (patch := json_patch(current, wanted, kind.root_schema)):
                 return Updated(current, current)
-            send = partial(caller.cluster.client.patch, kind.path(*key), patch, _options(dry_run))
+            send = partial(caller.cluster.kube.client.patch, kind.path(*key), patch, _options(dry_run))
             try:
                 written = await write.attempt(
                     current, Resource(without_nulls(wanted, kind.root_schema)), send
@@ -104,7 +106,7 @@ async def delete(caller: Caller, kind: Kind, current: Resource) -> None:
             write.has_effect = False
             return found.raw
         options = {"preconditions": {"uid": current.uid}, "propagationPolicy": "Background"}
-        return await caller.cluster.client.delete(kind.path(*current.key), options)
+        return await caller.cluster.kube.client.delete(kind.path(*current.key), options)
 
     write = _AuditedWrite(caller, kind, "delete", current.key)
     await write.finish(write.attempt(current, _NOTHING, send))
@@ -192,7 +194,7 @@ class _AuditedWrite:
         return result
 
     async def record(self, result: Result, detail: str = "") -> AuditEntry:
-        watch = self._caller.cluster.watches.get(self._kind.name)
+        watch = self._caller.cluster.kube.watches.get(self._kind.name)
         stored = watch.store.get(self._key) if watch else None
         try:
             return await in_thread(

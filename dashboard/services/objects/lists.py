@@ -136,7 +136,7 @@ class ListReader:
             )
             for entry in islice(entries, (page - 1) * PAGE_SIZE, min(page * PAGE_SIZE, total))
         ]
-        notice = notices.unavailable(self.cluster, watch, filter_.namespaces or self.scope) or problem
+        notice = notices.unavailable(self.cluster.kube, watch, filter_.namespaces or self.scope) or problem
         notice = notice or (None if total else self._emptiness())
         namespaces = index.namespaces(self.scope)
         return Window(
@@ -219,7 +219,7 @@ async def matching(caller: Caller, watch: KindCache, query: ListQuery) -> list[E
     query = query.of_kind(watch.presumed_kind)
     scope = await caller.list_scope(watch.presumed_kind, query.namespace)
     filter_ = _usable(query, scope)
-    if notice := notices.unavailable(caller.cluster, watch, filter_.namespaces):
+    if notice := notices.unavailable(caller.cluster.kube, watch, filter_.namespaces):
         raise Refusal(503, notice.title, notice.message)
     return list(caller.cluster.lists[watch].select(filter_).entries(query.state))
 

@@ -92,7 +92,9 @@ class Log:
         last, timeout = SEARCH_LINES if search else PAGE_LINES, FOLLOW_MINUTES * 60 + 30
         _follows[person] += 1
         try:
-            stream = logs.stream(self.caller.cluster.client, self._run, last, follow=True, timeout=timeout)
+            stream = logs.stream(
+                self.caller.cluster.kube.client, self._run, last, follow=True, timeout=timeout
+            )
             async with aclosing(stream) as batches:
                 async for batch in batches:
                     if found := list(filter(pattern.search, batch)):
@@ -114,7 +116,9 @@ class Log:
     ) -> Excerpt:
         try:
             async with _reads.setdefault(self.caller.user.pk, asyncio.Semaphore(_READS_PER_PERSON)):
-                return await logs.read(self.caller.cluster.client, self._run, last, keep, characters, search)
+                return await logs.read(
+                    self.caller.cluster.kube.client, self._run, last, keep, characters, search
+                )
         except ApiError as error:
             raise _refusal(error) from None
 

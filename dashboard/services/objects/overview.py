@@ -86,7 +86,7 @@ class OverviewReader:
             sum((each.counts for each in kinds), Counter[State | None]()),
             kinds,
             self._namespaces(),
-            notices.of_all(cluster, self.visible),
+            notices.of_all(cluster.kube, self.visible),
             *needing_attention(self.live_scope, ATTENTION_ROWS, self.namespace),
             *self._findings(kinds),
         )

@@ -90,7 +90,7 @@ class ObjectReader:
     def _unwatched(self, judgement: Judgement) -> list[str]:
         if judgement.verdict is Verdict.EFFECTIVE:
             return []
-        kinds = (kind for kind in self.cluster.served.values() if kind.type in judgement.unseen)
+        kinds = (kind for kind in self.cluster.kube.served.values() if kind.type in judgement.unseen)
         return sorted(
             kind.name for kind in kinds if kind.type != EVENT and self.cluster.policy.lacks(kind.name)
         )
@@ -110,7 +110,7 @@ class ObjectReader:
 
     def absence(self, existed: bool) -> Notice:
         kind = self.watch.presumed_kind.kind
-        if problem := notices.unavailable(self.cluster, self.watch, frozenset([self.key.namespace])):
+        if problem := notices.unavailable(self.cluster.kube, self.watch, frozenset([self.key.namespace])):
             return problem
         title = f"This {kind} was deleted" if existed else f"There is no {kind} {self.key}"
         return Notice(title, "If one of this name is created, it appears here.")
@@ -128,7 +128,7 @@ class ObjectReader:
     async def catch_up(self) -> Entry | None:
         """An object that another replica has just created may still be on its way to this store."""
         watch = self.watch
-        if watch.store.get(self.key) is None and watch.kind is not None and not self.cluster.error:
+        if watch.store.get(self.key) is None and watch.kind is not None and not self.cluster.kube.error:
             with contextlib.suppress(ApiError):
                 if await self.cluster.read(watch.kind, self.key):
                     await watch.catch_up(self.key, lambda entry: entry is not None)

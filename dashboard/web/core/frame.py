@@ -48,7 +48,7 @@ class FramePart(LivePart):
             f"cluster-state-{index}": format_html(
                 '<span id="cluster-state-{}" class="muted">{}</span>',
                 index,
-                "Away" if cluster.error else "" if cluster.has_loaded() else "Loading",
+                "Away" if cluster.kube.error else "" if cluster.kube.has_loaded() else "Loading",
             )
             for index, cluster in enumerate(self._clusters if len(self._clusters) > 1 else ())
         }

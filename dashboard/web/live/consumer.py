@@ -118,7 +118,7 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     def _close_code(self, refusal: Refusal) -> int:
         """The code to close with. A process that has just started knows too little to refuse for good."""
-        return REFUSED if refusal.status < 500 and self._cluster.has_loaded() else TRY_AGAIN
+        return REFUSED if refusal.status < 500 and self._cluster.kube.has_loaded() else TRY_AGAIN
 
     def _is_same_origin(self) -> bool:
         """Scheme and port count too: another service on the same host is another site."""

@@ -130,9 +130,9 @@ class Hub:
         self._shown: dict[Sender, set[Hashable]] = {}
 
     def follow(self, cluster: ServedCluster) -> None:
-        cluster.changed.connect(partial(self.touch, cluster))
-        cluster.changed.connect(partial(self._notice_return, cluster))
-        cluster.watch_added.connect(self._follow_watch)
+        cluster.kube.changed.connect(partial(self.touch, cluster))
+        cluster.kube.changed.connect(partial(self._notice_return, cluster))
+        cluster.kube.watch_added.connect(self._follow_watch)
         cluster.lists.failures_changed.connect(partial(self.touch, (FAILURES, cluster)))
         cluster.recorder.problem_changed.connect(partial(self.touch, cluster))
         cluster.recorder.changes_recorded.connect(partial(self._changes_recorded, cluster))
@@ -176,13 +176,15 @@ class Hub:
                 self.kinds_changed.send()
 
     def _recorded(self, cluster: ServedCluster, written: Written) -> None:
-        self.touch(*((HISTORY, cluster.watches.get(kind), key) for kind, key in written))
+        self.touch(*((HISTORY, cluster.kube.watches.get(kind), key) for kind, key in written))
         for topic in self._by_subject.get((HISTORY, cluster), ()):
             if any(topic.live_part.shows_history_of(*each) for each in written):
                 topic.touch()
 
     def _changes_recorded(self, cluster: ServedCluster, written: Written) -> None:
-        self.touch((CHANGES, cluster), *((CHANGES, cluster.watches.get(kind), key) for kind, key in written))
+        self.touch(
+            (CHANGES, cluster), *((CHANGES, cluster.kube.watches.get(kind), key) for kind, key in written)
+        )
 
     def _follow_watch(self, watch: KindCache) -> None:
         watch.store.updated.connect(lambda update: self.touch(watch, (watch, update.item.key)))

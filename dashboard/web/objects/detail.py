@@ -87,7 +87,7 @@ async def _open(
         if not (form or entry) and not await reader.has_history():
             page.status = 404
 
-    reads_logs = "pods" in caller.cluster.watches and not await logs.obstacle(caller, key)
+    reads_logs = "pods" in caller.cluster.kube.watches and not await logs.obstacle(caller, key)
     live_parts = [
         timeline,
         DetailPart(reader, reads_logs),

@@ -131,8 +131,8 @@ def _obstacle(caller: Caller, watch: KindCache, draft: Draft, action: str) -> Sa
     if action not in _WRITES:
         return None
     if watch.kind is None:
-        if caller.cluster.error:
-            raise Refusal(503, "The cluster cannot be reached", caller.cluster.error)
+        if caller.cluster.kube.error:
+            raise Refusal(503, "The cluster cannot be reached", caller.cluster.kube.error)
         return saving.unserved(watch.presumed_kind)
     return saving.incomplete() if any(gap.id not in draft.left for gap in draft.gaps) else None
 
