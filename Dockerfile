@@ -1,4 +1,4 @@
-# docs/operate/packages.md has the steps to build and push this image.
+# docs/operate/deployment.md has the steps to build and push this image.
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build

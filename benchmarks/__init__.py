@@ -1,1 +1,1 @@
-"""Speed targets, as ratios measured in one run. docs/operate/performance.md has the method."""
+"""Speed targets, as ratios measured in one run. README.md has the methods."""

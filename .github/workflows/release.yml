@@ -17,7 +17,7 @@ jobs:
       contents: write
       packages: write
     env:
-      # docs/operate/packages.md says how to name the registry.
+      # docs/operate/deployment.md says how to name the registry.
       REGISTRY: ${{ vars.REGISTRY }}
     steps:
       - uses: actions/checkout@v5

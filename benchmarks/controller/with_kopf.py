@@ -1,4 +1,4 @@
-"""The three writes as a kopf operator, set up for speed. docs/operate/performance.md explains each choice."""
+"""The three writes as a kopf operator, set up for speed. benchmarks/README.md explains each choice."""
 
 import asyncio
 from typing import Any

@@ -1,4 +1,4 @@
-"""Manifests for the `workloads` fixture. docs/extend/simulated-node.md says what an image's name does.
+"""Manifests for the `workloads` fixture. dashboard/sandbox/node/README.md explains images' names.
 
 Pods are labelled `app: <name>`, and their one container is `app`. A builder gives its other keywords to
 `pod_template`, which gives its own to the container: `deployment("web", "shop/web:1", env=[...])`.

@@ -3,6 +3,12 @@
 Events have no watch cache, so a list reads all of them from etcd, whatever its selector.
 
 Invariant: an informer counts as listed only after a list that began when its kind was already followed.
+
+Events get no bookmarks, so a quiet watch would expire with each compaction of etcd. A list of one Event
+before each watch keeps its version current.
+
+The kubelet puts a Node's name where its uid belongs, and some writers give no uid. Such an Event is resolved
+by group, kind and name. One from over a minute before the object's creation belongs to a predecessor.
 """
 
 import asyncio

@@ -1,1 +1,1 @@
-"""The general rules on health, and rules that are declared in CEL. docs/diagnose/health.md lists them."""
+"""The general rules on health, and rules that are declared in CEL. README.md lists them."""

@@ -3,6 +3,9 @@
 Each mount is a URLconf. Django's `reverse` uses the current one, so `{% url %}`, `redirect` and `links`
 stay in a page's cluster without knowing of it. Whatever keeps an address across pages must key it by
 `get_urlconf()`.
+
+`links.url_in` and `within` lead into another cluster, `caller.at` acts as the same person there, and
+`fanout.ask_each` asks all of them with a deadline.
 """
 
 import contextlib
