@@ -123,7 +123,7 @@ class Plan:
         """An objection at a dependent, and at the step that brings it about."""
         self.object(victim := cause.path[0], cause)
         if self.forecast(culprit).ref != victim:
-            summary = f"It breaks {victim}. {cause.summary}"
+            summary = f"Breaks {victim}: {cause.summary}"
             self.object(culprit, replace(cause, path=(self.forecast(culprit).ref, victim), summary=summary))
 
     def warn(self, ref: Ref, code: str, summary: str, next_step: str = "", note: bool = False) -> None:
