@@ -1,13 +1,12 @@
 """/healthz and /readyz. They come before Django, so they need no database and accept any Host."""
 
-from typing import Any
-
 from dashboard import config
+from dashboard.runtime.cluster import RunningCluster
 from dashboard.runtime.process import Process
 from dashboard.web.core.scopes import Application, AsgiScope, Receive, Send
 
 
-def with_probes(process: Process[Any], application: Application | None = None) -> Application:
+def with_probes(process: Process[RunningCluster], application: Application | None = None) -> Application:
     prefix = config.current().prefix
 
     async def probes(scope: AsgiScope, receive: Receive, send: Send) -> None:
@@ -25,13 +24,13 @@ def with_probes(process: Process[Any], application: Application | None = None) -
     return probes
 
 
-def _problem(process: Process[Any], ready: bool) -> str:
+def _problem(process: Process[RunningCluster], ready: bool) -> str:
     """Why this process is not ready. A cluster's outage does not count: people must see the Stale page."""
     if not process.clusters:
         return "starting"
-    if failing := [name for cluster in process.clusters for name in cluster.tasks.failing()]:
+    if failing := [name for cluster in process.clusters for name in cluster.kube.tasks.failing()]:
         return f"keeps dying: {', '.join(failing)}"
-    if ready and not any(cluster.has_loaded() for cluster in process.clusters):
+    if ready and not any(cluster.kube.has_loaded() for cluster in process.clusters):
         return "the first list has not loaded"
     return ""
 

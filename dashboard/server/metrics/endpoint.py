@@ -11,6 +11,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from dashboard import __version__
 from dashboard.notify.notifier import Notifier
+from dashboard.runtime.cluster import RunningCluster
 from dashboard.runtime.process import Process
 from dashboard.server import listening
 from dashboard.server.metrics.cluster import ClusterMetrics
@@ -32,8 +33,8 @@ class Endpoint:
                 f"DASHBOARD_METRICS_BIND: {error} It cannot be the pages' port."
             ) from None
 
-    def start(self, process: Process[Any], hub: Hub | None, notifiers: list[Notifier]) -> None:
-        process.first.tasks.start("metrics", partial(self._serve, _registry(process, hub, notifiers)))
+    def start(self, process: Process[RunningCluster], hub: Hub | None, notifiers: list[Notifier]) -> None:
+        process.first.kube.tasks.start("metrics", partial(self._serve, _registry(process, hub, notifiers)))
 
     async def _serve(self, registry: CollectorRegistry) -> None:
         application = web.Application()
