@@ -80,6 +80,12 @@ def _features(resource: Resource) -> Iterator[str]:
         if not use.optional:
             yield starts_using(use.target)[1:]
             yield starts_using(use.target, use.port if use.key is None else use.key)[1:]
+    for claim in (
+        *refs.at(resource.spec, "volumeClaimTemplates.*.spec"),
+        *refs.at(refs.template(resource), "spec.volumes.*.ephemeral.volumeClaimTemplate.spec"),
+    ):
+        if name := text(claim.get("storageClassName")):
+            yield starts_using(refs.STORAGE_CLASS.named("", name))[1:]
     yield from (f"key:{key}" for key in _data(resource))
     yield from (f"label:{key}={value}" for key, value in refs.pod_labels(resource).items())
     for port in refs.at(refs.template(resource), "spec.containers.*.ports.*"):

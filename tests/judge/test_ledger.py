@@ -2,6 +2,9 @@
 
 import pytest
 
+from dashboard.resources.objects import Resource
+from tests.support import workloads
+from tests.support.judging import at
 from tests.support.shop import Shop
 
 
@@ -103,3 +106,31 @@ def test_an_edit_that_crashes_the_pods_after_a_restart_is_the_culprit(shop):
     shop.configure("web", mode="a")
     shop.run()
     assert (shop.says(edit), shop.says(restart)) == (("failed", edit), ("effective", None))
+
+
+@pytest.mark.parametrize("asked", [{"storageClassName": "fast"}, {"volumeName": "gone"}])
+def test_a_claim_that_cannot_bind_is_put_on_the_stateful_set_that_made_it(shop, asked):
+    templates = [{"metadata": {"name": "data"}, "spec": asked}]
+    database = workloads.stateful_set("db", spec={"volumeClaimTemplates": templates})
+    install = shop.write(database | {"status": {"observedGeneration": 1, "replicas": 1}})
+    born = {"namespace": "shop", "creationTimestamp": at(shop.world.seconds)}
+    owner = {"kind": "StatefulSet", "name": "db", "uid": shop.get("StatefulSet", "db")["metadata"]["uid"]}
+    volume = {"name": "data", "persistentVolumeClaim": {"claimName": "data-db-0"}}
+    pod = workloads.bare_pod("db-0", pod={"volumes": [volume]}, labels={"app": "db"})
+    pod["metadata"] |= born | {"ownerReferences": [owner | {"apiVersion": "apps/v1", "controller": True}]}
+    refusal = {"reason": "Unschedulable", "message": "pod has unbound immediate PersistentVolumeClaims"}
+    pod["status"] = {
+        "phase": "Pending",
+        "conditions": [{"type": "PodScheduled", "status": "False"} | refusal],
+    }
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": born | {"name": "data-db-0"}}
+    shop.world.apply(Resource(claim | {"spec": asked, "status": {"phase": "Pending"}}), Resource(pod))
+    shop.run()
+    assert shop.says(install) == ("failed", install)
+
+
+def test_a_selector_is_told_only_the_labels_in_which_the_nearest_pods_differ(shop):
+    shop.write(workloads.deployment("api", "1", labels={"tier": "back"}))
+    typo = shop.write(workloads.service("api", {"app": "api", "tier": "bakc"}))
+    shop.run()
+    assert shop.summary(typo).endswith("The nearest labels are tier=back, on Deployment api.")

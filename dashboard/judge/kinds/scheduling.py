@@ -9,6 +9,7 @@ from dashboard.judge.containers import containers_of
 from dashboard.judge.context import RuleContext, later
 from dashboard.judge.health.conditions import find
 from dashboard.judge.kinds.containers import has_come, lack, lacks
+from dashboard.judge.lifecycle import SKEW
 from dashboard.judge.model import NODE_COMING, Blame, Diagnosis, Premise, Verdict, Weight
 from dashboard.judge.patience import SLOW, aged, unless_mending
 from dashboard.judge.wording import pod_cause
@@ -234,7 +235,15 @@ def _claim(context: RuleContext) -> Diagnosis | None:
         cause.code,
         f"waits for the claim {cause.path[0].name}: {cause.summary[:1].lower()}{cause.summary[1:]}",
     )
-    return cause.via(context.ref, summary=told.summary, predicate=told.predicate)
+    premises = cause.premises
+    if cause.code != "missing-reference" and cause.path[0].name.endswith(f"-{context.ref.name}"):
+        # A StatefulSet makes this claim without owning it, and never changes it afterwards.
+        until = cause.since and cause.since + SKEW
+        premises += (
+            Premise(context.ref, effects.CREATED, until=until),
+            Premise(context.ref, effects.REPLICAS, Weight.INDIRECT, until),
+        )
+    return cause.via(context.ref, summary=told.summary, predicate=told.predicate, premises=premises)
 
 
 def _refusal(context: RuleContext, message: str) -> tuple[str, str, Blame]:

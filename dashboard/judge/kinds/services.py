@@ -155,7 +155,8 @@ def _selects_nothing(context: RuleContext) -> Diagnosis:
     summary, quotes = f"The selector {_spelt(wanted)} matches no Pod.", [POD.named(context.ref.namespace, "")]
     if nearest := _nearest(context, wanted):
         ref, labels = nearest
-        summary += f" The nearest labels are {_spelt(labels)}, on {ref}."
+        differing = dict(labels.items() - wanted.items())
+        summary += f" The nearest labels are {_spelt(differing or labels)}, on {ref}."
         quotes.append(ref)
     step, command = (
         "Correct the selector, or the Pods' labels.",
