@@ -49,6 +49,7 @@ _IN_EVERY_NAMESPACE = {(refs.CONFIG_MAP, "kube-root-ca.crt"), (refs.SERVICE_ACCO
 # The scheduler's binding and Argo CD's request to sync are steps, although nothing marks them as such.
 _STEPS = {refs.POD: ("spec", "nodeName"), refs.GroupKind("argoproj.io", "Application"): ("operation",)}
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+_SELECTORS = ("selector", "nodeSelector", "matchLabels")
 _VAGUE = ("value", "name", "key", "path", "port", "cpu", "memory", "storage", "type", "enabled")
 _PUBLIC = {
     *("image", "replicas", "minReplicas", "maxReplicas", "parallelism", "paused", "suspend", "schedule"),
@@ -219,7 +220,7 @@ def _one(change: FieldDiff, is_brief: bool) -> str:
     *parents, field = [step for step in steps if step]
     if parents in (["metadata", "labels"], ["metadata", "annotations"]):
         name = f"{parents[-1].removesuffix('s')} {field}"
-    elif isinstance(change.path[-1], Item) and parents:
+    elif parents and (isinstance(change.path[-1], Item) or parents[-1] in _SELECTORS):
         name = f"{parents[-1]} {field}"
     elif parents[-2:-1] == ["env"]:
         name = f"env {parents[-1]}"

@@ -46,6 +46,7 @@ def test_a_persons_scaling_is_a_change_and_an_autoscalers_or_an_owners_is_a_step
             "image shop:1.3 → shop:1.4, args a → b",
         ),
         ({"limits": {"memory": "1Gi"}}, {"limits": {"memory": "64Mi"}}, "limits.memory 1Gi → 64Mi"),
+        ({"nodeSelector": {"disk": "a"}}, {"nodeSelector": {"disk": "b"}}, "nodeSelector disk a → b"),
         (
             {"env": [{"name": "KEY", "value": "[redacted 1]"}]},
             {"env": [{"name": "KEY", "value": "[redacted 2]"}]},

@@ -293,12 +293,12 @@ def _told(edits: list[ObjectChange]) -> list[ObjectChange]:
 
 
 def _gravity(changed: ChangedObject) -> tuple[float, bool, bool]:
-    """Sorts by verdict. Services, Ingresses and ConfigMaps come last, being further from the cause."""
+    """Sorts by verdict. Services, Ingresses and configuration come last, being further from the cause."""
     has_cause = changed.cause is not None or changed.cause_is_hidden
     return (
         rank(changed.verdict, changed.has_health, has_cause, changed.is_record),
         changed.culprit is not None,
-        changed.kind in ("Service", "Ingress", "ConfigMap"),
+        changed.kind in ("Service", "Ingress", "ConfigMap", "Secret"),
     )
 
 

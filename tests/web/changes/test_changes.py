@@ -8,7 +8,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from dashboard.sandbox import fetch
+from dashboard.sandbox import fetch, kubernetes_programs
 from tests.history.conftest import Database
 from tests.support import wait_for
 from tests.support.dashboard import environment
@@ -344,3 +344,22 @@ def test_an_import_is_one_change_whose_verdict_arrives_live(workloads, replicas,
 def test_a_filter_that_cannot_be_read_is_refused_by_name(replicas, query):
     answer = replicas[0].session().get(f"/changes/?{query}")
     assert (answer.status_code, f"{query.partition('=')[0]} " in words(answer.text)) == (400, True)
+
+
+def test_a_row_leads_with_the_workload_that_fails_and_not_with_its_secret(
+    workloads, replicas, namespace, tmp_path
+):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": {"key": "a"}}
+    web = deployment("web", envFrom=[{"secretRef": {"name": "keys"}}], readinessProbe=probe())
+    env, session = environment(KUBECONFIG=workloads.kubeconfig, HOME=tmp_path), replicas[0].session()
+
+    def apply():
+        command = [kubernetes_programs()["kubectl"], "-n", namespace, "apply", "-f", "-"]
+        subprocess.run(command, input=yaml.dump_all([secret, web]), env=env, text=True, check=True)
+
+    apply()
+    settle(session, namespace, "effective")
+    secret["stringData"]["key"], web["spec"]["template"]["spec"]["containers"][0]["image"] = "b", "web:crash"
+    apply()
+    (_, _, text), _ = settle(session, namespace, "failed", "effective")
+    assert re.search("Deployment .*crash and 1 more object", text)
