@@ -384,7 +384,7 @@ SCHEDULING = [
         web(resources={"requests": {"cpu": "500"}}),
         fails("unschedulable"),
         "no node has enough cpu",
-        "500 cpu",
+        "request of 500",
         clue="Insufficient",
     ),
     off_node_rollout(

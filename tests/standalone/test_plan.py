@@ -192,6 +192,12 @@ def test_a_secret_is_compared_without_reading_or_printing_it(shop):
     assert "hunter" not in done.stdout and "aHVudGVy" not in done.stdout
 
 
+def test_a_node_port_is_listed_as_not_checked(shop):
+    spec = {"type": "NodePort", "selector": {"app": "web"}, "ports": [{"port": 80, "nodePort": 80}]}
+    shop.forecasts(thing("v1", "Service", "door", spec=spec))
+    assert "whether node ports are free and in range" in shop.unchecked
+
+
 def test_a_quota_must_hold_the_surge_and_gains_what_the_input_frees(workloads):
     place = Place(workloads, web(), db(), quota(pods="2"))
     assert place.objections(web("shop/web:2")) == {"Deployment web": "fails:admission"}

@@ -256,7 +256,7 @@ def _refusal(context: RuleContext, message: str) -> tuple[str, str, Blame]:
         return f"a node that might take it is {state}", "Check the nodes.", Blame.SURROUNDINGS
     if short := [each.removeprefix("Insufficient ") for each in reasons if each.startswith("Insufficient ")]:
         asked = [
-            f"{amount} {name}"
+            f"{amount} {name}" if short[1:] else str(amount)
             for name in short
             for container in containers_of(context.resource)
             if (amount := dig(container.spec, "resources", "requests", name))

@@ -14,7 +14,7 @@ from dashboard.judge.predictions.references import MISSING, may_come
 from dashboard.judge.predictions.rollout import containers, pod_of, wanted
 from dashboard.judge.references import selector, uses
 from dashboard.resources import refs
-from dashboard.resources.objects import Resource, dig, mappings, text
+from dashboard.resources.objects import Resource, dig, integer, mappings, text
 from dashboard.resources.refs import AUTOSCALER, SERVICE, GroupKind, Ref
 
 _ROUTES = (refs.INGRESS, *refs.GATEWAY_ROUTES, refs.OPENSHIFT_ROUTE)
@@ -104,6 +104,8 @@ def _advise(plan: Plan, resource: Resource) -> None:
     ref = Ref.of(resource)
     if selector(resource) is not None and not plan.sees_pods(ref.namespace):
         plan.skip(ref, "whether Services select any Pod, as Pods cannot be listed")
+    if ref.type == SERVICE and _node_ports(resource) - _node_ports(plan.before.read(ref)):
+        plan.skip(ref, "whether node ports are free and in range, which a dry run does not tell")
     for use in uses(resource):
         lacks = plan.after.lacks(use.target)
         if lacks is None and use.target.type != refs.SECRET:
@@ -112,6 +114,11 @@ def _advise(plan: Plan, resource: Resource) -> None:
             plan.warn(ref, MISSING, f"Its TLS Secret {use.target.name} does not exist.", "Create it.")
         elif ref.type == AUTOSCALER and (target := plan.after.read(use.target)):
             _requests(plan, resource, target)
+
+
+def _node_ports(service: Resource | None) -> set[int | None]:
+    ports = mappings(service.spec.get("ports")) if service else []
+    return {integer(each.get("nodePort")) for each in ports} - {None, 0}
 
 
 def _requests(plan: Plan, autoscaler: Resource, target: Resource) -> None:

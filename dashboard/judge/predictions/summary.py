@@ -32,7 +32,8 @@ def closing(forecasts: list[Forecast]) -> str:
         for each in (Action.CREATE, Action.EDIT, Action.DELETE)
         if actions[each]
     ]
-    unchanged = [f"{actions[Action.UNCHANGED]:,} unchanged"] if actions[Action.UNCHANGED] else []
+    same = sum(each.action is Action.UNCHANGED and each.cause is None for each in forecasts)
+    unchanged = [f"{same:,} unchanged"] if same else []
     failing, held = predictions[Prediction.FAILS], predictions[Prediction.NEEDS_ACTION]
     objections = [
         f"{counted(count, 'object')} would {words}"
