@@ -80,6 +80,10 @@ def written(resource: Resource) -> datetime | None:
     return max(filter(None, times), default=resource.created)
 
 
+def came_together(one: Part, other: Part) -> bool:
+    return abs(one.time - other.time) <= _BURST
+
+
 def latest_burst(resources: Iterable[Resource], now: datetime) -> datetime | None:
     """When the latest run of writes among them began. None if none is recent."""
     began = None

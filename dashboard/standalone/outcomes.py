@@ -154,6 +154,7 @@ class Assessor:
         self._later: dict[Tracked, Part] = {}
         self._latest: dict[Ref, Resource | None] = {}
         self._arrived: set[Ref] = set()
+        self._companions: set[Ref] = set()
         self._missed: dict[Ref, datetime] = {}
 
     def know(self, known: Known) -> None:
@@ -187,6 +188,8 @@ class Assessor:
         self.check(source)
         for ref in unsure:
             self._infer(present[ref], source, now)
+        if self.known is None:
+            await self._infer_companions(source, now)
         self._observe(source, [ref for ref in read if ref not in present], now)
         self._earlier = {uid: node.judgement for uid, node in source.engine.graph.by_uid.items()}
         outcomes = (
@@ -274,6 +277,25 @@ class Assessor:
         is_news = not self._ours and since is not None and now - since < ANSWERABLE
         if judgement.verdict is Verdict.WAITING or is_news:
             self._track(judgement.ref, Part.inferred(resource, now))
+
+    async def _infer_companions(self, source: ApiSource, now: datetime) -> None:
+        """What a target's cause rests on is part of the change if it was written along with the target."""
+        nodes = source.engine.graph.nodes
+        causes = (nodes[ref].judgement.cause for ref in self._parts if ref in nodes)
+        evidence = [source.resources.get(cause.path[-1]) for cause in causes if cause and cause.path]
+        # A Service leads to Pods, and past their owners.
+        if strays := [each for each in evidence if each and refs.controller(each) not in (None, *nodes)]:
+            await source.take_owners(strays)
+            await source.gather(())
+        for ref, part in self._parts.items():
+            cause = source.engine.report(nodes[ref].judgement).cause if ref in nodes else None
+            for other in {each.ref for each in cause.premises if each.ref} if cause else ():
+                found = source.resources.get(other)
+                if not found or found.owners or other in self._latest or other in self._companions:
+                    continue
+                if changes.came_together(part, its := Part.inferred(found, now)):
+                    self._companions.add(other)
+                    self._ledger.add(Tracked(OURS, other, its.time, its.effects))
 
     def _rewritten(self, present: dict[Ref, Resource]) -> dict[Ref, Past]:
         """For the ConfigMaps and Secrets of which it is known: when which keys were written."""

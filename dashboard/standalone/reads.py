@@ -267,14 +267,13 @@ class ApiSource(Source):
             found = await self._list(kind, ref.namespace)
             users = [each for each in found if any(use.target == ref for use in references.uses(each))]
             await self._admit(users)
-            owners = set(filter(None, map(refs.controller, users)))
-            for _ in range(_OWNER_DEPTH):
-                await batches.each(self._take, owners)
-                owners = {
-                    above
-                    for each in owners
-                    if each in self.resources and (above := refs.controller(self.resources[each]))
-                }
+            await self.take_owners(users)
+
+    async def take_owners(self, resources: list[Resource]) -> None:
+        for _ in range(_OWNER_DEPTH):
+            owners = set(filter(None, map(refs.controller, resources)))
+            await batches.each(self._take, owners)
+            resources = [self.resources[each] for each in owners if each in self.resources]
 
     async def _neighbours(self, ref: Ref) -> None:
         lately = self.engine.clock() - _LATELY

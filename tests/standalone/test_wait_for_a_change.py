@@ -11,6 +11,7 @@ import yaml
 
 from dashboard.sandbox import fetch, kubernetes_programs
 from tests.deploy.helm import helm
+from tests.e2e.manifests import ingress
 from tests.standalone.test_wait import READ, account, apply, namespace, wait, web
 from tests.support import wait_for
 from tests.support import workloads as make
@@ -56,6 +57,12 @@ def test_what_the_command_left_untouched_counts_only_as_a_target(workloads, name
         "Deployment/other": (None, "earlier"),
     }
     applying([web("shop/web:missing")], "--ignore=deployment").ends(0)
+
+
+def test_what_was_written_along_with_a_target_is_part_of_its_change(workloads, namespace, wait):
+    make.create(workloads, namespace, web("shop/web:missing"), make.service("web"), ingress())
+    for target in ("service/web", "ingress/shop"):
+        wait(target, "--grace=1").ends(1, "cannot pull")
 
 
 def test_a_change_answers_for_what_it_breaks(workloads, namespace, wait, kubectl, applying):
