@@ -25,11 +25,12 @@ from dashboard.resources.refs import Ref
 from dashboard.resources.wording import counted
 from dashboard.services.changes.query import ChangeQuery
 from dashboard.services.errors import Refusal
-from dashboard.standalone import exits, explaining, following, inputs, planning, problems
+from dashboard.standalone import exits, explaining, following, inputs, problems
 from dashboard.standalone.exits import Exit
 from dashboard.standalone.explaining import NotFound
 from dashboard.standalone.inputs import BadInput
 from dashboard.standalone.outcomes import Outcome, tally
+from dashboard.standalone.plan import planning
 from dashboard.standalone.setup import Setup
 from dashboard.standalone.targets import Manifest, Request
 

@@ -31,9 +31,10 @@ from dashboard.resources.privacy import sensitive
 from dashboard.resources.refs import GroupKind, Ref
 from dashboard.resources.wording import enumeration
 from dashboard.standalone import command, explaining, helm, targets
+from dashboard.standalone.assessing import Assessment, Assessor
 from dashboard.standalone.changes import Known
 from dashboard.standalone.matching import Matcher
-from dashboard.standalone.outcomes import Assessment, Assessor, Outcome
+from dashboard.standalone.outcomes import Outcome
 from dashboard.standalone.reads import ApiSource
 from dashboard.standalone.setup import Setup
 

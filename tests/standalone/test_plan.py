@@ -16,7 +16,7 @@ from dashboard.cluster.credentials import Target
 from dashboard.resources.objects import Resource
 from dashboard.sandbox import kubernetes_programs
 from dashboard.services.setup import standalone_setup
-from dashboard.standalone import planning
+from dashboard.standalone.plan import planning
 from dashboard.standalone.targets import Manifest, Request
 from greetings.plan import makes
 from tests.deploy.helm import helm

@@ -17,7 +17,8 @@ from dashboard.management.options import (
 from dashboard.management.reporting import printable, refusal
 from dashboard.resources.objects import DNS_LABEL
 from dashboard.services.setup import standalone_setup
-from dashboard.standalone import inputs, planning
+from dashboard.standalone import inputs
+from dashboard.standalone.plan import planning
 from dashboard.standalone.targets import Request
 
 
@@ -66,7 +67,7 @@ class Command(BaseCommand):
         )
         images = None
         if options["images"]:
-            from dashboard.standalone import registries  # its libraries are slow to import
+            from dashboard.standalone.plan import registries  # its libraries are slow to import
 
             images = registries.ask
         how = planning.Options(options["field_manager"], options["force_conflicts"], images)

@@ -19,7 +19,7 @@ from dashboard.resources.rollouts import Restart
 from dashboard.services.caller import Caller
 from dashboard.services.objectref import ObjectRef
 from dashboard.services.setup import standalone_setup
-from dashboard.standalone.predicting import Predictor
+from dashboard.standalone.plan.predicting import Predictor
 
 log = logging.getLogger(__name__)
 

@@ -20,10 +20,11 @@ from dashboard.resources.editable import editable
 from dashboard.resources.objects import DNS_LABEL, Key, Resource
 from dashboard.resources.provenance import release_of
 from dashboard.resources.refs import GroupKind, Ref
-from dashboard.standalone import dryruns, helm, targets
-from dashboard.standalone.dryruns import Applier, DryRuns
+from dashboard.standalone import helm, targets
 from dashboard.standalone.explaining import NotFound, resolve_kind
-from dashboard.standalone.predicting import AskImage, Predictor
+from dashboard.standalone.plan import dryruns
+from dashboard.standalone.plan.dryruns import Applier, DryRuns
+from dashboard.standalone.plan.predicting import AskImage, Predictor
 from dashboard.standalone.setup import Setup, kinds_of_crd
 from dashboard.standalone.targets import Request, is_outage
 

@@ -1,0 +1,1 @@
+"""What `plan` asks of the API server and of registries."""
