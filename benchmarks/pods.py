@@ -44,6 +44,7 @@ def spec(app: str, full: bool) -> Json:
         "name": "proxy",
         "image": "shop/proxy:2.4",
         "args": ["--upstream=localhost:80", f"--service={app}"],
+        "readinessProbe": {"tcpSocket": {"port": 8080}},
     }
     return {
         "containers": [bare | common | main, proxy | common],

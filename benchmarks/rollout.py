@@ -151,7 +151,7 @@ async def roll_out(rig: Rig, site: Site, cookie: str, bare: psutil.Process, repo
 
 
 async def _until_stored(rig: Rig) -> float:
-    latest = "SELECT verdict FROM history_objectchange WHERE kind = 'deployments.apps' ORDER BY time DESC"
+    latest = "SELECT verdict FROM history_edit WHERE kind = 'deployments.apps' ORDER BY time DESC"
     while _query(rig, f"{latest} LIMIT 1") != "effective":  # noqa: ASYNC110 (another process)
         await asyncio.sleep(0.1)
     return time.monotonic()

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Hashable
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -21,6 +22,8 @@ from dashboard.resources.refs import EVENT, Ref
 STAND_SECONDS = 0.3
 # What the watches deliver this soon after a gap happened within it.
 _AFTER_GAP_SECONDS = 2.0
+# Verdicts that come this fast wait for the recorder's next large batch, in which the steps of Pods merge.
+_BUSY_COUNT, _BUSY_SECONDS = 4, 4.0
 
 
 class VerdictFollower:
@@ -34,6 +37,7 @@ class VerdictFollower:
         """Oldest first."""
         self._deferred: set[Ref] = set()
         """Judged while their own watch was down. Such an object may be gone, or be of a replaced cluster."""
+        self._handed: deque[float] = deque(maxlen=_BUSY_COUNT)
         self._gap_until = 0.0
         self._was_cut_off = False
         self._wake = asyncio.Event()
@@ -47,7 +51,9 @@ class VerdictFollower:
             due = time.monotonic() - STAND_SECONDS
             if self._index.complete:
                 for ref in [ref for ref, (since, _) in self._standing.items() if since <= due]:
-                    self._recorder.add(self._standing.pop(ref)[1])
+                    self._handed.append(due)
+                    is_busy = len(self._handed) == _BUSY_COUNT and due - self._handed[0] < _BUSY_SECONDS
+                    self._recorder.add(self._standing.pop(ref)[1], may_lag=is_busy)
             if not self._standing:
                 self._wake.clear()
 

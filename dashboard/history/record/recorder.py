@@ -214,10 +214,10 @@ class Recorder:
         watch.events.store.updated.connect(partial(self._event_updated, watch))
         watch.objects.listed.connect(partial(self._listed, watch))
 
-    def add(self, seen: Observation, owned: bool = False) -> None:
+    def add(self, seen: Observation, may_lag: bool = False) -> None:
         self.buffer.add(seen)
         self._waiting.set()
-        if not owned or len(self.buffer) >= BATCH_ITEMS:
+        if not may_lag or len(self.buffer) >= BATCH_ITEMS:
             self._urgent.set()
 
     def _object_updated(self, watch: KindCache, update: Update[Entry]) -> None:
@@ -238,7 +238,7 @@ class Recorder:
             ObjectObservation(
                 watch.name, entry, now, sighting, update.new is None, *laps, local, restored_after
             ),
-            owned=bool(entry.owners),
+            may_lag=bool(entry.owners),
         )
         if laps[1] is not None:
             self.became_ready.send(watch.name, laps[1])
