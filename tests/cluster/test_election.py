@@ -30,7 +30,7 @@ def stand(kube, namespace, proxy):
 
 
 def test_of_candidates_that_find_no_lease_one_wins(proxy, stand):
-    with proxy.hold(method="POST") as creates:
+    with proxy.hold(method="POST", path="leases") as creates:
         candidates = [stand() for _ in range(3)]
         wait_for(lambda: creates.hits == 3)
     wait_for(lambda: all(candidate.holder for candidate in candidates))

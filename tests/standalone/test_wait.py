@@ -172,7 +172,7 @@ def test_a_broken_rollout_ends_with_its_cause_and_log_and_its_repair_passes(work
     full.ends(1, "crashes with exit code 3", "The last log lines of container app in Pod web-", "1 failed")
     assert "\n    | " in full.text
     partial.ends(1, "crashes with exit code 3", "There is no log", "pods/log")
-    wait("service/web", "--grace=2s").ends(4, "No Pod is ready")
+    wait("service/web", "--grace=2s").ends(1, "No Pod is ready")
 
     # As after a commit that is not synced yet: the failure is that of the change before.
     mended = [web("shop/web:slow-2"), make.service("web")]
