@@ -138,8 +138,8 @@ class Recorder:
         if self.buffer:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._urgent.wait(), OWNED_GATHER_SECONDS)
-        if len(self.buffer) < BATCH_ITEMS:
-            await asyncio.sleep(GATHER_SECONDS)
+        # Also between full batches: SQLite's other writers try for its lock only ten times a second.
+        await asyncio.sleep(GATHER_SECONDS)
         while self._gives_way():  # noqa: ASYNC110 (three conditions, and only at the start)
             await asyncio.sleep(GATHER_SECONDS)
 
