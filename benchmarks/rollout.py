@@ -166,9 +166,10 @@ def _waits(page: Socket, reported: dict[int, float]) -> list[float]:
     ]
     if not shown or shown[-1][1] != max(reported):
         raise BenchmarkError("After the rollout, the Deployment's page differs from the cluster.")
-    began = min(reported.values()) - 1
+    # Until the rollout's first report, the page counts all the old Pods as updated.
+    shown = list(itertools.dropwhile(lambda each: each[1] == max(reported), shown))
     return [
-        next(now for now, count in shown if count >= updated and now > began) - written
+        next(now for now, count in shown if count >= updated) - written
         for updated, written in reported.items()
     ]
 
