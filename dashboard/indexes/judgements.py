@@ -23,7 +23,7 @@ from dashboard.resources.events import Event
 from dashboard.resources.health import Health
 from dashboard.resources.objects import Key, Resource
 from dashboard.resources.provenance import Release, release_of
-from dashboard.resources.refs import CONFIG_MAP, EVENT, POD, SECRET, GroupKind, Ref
+from dashboard.resources.refs import EVENT, POD, WITH_KEYS, GroupKind, Ref
 from dashboard.runtime.cluster import RunningCluster
 
 TICK_SECONDS = 0.25
@@ -117,7 +117,7 @@ class JudgementIndex:
         if update.new is None and (gone := self.of(update.item)):
             self.engine.remove(gone.ref)
             self.releases.pop(gone.ref, None)
-        if update.source is not Source.LOCAL and cache.presumed_kind.type in (CONFIG_MAP, SECRET):
+        if update.source is not Source.LOCAL and cache.presumed_kind.type in WITH_KEYS:
             ref = cache.presumed_kind.type.named(*update.item.key)
             self.source.config_maps.update(ref, update, in_use=ref in self.graph.by_use)
         if update.source is not Source.LOCAL and cache.presumed_kind.type != POD:

@@ -2,12 +2,15 @@
 
 import re
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
+from dashboard.judge.lifecycle import ANSWERABLE
+from dashboard.judge.model import Stale
 from dashboard.resources.objects import Json, Resource, dig, mapping, parse_time, text
-from dashboard.resources.refs import CONFIG_MAP, Ref
+from dashboard.resources.refs import CONFIG_MAP, SECRET, Ref
 
 MAX_VERSIONS = 20
 _FIELDS = ("data", "binaryData")
@@ -32,8 +35,8 @@ class DataVersion(NamedTuple):
     """When the data came to be this. None for the oldest version that is known."""
     digests: dict[str, int]
     writes: tuple[DataWrite, ...]
-    certain: bool = True
-    """False for a write to a Secret that may have changed only its labels."""
+    renewed: frozenset[str] = frozenset()
+    """The keys of a Secret that have a new time, which a write to something else explains."""
 
     @classmethod
     def of(cls, config_map: Resource, since: datetime | None = None) -> "DataVersion":
@@ -44,11 +47,9 @@ class DataVersion(NamedTuple):
         }
         writes = []
         for entry in config_map.managed_fields:
-            owned = mapping(entry.get("fieldsV1"))
-            keys = {key[2:] for field in _FIELDS for key in mapping(owned.get(f"f:{field}")) if key != "."}
-            if keys and (time := parse_time(entry.get("time"))):
+            if (keys := _owned_keys(entry)) and (time := parse_time(entry.get("time"))):
                 # Made anew, it may well hold what its predecessor held.
-                certain = time != config_map.created and not _owns_more(owned)
+                certain = time != config_map.created and not _owns_more(mapping(entry.get("fieldsV1")))
                 writes.append(DataWrite(time, frozenset(keys), certain))
         return cls(since, digests, tuple(writes))
 
@@ -66,8 +67,7 @@ class DataHistory(dict[Ref, list[DataVersion]]):
 
     def add(self, ref: Ref, old: Resource | None, new: Resource, seen: datetime | None) -> None:
         since = written_at(old or Resource({}), new, seen) if seen and ref in self else None
-        is_relabelled = old is not None and new.kind == "Secret" and old.labels != new.labels
-        self.append(ref, DataVersion.of(new, since)._replace(certain=not is_relabelled))
+        self.append(ref, DataVersion.of(new, since)._replace(renewed=renewed(old or Resource({}), new)))
 
     def append(self, ref: Ref, version: DataVersion) -> None:
         versions = self.setdefault(ref, [])
@@ -79,44 +79,75 @@ class DataHistory(dict[Ref, list[DataVersion]]):
             del versions[1]  # the oldest is what the oldest containers read
 
 
-class Difference(NamedTuple):
-    keys: tuple[str, ...]
-    changed: datetime
-    certain: bool
+def renewed(old: Resource, new: Resource) -> frozenset[str]:
+    """A Secret's key has the time of its manager's last write, be that to a label or to a new key."""
+    before, after = (mapping(each.raw.get("data")).keys() for each in (old, new))
+    if new.kind != SECRET.kind or old.uid != new.uid or (old.labels == new.labels and before == after):
+        return frozenset()
+    # Whoever changes another manager's value takes the key over.
+    return frozenset(key for _, key in _owners(old) & _owners(new))
 
 
 def difference(
-    ref: Ref, versions: list[DataVersion], keys: Collection[str] | None, read: datetime
-) -> Difference | None:
-    """How the data differs from what was read at that time. `keys` is None for a reader of all of them."""
+    ref: Ref,
+    versions: list[DataVersion],
+    keys: Collection[str] | None,
+    read: datetime,
+    needed: Collection[str] = (),
+) -> Stale | None:
+    """How the data differs from what was read at that time.
+
+    `keys` is None for a reader of all of them. Without those that are `needed`, it could not have started.
+    """
     place = max(at for at, each in enumerate(versions) if at == 0 or (each.since and each.since <= read))
     then, latest = versions[place], versions[-1]
     wanted = then.digests.keys() | latest.digests.keys() if keys is None else set(keys)
+    unseen = [each for each in then.writes if each.time > read and each.keys & wanted] if place == 0 else []
     if differing := sorted(key for key in wanted if then.digests.get(key) != latest.digests.get(key)):
-        moved = [
-            (new.certain, new.since)
-            for old, new in zip(versions[place:], versions[place + 1 :], strict=False)
-            if new.since and any(old.digests.get(key) != new.digests.get(key) for key in differing)
-        ]
-        certain, changed = max(moved, default=(True, read))
-        # The reader may have been behind already, on values that nothing remembers and that are back now.
-        may_be_back = (
-            ref.type == CONFIG_MAP
-            and place == 0
-            and any(
-                each.certain and each.time > read and each.keys.issuperset(differing) for each in then.writes
-            )
-        )
-        return Difference(tuple(differing), changed, certain and not may_be_back)
-    later = (
-        [write for write in then.writes if write.time > read and write.keys & wanted] if place == 0 else []
-    )
-    if not later:
+        each_key = [_of_key(ref, key, versions[place:], unseen, key in needed) for key in differing]
+        return joined(each_key)
+    if not unseen:
         return None
     if ref.type == CONFIG_MAP:  # the write may have been to a key that is not read
-        later = [each._replace(certain=each.certain and each.keys <= wanted) for each in later]
-    write = max(later, key=lambda each: (each.certain, each.time))
-    return Difference(tuple(sorted(write.keys & wanted)), write.time, write.certain)
+        unseen = [each._replace(certain=each.certain and each.keys <= wanted) for each in unseen]
+    write = max(unseen, key=lambda each: (each.certain, each.time))
+    return Stale(ref, tuple(sorted(write.keys & wanted)), write.time, write.certain)
+
+
+def _of_key(
+    ref: Ref, key: str, versions: list[DataVersion], unseen: list[DataWrite], is_needed: bool
+) -> Stale:
+    """`versions` begin with the one that was read, unless one of the `unseen` writes has made that."""
+    moves = [
+        (key not in new.renewed, new.since)
+        for old, new in pairwise(versions)
+        if new.since and old.digests.get(key) != new.digests.get(key)
+    ]
+    certain, changed = max(moves)
+    was, *between, now = (key in each.digests for each in versions)
+    found = Stale(ref, (key,), changed, certain, is_new=not was and not is_needed)
+    before = [each for each in unseen if key in each.keys]
+    if (is_needed and not was) or (ref.type == SECRET and was and now and not all(between)):
+        return found._replace(certain=False)  # it has been put back, with whatever value
+    if ref.type == CONFIG_MAP and any(each.certain for each in before):
+        return found._replace(certain=False)  # the reader may have what nothing remembers, and is back now
+    # A rollback comes soon after what it takes back.
+    times = [each.time for each in before if each.certain or changed - each.time < ANSWERABLE]
+    if ref.type == SECRET:
+        times += [time for is_sure, time in moves if is_sure and time < changed]
+    return found._replace(behind_since=min(times)) if certain and was and now and times else found
+
+
+def joined(found: Iterable[Stale]) -> Stale:
+    """Of one target, those that are the gravest and the surest, as one."""
+    first, *others = sorted(found, key=lambda each: each.standing, reverse=True)
+    alike = [first, *(each for each in others if each.standing == first.standing)]
+    return first._replace(
+        keys=tuple(sorted({key for each in alike for key in each.keys})),
+        changed=max(each.changed for each in alike),
+        is_new=all(each.is_new for each in alike),
+        behind_since=max(filter(None, (each.behind_since for each in alike)), default=None),
+    )
 
 
 def written_at(old: Resource, new: Resource, seen: datetime) -> datetime:
@@ -125,6 +156,15 @@ def written_at(old: Resource, new: Resource, seen: datetime) -> datetime:
     recent = {time for time in after if time and abs((seen - time).total_seconds()) < 2}
     # Whoever only removes a key leaves no entry.
     return max(filter(None, after - before or recent), default=seen.replace(microsecond=0))
+
+
+def _owned_keys(entry: Json) -> set[str]:
+    owned = (key for field in _FIELDS for key in mapping(dig(entry, "fieldsV1", f"f:{field}")))
+    return {key[2:] for key in owned if key != "."}
+
+
+def _owners(resource: Resource) -> set[tuple[str, str]]:
+    return {(text(each.get("manager")), key) for each in resource.managed_fields for key in _owned_keys(each)}
 
 
 def _owns_more(owned: Json) -> bool:

@@ -6,6 +6,7 @@ They name fields, keys, labels and ports, and never a value of a ConfigMap, a Se
 from collections.abc import Iterator
 
 from dashboard.judge import references
+from dashboard.judge.configdata import renewed
 from dashboard.judge.model import Premise
 from dashboard.resources import refs
 from dashboard.resources.diff.fields import ABSENT, FieldDiff, diff
@@ -32,6 +33,10 @@ _LIMIT = 500
 
 def written(key: str) -> str:
     return f"~key:{key}"
+
+
+def written_keys(done: Effects) -> set[str]:
+    return {each.removeprefix(written("")) for each in done if each.startswith(written(""))}
 
 
 def lost(sort: str, name: object) -> str:
@@ -97,10 +102,8 @@ def _features(resource: Resource) -> Iterator[str]:
 
 def _edited(before: Resource, after: Resource) -> Iterator[str]:
     old, new = _data(before), _data(after)
-    keys = [key for key in old | new if old.get(key) != new.get(key)]
-    if after.kind == refs.SECRET.kind and before.labels != after.labels:
-        # Only the time of a key's last write is known, and a write of the labels renews that too.
-        keys = [key for key in keys if (key in old) != (key in new)]
+    doubtful = renewed(before, after)
+    keys = [key for key in old | new if old.get(key) != new.get(key) and key not in doubtful]
     yield from (DATA, *map(written, keys)) if keys else ()
     yield SPEC
     path = refs.TEMPLATES.get(Ref.of(after).type)
@@ -137,7 +140,7 @@ def _makes_things(resource: Resource) -> bool:
 
 
 def _data(resource: Resource) -> Json:
-    has_keys = Ref.of(resource).type in (refs.CONFIG_MAP, refs.SECRET)
+    has_keys = Ref.of(resource).type in refs.WITH_KEYS
     return mapping(resource.raw.get("data")) | mapping(resource.raw.get("binaryData")) if has_keys else {}
 
 

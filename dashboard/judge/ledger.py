@@ -13,9 +13,7 @@ from dashboard.judge import effects, lifecycle
 from dashboard.judge.effects import Effects
 from dashboard.judge.lifecycle import ANSWERABLE, PASSING, SKEW, ChangeState, Observation
 from dashboard.judge.model import Blame, Diagnosis, Premise, Verdict, Weight
-from dashboard.resources.refs import CONFIG_MAP, CRON_JOB, SECRET, TEMPLATES, Ref
-
-_CONFIGURATION = (CONFIG_MAP, SECRET)
+from dashboard.resources.refs import CRON_JOB, TEMPLATES, WITH_KEYS, Ref
 
 
 @dataclass(eq=False)
@@ -48,7 +46,7 @@ class Tracked:
     def at_present(self) -> tuple[Verdict, Diagnosis | None]:
         harm = min(self.harms.values(), key=_gravity, default=None)
         # Configuration fails only by what reads it, and the harm names that.
-        wins_tie = self.ref.type in _CONFIGURATION and self.own is Verdict.FAILED
+        wins_tie = self.ref.type in WITH_KEYS and self.own is Verdict.FAILED
         if harm is None or self.own.rank < harm.verdict.rank or (self.own is harm.verdict and not wins_tie):
             return self.own, lasting(self.own_cause) if self.closed and self.own_cause else self.own_cause
         if (victim := harm.path[0]) == self.ref:
@@ -125,18 +123,17 @@ class Ledger:
             found = self.culprit(replace(said, premises=premises), time, unseen)
             culprit = found if said is report.cause else culprit
             is_own = said is report.cause and found in own
-            is_passed_on = report.ref.type in _CONFIGURATION and len(said.path) > 1
+            is_passed_on = report.ref.type in WITH_KEYS and len(said.path) > 1
             if found is None or is_own or is_passed_on or not _is_answerable(found, time):
                 continue
             if found not in harms or said.verdict.rank < harms[found].verdict.rank:
                 harms[found] = replace(said, change=found.change, premises=())
         for each in own:
             self._judge_own(each, report, culprit)
-        mended = [each for each in changes if each.own is Verdict.HELD and each not in (*own, *unseen)]
-        for each in mended if report.verdict in PASSING else ():
-            undone = any(effects.undoes(each.effects, other.effects) for other in self.later(each))
-            each.own, each.own_cause = Verdict.SUPERSEDED if undone else report.verdict, None
-        return self._advance([*own, *mended, *([] if is_gone else self._charge(report.ref, harms))], time)
+        held = [each for each in changes if each.own is Verdict.HELD and each not in (*own, *unseen)]
+        for each in held:
+            self._review(each, report)
+        return self._advance([*own, *held, *([] if is_gone else self._charge(report.ref, harms))], time)
 
     def gone(self, ref: Ref, time: datetime) -> list[Move]:
         """A deletion takes effect when its object is gone."""
@@ -173,7 +170,7 @@ class Ledger:
             if direct is None:
                 return each
             # A rollback works without new Pods, and so proves nothing of a configuration that none has read.
-            is_untried = weight is Weight.INDIRECT and each.ref.type in _CONFIGURATION and not each.has_worked
+            is_untried = weight is Weight.INDIRECT and each.ref.type in WITH_KEYS and not each.has_worked
             had_worked = direct.has_worked and (direct.time < each.time or is_untried)
             if had_worked and (weight is not Weight.LAST_RESORT or not _is_answerable(direct, since)):
                 return each
@@ -208,9 +205,21 @@ class Ledger:
         elif cause and cause.blame is not Blame.SURROUNDINGS:
             cause = replace(cause, blame=Blame.EARLIER, change=culprit.change if culprit else None)
             is_bystander = tracked.effects and not tracked.effects & effects.STARTS_PODS
-            if verdict is not Verdict.WAITING and is_bystander:
+            if verdict is not Verdict.WAITING and is_bystander and not _has_written(tracked, report):
                 verdict = Verdict.UNVERIFIED  # it did not break the object, and nothing shows that it works
         tracked.own, tracked.own_cause = lifecycle.supersede(verdict) if tracked.closed else verdict, cause
+
+    def _review(self, tracked: Tracked, report: Report) -> None:
+        """An earlier change needs action until that is mended, and tells what there is to do now."""
+        verdict, cause = report.verdict, report.cause
+        if cause and verdict is Verdict.HELD and report.ref.type in WITH_KEYS and len(cause.path) == 1:
+            if _has_written(tracked, report) and (told := tracked.own_cause):
+                tracked.own_cause = replace(cause, premises=(), blame=told.blame, change=told.change)
+                return
+            verdict = Verdict.UNVERIFIED  # only other keys are behind
+        if verdict in PASSING:
+            undone = any(effects.undoes(tracked.effects, other.effects) for other in self.later(tracked))
+            tracked.own, tracked.own_cause = Verdict.SUPERSEDED if undone else verdict, None
 
     def _charge(self, victim: Ref, harms: dict[Tracked, Diagnosis]) -> list[Tracked]:
         """Makes these the changes that harm the victim now. Returns those that did, or do."""
@@ -250,6 +259,13 @@ class Ledger:
             each.state = lifecycle.advance(before, seen, awaits_run=each.ref.type == CRON_JOB)
             moves.append(Move(each, before, each.state))
         return moves
+
+
+def _has_written(tracked: Tracked, report: Report) -> bool:
+    """Whether it wrote a key that the cause on its ConfigMap or Secret is about, at fault or not."""
+    premises = report.cause.premises if report.cause and report.ref.type in WITH_KEYS else ()
+    about = {each.effect for each in premises if each.ref == tracked.ref and each.weight is Weight.DIRECT}
+    return bool(about) and not tracked.effects.isdisjoint([*about, effects.UNKNOWN])
 
 
 def _is_answerable(tracked: Tracked, since: datetime) -> bool:

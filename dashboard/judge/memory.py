@@ -8,7 +8,7 @@ from dashboard.judge.findings.kinds import KindFacts
 from dashboard.judge.source import Question, Source
 from dashboard.resources.events import Event, newest_first
 from dashboard.resources.objects import Resource, dig, text
-from dashboard.resources.refs import CONFIG_MAP, EVENT, SECRET, GroupKind, Ref
+from dashboard.resources.refs import EVENT, WITH_KEYS, GroupKind, Ref
 
 KindsByVersion = Mapping[tuple[str, str], KindFacts]
 """By apiVersion and kind."""
@@ -30,7 +30,7 @@ class MemorySource(Source):
             event, kind = Event.parse(resource), text(dig(resource.raw, "involvedObject", "kind"))
             self._events.setdefault((kind, event.subject.name), {})[str(event.key)] = event
             return
-        if ref.type in (CONFIG_MAP, SECRET):
+        if ref.type in WITH_KEYS:
             self._history.add(ref, self.resources.get(ref), resource, seen)
         self.resources[ref] = resource
 

@@ -172,6 +172,15 @@ class Stale(NamedTuple):
     pods: int = 1
     lost: bool = False
     """They cannot start again: those keys are gone or, without any, the whole object is."""
+    is_new: bool = False
+    """Those keys were not there when they started."""
+    behind_since: datetime | None = None
+    """An earlier write left them behind, and nothing tells whether the last has put their values back."""
+
+    @property
+    def standing(self) -> tuple[bool, bool, bool]:
+        """Greater for what is graver or surer."""
+        return self.lost, self.certain, self.behind_since is None
 
 
 class WorkloadFacts(NamedTuple):

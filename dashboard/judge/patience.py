@@ -100,6 +100,6 @@ def _is_under_way(part: Judgement) -> bool:
 
 def _configured(context: RuleContext) -> list[datetime | None]:
     """When the ConfigMaps and Secrets that it reads were last written."""
-    targets = {use.target for use in context.uses if use.target.type in (refs.CONFIG_MAP, refs.SECRET)}
+    targets = {use.target for use in context.uses if use.target.type in refs.WITH_KEYS}
     latest = (versions[-1] for ref in targets - context.implicit if (versions := context.versions(ref)))
     return [each.since or max((write.time for write in each.writes), default=None) for each in latest]

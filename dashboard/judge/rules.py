@@ -143,7 +143,7 @@ def _by_kind(context: RuleContext, declared: KindRule | None) -> RuleResult:
 
 def _health(context: RuleContext, result: RuleResult) -> Health:
     health = result.health.by(_AROUND) if result.health else context.own
-    if result.cause is None or context.ref.type in (refs.CONFIG_MAP, refs.SECRET):
+    if result.cause is None or context.ref.type in refs.WITH_KEYS:
         return health
     if result.verdict is Verdict.FAILED and health.state is State.PROGRESSING:
         return Health(State.FAILED, health.reason, Basis(_AROUND, health.basis.fields))

@@ -63,6 +63,7 @@ GATEWAY_ROUTES = tuple(
     for protocol in ("HTTP", "GRPC", "TLS", "TCP", "UDP")
 )
 
+WITH_KEYS = (CONFIG_MAP, SECRET)
 LONG_RUNNING = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, REPLICATION_CONTROLLER)
 TEMPLATES: dict[GroupKind, tuple[str, ...]] = {
     POD: (),

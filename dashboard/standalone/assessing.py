@@ -20,16 +20,16 @@ from dashboard.resources.health import Health, State
 from dashboard.resources.objects import Resource
 from dashboard.resources.refs import GroupKind, Ref
 from dashboard.standalone import changes, settling
-from dashboard.standalone.changes import Known, Part, Past, Replaced
+from dashboard.standalone.changes import Known, Part, Replaced
 from dashboard.standalone.explaining import concealed, not_read
 from dashboard.standalone.jobs import RemovedJobs
 from dashboard.standalone.matching import Matcher
 from dashboard.standalone.outcomes import OURS, SUPERSEDED, Outcome
 from dashboard.standalone.reads import ApiSource
+from dashboard.standalone.recalling import Past
 from dashboard.standalone.setup import Setup
 from dashboard.standalone.targets import Targets
 
-_KEY = effects.written("")
 _WHAT_RUNS = {("spec", "template"), ("spec", "jobTemplate"), ("spec", "containers")}
 
 
@@ -107,7 +107,7 @@ class Assessor:
             self._facts,
             self.lease_sentence,
         )
-        source.rewritten, source.replaced = self._rewritten(present), self._replaced
+        source.pasts, source.replaced = self._pasts(present), self._replaced
         await source.gather(
             [*present.values(), *self.jobs.pods_of(present)],
             {ref: each.effects for ref, each in self._parts.items()},
@@ -187,13 +187,15 @@ class Assessor:
             if found.deleting:
                 self._track(ref, Part(now, effects.of(found, None), "deleted", None))
             elif not is_first:
+                if before and ref.type in refs.WITH_KEYS:
+                    self._replaced[found.uid, found.version] = before
                 self._track(
                     ref,
                     Part.between(before, found, changes.written(found) or now) or Part.inferred(found, now),
                 )
             elif burst and (changes.written(found) or burst) >= burst:
                 self._track(ref, Part.inferred(found, now))
-            elif ref.type != refs.CRON_JOB and ref.type not in (refs.CONFIG_MAP, refs.SECRET):
+            elif ref.type != refs.CRON_JOB and ref.type not in refs.WITH_KEYS:
                 unsure.append(ref)
         return unsure
 
@@ -224,31 +226,17 @@ class Assessor:
                     self._companions.add(other)
                     self._ledger.add(Tracked(OURS, other, its.time, its.effects))
 
-    def _rewritten(self, present: dict[Ref, Resource]) -> dict[Ref, Past]:
-        """For the ConfigMaps and Secrets of which it is known: when which keys were written."""
+    def _pasts(self, present: dict[Ref, Resource]) -> dict[Ref, Past]:
+        """What the change tells of the ConfigMaps and Secrets that nobody has written since."""
         found: dict[Ref, Past] = {}
-        for ref in self._arrived.intersection(present):
-            part = self._parts.get(ref)
-            if ref.type in (refs.CONFIG_MAP, refs.SECRET) and not any(
-                each.ref == ref for each in self._later
-            ):
-                keys = {
-                    each.removeprefix(_KEY)
-                    for each in (part.effects if part else ())
-                    if each.startswith(_KEY)
-                }
-                is_unclear = part and (
-                    part.effects & {effects.UNKNOWN, effects.CREATED}
-                    or (ref.type == refs.SECRET and not keys)
-                )
-                # A change that wrote nothing may be a second try of one that left Pods behind.
-                past: Past = [] if self.known and not self.known.parts else [(None, keys)]
-                if part and keys:
-                    recorded = self.known.pasts.get(ref, []) if self.known else []
-                    # What this change overwrote was seen, and may not be what the revision before it says.
-                    past += [(time, keys & other) for time, other in recorded[:-1]]
-                    past += [*((time, keys) for time, _ in recorded[-1:]), (part.time, set())]
-                found |= {} if is_unclear else {ref: past}
+        for ref in self._arrived.intersection(present) - {each.ref for each in self._later}:
+            if ref.type not in refs.WITH_KEYS:
+                continue
+            recorded = self.known.recorded.get(ref, []) if self.known else []
+            if (part := self._parts.get(ref)) is None:
+                found[ref] = Past(None, set(), recorded)
+            elif not part.effects & {effects.UNKNOWN, effects.CREATED}:
+                found[ref] = Past(part.time, effects.written_keys(part.effects), recorded)
         return found
 
     def _observe(self, source: ApiSource, absent: list[Ref], now: datetime) -> None:

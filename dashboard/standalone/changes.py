@@ -17,13 +17,19 @@ from dashboard.resources.refs import Ref
 
 _BURST = timedelta(seconds=10)
 
-Past = list[tuple[datetime | None, set[str]]]
-"""Of a ConfigMap or a Secret, oldest first: since when which keys held other values than they do now.
-
-If it is empty, only earlier states count as evidence, and no time of a write does.
-"""
 Replaced = dict[tuple[str, int], Resource | None]
-"""By the uid and version of a ConfigMap's state, the state before it. None if that cannot be had."""
+"""By the uid and version of a ConfigMap or a Secret, the state before. None if that cannot be had."""
+
+
+class Recorded(NamedTuple):
+    """How a ConfigMap or a Secret in an earlier revision of a release differs from the latest."""
+
+    since: datetime | None
+    other: set[str]
+    """The keys that had another value."""
+    lacking: set[str]
+    is_applied: bool = True
+    """False for a revision that failed, which may have applied little or nothing."""
 
 
 class Part(NamedTuple):
@@ -72,8 +78,8 @@ class Known:
     """Targets that are neither there nor were before."""
     earlier: dict[str, Judgement] = field(default_factory=dict)
     """By uid, the judgements of workloads before the change."""
-    pasts: dict[Ref, Past] = field(default_factory=dict)
-    """From Helm's records. A rollback brings back values that the oldest Pods still have."""
+    recorded: dict[Ref, list[Recorded]] = field(default_factory=dict)
+    """From Helm's records, oldest first. A rollback brings back values that the oldest Pods still have."""
     replaced: Replaced = field(default_factory=dict)
 
 

@@ -101,19 +101,15 @@ def written_between(
 
 
 def replaced(before: dict[Ref, Resource], after: dict[Ref, Resource]) -> Replaced:
-    pairs = (
-        (before[ref], new) for ref, new in after.items() if ref.type == refs.CONFIG_MAP and ref in before
-    )
-    return {
-        (new.uid, new.version): old for old, new in pairs if old.uid == new.uid and old.version < new.version
-    }
+    pairs = ((before[ref], new) for ref, new in after.items() if ref.type in refs.WITH_KEYS and ref in before)
+    return {(new.uid, new.version): old for old, new in pairs if old.version < new.version}
 
 
 def relied_on(after: dict[Ref, Resource], parts: dict[Ref, Part], upgraded: list[str]) -> list[Ref]:
     """The workloads for which a pass would vouch, written or not, so that a second try does not turn green.
 
     They are those of the command's releases. If it wrote nothing at all, any may have been meant, and so
-    may the ConfigMaps that they read.
+    may the ConfigMaps and Secrets that they read.
     """
     written = (release_of(each.after) for each in parts.values() if each.after)
     releases = {*upgraded, *(each.name for each in written if each)}
@@ -125,4 +121,4 @@ def relied_on(after: dict[Ref, Resource], parts: dict[Ref, Part], upgraded: list
         and (not (releases or parts) or ((release := release_of(each)) and release.name in releases))
     ]
     read = (use.target for ref in found for use in uses(after[ref]) if use.at_start and not parts)
-    return found + [ref for ref in dict.fromkeys(read) if ref.type == refs.CONFIG_MAP and ref in after]
+    return found + [ref for ref in dict.fromkeys(read) if ref.type in refs.WITH_KEYS and ref in after]

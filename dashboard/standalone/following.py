@@ -22,7 +22,6 @@ from dashboard.cluster.discovery import Discovery
 from dashboard.cluster.errors import ApiError, Unauthenticated, Unreachable
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reading import Reader
-from dashboard.judge import effects
 from dashboard.judge.containers import containers_of
 from dashboard.judge.lifecycle import PASSING
 from dashboard.judge.model import Diagnosis, Verdict
@@ -138,8 +137,6 @@ class _Waiter:
         self._unreachable_at = -math.inf
         self._rejected_since = math.inf
         self._said: set[str] = set()
-        self._upgraded: list[str] = []
-        """The Helm releases whose latest revision is this change."""
         self._start_clock()
 
     def _start_clock(self) -> None:
@@ -188,7 +185,10 @@ class _Waiter:
             # The record also tells which keys of a Secret have new values.
             secrets = {ref: part for ref, part in revision.known.parts.items() if ref.type == refs.SECRET}
             known = replace(known, parts=known.parts | secrets) if known else revision.known
-            self._upgraded += [] if self._options.command else [self._request.release]
+            if any(ref.type in refs.WITH_KEYS for ref in revision.members):
+                async with _while_it_answers(self._client.connection, self._silent_from):
+                    request = self._request
+                    known.recorded = await helm.recorded(self._client, request.namespace, request.release)
             assessor.targets = assessor.targets.fixed(served, [*revision.members, *known.parts])
             self._say_once(f"Helm's record tells what revision {revision.number} changed.")
         if known is None:
@@ -196,10 +196,6 @@ class _Waiter:
                 "What changed is inferred from the times of writes. With -- COMMAND it is known exactly."
             )
         else:
-            if any(effects.DATA in each.effects for each in known.parts.values()):
-                async with _while_it_answers(self._client.connection, self._silent_from):
-                    for name in self._upgraded:
-                        known.pasts |= await helm.pasts(self._client, self._request.namespace, name)
             assessor.know(known)
         return code
 
@@ -233,8 +229,8 @@ class _Waiter:
         known.awaited = {ref for ref in named if ref not in before and ref not in after}
         if not code:
             async with _while_it_answers(self._client.connection, self._silent_from):
-                self._upgraded = [name for name, _ in await self._helm_revisions() - deployed]
-            named = named if is_narrow else command.relied_on(after, known.parts, self._upgraded)
+                upgraded = [name for name, _ in await self._helm_revisions() - deployed]
+            named = named if is_narrow else command.relied_on(after, known.parts, upgraded)
         assessor.targets = assessor.targets.fixed(served, [*named, *known.parts])
         return code, known
 

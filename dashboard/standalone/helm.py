@@ -34,7 +34,7 @@ from dashboard.resources.objects import (
 )
 from dashboard.resources.privacy.sensitive import conceal
 from dashboard.resources.refs import GroupKind, Ref
-from dashboard.standalone.changes import Known, Part, Past
+from dashboard.standalone.changes import Known, Part, Recorded
 
 _SECRETS = Kind("", "v1", "secrets", "Secret")
 _WITH_DATA = re.compile(r"^kind: \W?(ConfigMap|Secret)\b|\"kind\": ?\"(ConfigMap|Secret)\"", re.M)
@@ -99,28 +99,28 @@ async def revisions(client: Client, namespace: str) -> set[tuple[str, str]]:
     return set()
 
 
-async def pasts(client: Client, namespace: str, name: str) -> dict[Ref, Past]:
-    """How the data of each earlier revision differs from the latest's. Empty if that cannot be read."""
+async def recorded(client: Client, namespace: str, name: str) -> dict[Ref, list[Recorded]]:
+    """How the data of each revision differs from the latest's. Empty if that cannot be read."""
     query = Query(selectors.from_fields({"matchLabels": {"owner": "helm", "name": name}}))
     whole = Client(client.connection, secret_values=True)
-    found: dict[Ref, Past] = {}
+    found: dict[Ref, list[Recorded]] = {}
     with contextlib.suppress(ApiError, ValueError, OSError, EOFError, zlib.error):
         records = await Reader(client).list(_SECRETS, namespace, query)
         records.sort(key=lambda each: integer(each.labels.get("version")) or 0)
-        if len(records) < 3:
-            return {}
-        *earlier, last = [
-            _decode(await whole.get(_SECRETS.path(*each.key))) for each in records[-_REVISIONS:]
-        ]
-        now = _data(last, namespace)
-        for record in earlier:
+        decoded = [_decode(await whole.get(_SECRETS.path(*each.key))) for each in records[-_REVISIONS:]]
+        states = [_data(each, namespace) for each in decoded]
+        for record, then in zip(decoded, states, strict=True):
             time = parse_time(dig(record, "info", "last_deployed"))
-            # A revision that failed may have applied little or nothing.
-            then = {} if dig(record, "info", "status") == "failed" else _data(record, namespace)
-            for ref, data in now.items():
+            for ref, data in states[-1].items():
                 old = then.get(ref, {})
-                keys = {key for key in old | data if old.get(key) != data.get(key)}
-                found.setdefault(ref, []).append((time and time.replace(microsecond=0), keys))
+                found.setdefault(ref, []).append(
+                    Recorded(
+                        time and time.replace(microsecond=0),
+                        {key for key in old if old[key] != data.get(key)},
+                        data.keys() - old.keys(),
+                        dig(record, "info", "status") != "failed",
+                    )
+                )
         return found
     return {}
 

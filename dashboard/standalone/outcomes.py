@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from dashboard.judge.kinds.configmaps import STALE
 from dashboard.judge.lifecycle import PASSING
 from dashboard.judge.model import Blame, Judgement, Verdict
 from dashboard.resources.diff.fields import FieldDiff
@@ -61,6 +62,8 @@ class Outcome:
         cause = self.judgement.cause
         if self.verdict not in (Verdict.FAILED, Verdict.HELD) or not self.what:
             return False
+        if cause and cause.code == STALE and cause.blame is Blame.EARLIER:
+            return False  # the Pods were behind before, and it may have put their values back
         return cause is None or (cause.blame is not Blame.SURROUNDINGS and cause.change in (None, OURS))
 
     @property

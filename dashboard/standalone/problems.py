@@ -42,7 +42,7 @@ async def of_cluster(target: Target, namespace: str, setup: Setup) -> tuple[list
             each
             for ref, each in found.items()
             if ((owner := owner_of(each)) == ref or owner not in found)
-            and (ref.type not in WITHOUT_HEALTH or ref.type in (refs.CONFIG_MAP, refs.SECRET))
+            and (ref.type not in WITHOUT_HEALTH or ref.type in refs.WITH_KEYS)
         ]
         await source.gather(tops)
         judged = (source.engine.explain(each) for each in tops)

@@ -26,7 +26,7 @@ from dashboard.resources.events import Event
 from dashboard.resources.objects import Resource, mapping
 from dashboard.resources.refs import EVENT, POD, GroupKind, Ref
 from dashboard.standalone import recalling
-from dashboard.standalone.changes import Past, Replaced, written
+from dashboard.standalone.changes import Replaced, written
 from dashboard.standalone.setup import Setup
 
 _WORKLOADS = (
@@ -76,8 +76,7 @@ class ApiSource(Source):
         """What `listed` could not get."""
         self.lease_sentence: str | None = None
         self.engine = Engine(self, reader.client.connection.now, setup.judging)
-        self.rewritten: Mapping[Ref, Past] = {}
-        """When which keys of ConfigMaps and Secrets were written, if known better than by managedFields."""
+        self.pasts: Mapping[Ref, recalling.Past] = {}
         self.replaced: Replaced = {}
         self._held = MemorySource(whole=True, kinds={})
         self.resources = self._held.resources
@@ -142,21 +141,11 @@ class ApiSource(Source):
         found = self._held.versions(ref) if self.read(ref) or self.knows(ref.type, ref.namespace) else None
         if not found:
             return found
-        if (past := self.rewritten.get(ref)) is None:
-            return self._recalled(ref) or found
-        if not past:
-            return [each._replace(writes=()) for each in self._recalled(ref) or found]
-        latest, (_, written_keys) = found[-1].digests, past[0]
-        # More steps than the change itself come from Helm's records, which reach further back.
-        if len(past) == 2 and len(recalled := self._recalled(ref)) > 1:
-            recalled[-1] = recalled[-1]._replace(since=past[-1][0])
-            return [each.in_keys(written_keys, latest) for each in recalled]
-        return [DataVersion(time, latest | dict.fromkeys(keys, -1), ()) for time, keys in past]
+        recalled = self._recalled(ref)
+        return past.over(ref, recalled, self.engine.clock()) if (past := self.pasts.get(ref)) else recalled
 
     def _recalled(self, ref: Ref) -> list[DataVersion]:
-        """What a ConfigMap has held, as far back as the API server still tells."""
-        if ref.type != refs.CONFIG_MAP:
-            return []
+        """What it has held, as far back as the API server still tells."""
         states, now = [self.resources[ref]], self.engine.clock()
         while len(states) < MAX_VERSIONS:
             step = states[0].uid, states[0].version
@@ -171,7 +160,9 @@ class ApiSource(Source):
         return recalling.versions(states, self._pods(), now)
 
     async def _recall(self, state: Resource) -> None:
-        found = await recalling.state_before(self._reader, self.served[refs.CONFIG_MAP], state, self._pods())
+        found = await recalling.state_before(
+            self._reader, self.served[Ref.of(state).type], state, self._pods()
+        )
         self.replaced[state.uid, state.version] = found
 
     def _pods(self) -> Iterator[Resource]:

@@ -162,3 +162,22 @@ def test_a_missing_image_casts_no_doubt_on_an_edit_before_it(shop):
     shop.edit("web", "missing")
     shop.run()
     assert not findings(shop)
+
+
+def test_a_write_to_a_key_that_nobody_reads_points_to_the_edit_that_left_pods_behind(shop):
+    edit, bystander = shop.configure("web", mode="b"), shop.configure("web", mode="b", note="Unread.")
+    shop.run()
+    assert (shop.says(edit)[0], shop.says(bystander)) == ("held", ("unverified", edit))
+
+
+def test_an_edit_that_still_needs_action_counts_the_pods_that_are_behind_now(shop):
+    shop.edit("web", replicas=2)
+    shop.run()
+    first = shop.configure("web", mode="b")
+    shop.run()
+    assert shop.summary(first).startswith("2 Pods of web still have")
+    shop.edit("web", replicas=3)
+    shop.run()
+    back = shop.configure("web", mode="a")
+    shop.run()
+    assert shop.summary(first) == shop.summary(back) == "1 Pod of web still has the old mode. Restart it."

@@ -129,10 +129,12 @@ def test_a_rollback_to_the_values_that_the_pods_still_have_passes(namespace, wai
     source = secret(value) if kind == "secret" else make.config_map("key", mode=value)
     reader = web(env=[{"name": "MODE", "valueFrom": {f"{kind}KeyRef": {"name": "key", "key": "mode"}}}])
     (tmp_path / "templates" / "all.yaml").write_text(yaml.safe_dump_all([source, reader]))
-    run = partial(wait, "--grace=1", "--settle=2s", "--", fetch("kubernetes-helm") / "helm", "-n", namespace)
-    for mode, code in [("a", 0), ("b", 1), ("c", 1)]:
+    options = "--grace=1", "--settle=2s", *(["--release=shop"] if kind == "secret" else [])
+    run = partial(wait, *options, "--", fetch("kubernetes-helm") / "helm", "-n", namespace)
+    for mode, code in [("a", 0), ("b", 1), ("c", 1), ("c", 4)]:
         run("upgrade", "--install", "shop", tmp_path, f"--set=mode={mode}").ends(code)
     run("rollback", "shop", "1").ends(0)
+    run("upgrade", "shop", tmp_path, "--set=mode=a").ends(0)
     wait("--grace=1", "--release=shop").ends(0)
 
 
@@ -157,8 +159,23 @@ def test_putting_back_the_values_that_the_pods_still_have_passes(wait, kubectl, 
 def test_putting_back_one_of_two_keys_is_not_blamed_for_the_other(wait, applying):
     applying([settings("a"), web(envFrom=[{"configMapRef": {"name": "key"}}])], "--settle=2s").ends(0)
     applying([settings("b", unread="2")]).ends(1, "still has the old values")
-    assert "old mode" not in applying([settings("a", unread="2")]).ends(0).text
+    assert "old mode" not in applying([settings("a", unread="2")]).ends(4, "1 stored but not verified").text
     wait("configmap/key", "--grace=1").ends(1, "still has the old unread")
+
+
+def test_a_secret_that_may_be_put_back_is_neither_passed_nor_rolled_back(wait, kubectl, applying):
+    def with_keys(**data):
+        return secret("") | {"stringData": data}
+
+    applying([secret("a"), web(env=MODE)], "--settle=2s").ends(0)
+    applying([with_keys(mode="a", unread="1")]).ends(0, "Nothing tells whether")
+    applying([with_keys(mode="b", unread="1")]).ends(1, "still has the old mode")
+    wait("--grace=1", "--", "true").ends(4, "still has the old mode")
+    applying([with_keys(mode="a", unread="1")]).ends(4, "may still have the old mode", "put back")
+    wait("secret/key", "--grace=1").ends(4, "may still have the old mode")
+    wait("--grace=1", "--settle=2s", *kubectl, "rollout", "restart", "deploy/web").ends(0)
+    wait("--grace=1", *kubectl, "patch", "secret/key", '-p={"data":{"mode":null}}').ends(1, "could not start")
+    applying([with_keys(mode="a", unread="1")]).ends(0, "Nothing tells whether")
 
 
 def test_a_config_map_that_is_made_again_is_compared_with_the_one_before(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from dashboard.judge import effects
-from dashboard.judge.configdata import difference
+from dashboard.judge.configdata import difference, joined
 from dashboard.judge.containers import Container
 from dashboard.judge.context import RuleContext, later
 from dashboard.judge.model import Diagnosis, Judgement, Premise, RuleResult, Severity, Stale, Verdict, Weight
@@ -14,13 +14,12 @@ from dashboard.judge.patience import aged, unless_mending
 from dashboard.resources import refs
 from dashboard.resources.health import State
 from dashboard.resources.objects import format_time
-from dashboard.resources.refs import CONFIG_MAP, POD, Ref
+from dashboard.resources.refs import POD, Ref
 from dashboard.resources.wording import counted, enumeration
 
 STALE = "stale-configuration"
 _RESTARTABLE = (refs.DEPLOYMENT, refs.STATEFUL_SET, refs.DAEMON_SET)
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
-_WITH_KEYS = (CONFIG_MAP, refs.SECRET)
 WHY = "A container reads env, envFrom and subPath mounts only when it starts."
 
 
@@ -32,7 +31,7 @@ def reads_at_start(
     reads: dict[tuple[Ref, datetime], set[str] | None] = {}
     for use in context.uses:
         if (
-            use.target.type in _WITH_KEYS
+            use.target.type in refs.WITH_KEYS
             and (started := starts.get(use.read_by))
             and use.target not in context.implicit
         ):
@@ -49,15 +48,14 @@ def since_start(
         return frozenset(), ()  # it runs to an end, and the next run reads afresh
     reads = reads_at_start(context, containers)
     stale: dict[Ref, Stale] = {}
+    required = needs(context)
     for (ref, started), keys in reads.items():
         context.asked_others = True
         versions = context.source.versions(ref) if ref.type == refs.SECRET else context.versions(ref)
-        if (found := versions and difference(ref, versions, keys, started)) and (
-            found.certain or ref not in stale
-        ):
-            stale[ref] = Stale(ref, *found)
+        if found := versions and difference(ref, versions, keys, started, required.get(ref, ())):
+            stale[ref] = joined([found, stale.get(ref, found)])
     began = max(filter(None, (each.started for each in containers)), default=None)
-    for ref, needed in needs(context).items() if began else ():
+    for ref, needed in required.items() if began else ():
         if began and (lost := _lost(context, ref, needed)) is not None:
             # An object that is gone has no time of its own, and Pods with equal facts make one group.
             changed = _last_write(context, ref, began) if lost else _LONG_AGO
@@ -72,16 +70,14 @@ def _last_write(context: RuleContext, ref: Ref, began: datetime) -> datetime:
 
 def merged(stale: Iterable[tuple[Stale, int]]) -> tuple[Stale, ...]:
     """One for each target, from those of groups of Pods."""
-    found: dict[Ref, Stale] = {}
-    for each, size in sorted(stale, key=lambda pair: (not pair[0].lost, not pair[0].certain)):
-        if (known := found.get(each.target)) is None:
-            found[each.target] = each._replace(pods=each.pods * size)
-        elif (known.certain, known.lost) == (each.certain, each.lost):
-            keys, changed = tuple(sorted({*known.keys, *each.keys})), max(known.changed, each.changed)
-            found[each.target] = known._replace(
-                keys=keys, changed=changed, pods=known.pods + each.pods * size
-            )
-    return tuple(found.values())
+    by_target: dict[Ref, list[Stale]] = {}
+    for each, size in stale:
+        by_target.setdefault(each.target, []).append(each._replace(pods=each.pods * size))
+    found = ((joined(group), group) for group in by_target.values())
+    return tuple(
+        one._replace(pods=sum(each.pods for each in group if each.standing == one.standing))
+        for one, group in found
+    )
 
 
 def findings(context: RuleContext, stale: tuple[Stale, ...]) -> tuple[Diagnosis, ...]:
@@ -143,7 +139,7 @@ def needs(context: RuleContext) -> dict[Ref, set[str]]:
 def _lost(context: RuleContext, ref: Ref, keys: set[str]) -> tuple[str, ...] | None:
     """The keys that are gone, or none if the whole object is. None if nothing is known to be gone."""
     context.asked_others = True
-    if ref.type in _WITH_KEYS and (versions := context.source.versions(ref)):
+    if ref.type in refs.WITH_KEYS and (versions := context.source.versions(ref)):
         return tuple(sorted(keys - versions[-1].digests.keys())) or None
     if (found := context.read(ref)) is not None:
         return () if found.deleting else None
@@ -169,8 +165,10 @@ def _charged(context: RuleContext, stale: Stale, finding: Diagnosis) -> Diagnosi
 
 
 def _premises(stale: Stale) -> tuple[Premise, ...]:
-    made_again = Premise(stale.target, effects.CREATED)
-    return made_again, *(Premise(stale.target, effects.written(key)) for key in stale.keys)
+    # A write that may have put the values back is not at fault.
+    until = later(stale.changed, -0.001) if stale.behind_since else None
+    done = effects.CREATED, *map(effects.written, stale.keys)
+    return tuple(Premise(stale.target, each, until=until) for each in done)
 
 
 def config_map(context: RuleContext) -> RuleResult:
@@ -189,7 +187,7 @@ def config_map(context: RuleContext) -> RuleResult:
         ref, workload = _workload_of(context, pod)
         if workload and _is_replacing(workload, context.ref):
             rolling.append(workload)
-        elif (each.certain, each.lost) == (stale.certain, stale.lost):
+        elif each.standing == stale.standing:
             waiting[ref] += size
     if not waiting:
         return _follow(context, rolling)
@@ -197,11 +195,8 @@ def config_map(context: RuleContext) -> RuleResult:
         return RuleResult(Verdict.UNVERIFIED, findings=(_finding(context, stale, waiting),))
     finding = _finding(context, stale, waiting)
     # A reloader may be about to restart them.
-    verdict = (
-        Verdict.HELD
-        if context.has_passed(later(stale.changed, context.settings.grace.total_seconds()))
-        else Verdict.WAITING
-    )
+    has_lasted = context.has_passed(later(stale.changed, context.settings.grace.total_seconds()))
+    verdict = Verdict.HELD if has_lasted else Verdict.WAITING
     them = "it" if len(waiting) == 1 else "them"
     summary = finding.evidence if stale.lost else f"{_still_have(stale, waiting)} Restart {them}."
     told = {
@@ -265,7 +260,8 @@ def _finding(context: RuleContext, stale: Stale, holders: Counter[Ref]) -> Diagn
         evidence = f"{pods_of(holders)} could not start again: {what} is {state}."
         step, command = "Put it back, or remove the reference to it. A restart would fail.", ""
     elif stale.certain:
-        title, severity = "Pods run on an earlier configuration", Severity.WARNING
+        run = "may run" if stale.behind_since else "run"
+        title, severity = f"Pods {run} on an earlier configuration", Severity.WARNING
         evidence = f"{_still_have(stale, holders)} {_changed(stale)}"
     else:
         title, severity = "Pods may run on an earlier configuration", Severity.NOTE
@@ -287,9 +283,18 @@ def pods_of(holders: Counter[Ref]) -> str:
 
 
 def _still_have(stale: Stale, holders: Counter[Ref]) -> str:
-    what = stale.keys[0] if len(stale.keys) == 1 else "values"
-    return f"{pods_of(holders)} still {'has' if holders.total() == 1 else 'have'} the old {what}."
+    pods, is_one = pods_of(holders), holders.total() == 1
+    if stale.is_new:
+        keys = stale.keys[0] if len(stale.keys) == 1 else "the new keys"
+        return f"{pods} {'does' if is_one else 'do'} not have {keys} yet."
+    have = "may still have" if stale.behind_since else "still has" if is_one else "still have"
+    return f"{pods} {have} the old {stale.keys[0] if len(stale.keys) == 1 else 'values'}."
 
 
 def _changed(stale: Stale) -> str:
+    if stale.behind_since:
+        return (
+            f"{stale.target} was written at {format_time(stale.behind_since)}, after they started, and again "
+            f"at {format_time(stale.changed)}. Nothing tells whether that put back what they have."
+        )
     return f"{stale.target} changed at {format_time(stale.changed)}, after they started."

@@ -22,7 +22,7 @@ from dashboard.resources.objects import (
     parse_time,
     text,
 )
-from dashboard.resources.refs import CONFIG_MAP, SECRET, Ref, template
+from dashboard.resources.refs import CONFIG_MAP, SECRET, WITH_KEYS, Ref, template
 from dashboard.resources.wording import counted
 
 SETTLE_SECONDS = 10
@@ -169,7 +169,7 @@ def by_configuration(context: RuleContext, cause: Diagnosis) -> Diagnosis:
     """Adds that what the Pod reads may have brought its trouble about."""
     created, premises = context.resource.created, []
     for use in context.uses:
-        if use.target.type in (CONFIG_MAP, SECRET) and use.target not in context.implicit:
+        if use.target.type in WITH_KEYS and use.target not in context.implicit:
             effect = effects.written(use.key) if use.key else effects.DATA
             premises.append(Premise(use.target, effect, Weight.INDIRECT, created and later(created, 1)))
             premises.append(Premise(use.target, effect, Weight.LAST_RESORT, cause.since, may_guess=False))

@@ -127,7 +127,7 @@ def _taken_away(plan: Plan, step: Step, lost: set[str]) -> None:
 
 def _stale(plan: Plan, step: Step, lost: set[str]) -> None:
     target, holders, read = step.ref, Counter[Ref](), set[str]()
-    written = {each.removeprefix("~key:") for each in step.effects if each.startswith("~key:")}
+    written = effects.written_keys(step.effects)
     if not plan.sees_pods(target.namespace):
         plan.skip(target, "which Pods would keep an old value, as they cannot be listed")
     for owner, pod, size, pods in plan.running(target.namespace):
