@@ -13,6 +13,7 @@ from dashboard.resources.objects import Json, Resource, dig, mapping, parse_time
 from dashboard.resources.refs import CONFIG_MAP, SECRET, Ref
 
 MAX_VERSIONS = 20
+_CLIENT_SIDE = "kubectl-client-side-apply"
 _FIELDS = ("data", "binaryData")
 # Labels and annotations with such names change from release to release. Others hardly ever do.
 _MOVING = re.compile(
@@ -35,8 +36,10 @@ class DataVersion(NamedTuple):
     """When the data came to be this. None for the oldest version that is known."""
     digests: dict[str, int]
     writes: tuple[DataWrite, ...]
+    dated: frozenset[str] = frozenset()
+    """The keys whose digest is only that of the time of a write, as a Secret's are."""
     renewed: frozenset[str] = frozenset()
-    """The keys of a Secret that have a new time, which a write to something else explains."""
+    """Of those, the keys whose new time a write to something else explains."""
 
     @classmethod
     def of(cls, config_map: Resource, since: datetime | None = None) -> "DataVersion":
@@ -51,7 +54,9 @@ class DataVersion(NamedTuple):
                 # Made anew, it may well hold what its predecessor held.
                 certain = time != config_map.created and not _owns_more(mapping(entry.get("fieldsV1")))
                 writes.append(DataWrite(time, frozenset(keys), certain))
-        return cls(since, digests, tuple(writes))
+        return cls(
+            since, digests, tuple(writes), frozenset(digests if config_map.kind == SECRET.kind else ())
+        )
 
     def in_keys(self, keys: Collection[str], latest: dict[str, int]) -> "DataVersion":
         """As if no other key had ever differed from `latest`."""
@@ -82,10 +87,15 @@ class DataHistory(dict[Ref, list[DataVersion]]):
 def renewed(old: Resource, new: Resource) -> frozenset[str]:
     """A Secret's key has the time of its manager's last write, be that to a label or to a new key."""
     before, after = (mapping(each.raw.get("data")).keys() for each in (old, new))
-    if new.kind != SECRET.kind or old.uid != new.uid or (old.labels == new.labels and before == after):
+    if new.kind != SECRET.kind or old.uid != new.uid:
         return frozenset()
+    was, now = _owners(old), _owners(new)
+    # kubectl's first apply on the server's side takes the place of the manager of its client's side.
+    is_migrated = _CLIENT_SIDE not in {each.get("manager") for each in new.managed_fields}
+    if is_migrated and (taken := frozenset(key for manager, key in was if manager == _CLIENT_SIDE)):
+        return taken
     # Whoever changes another manager's value takes the key over.
-    return frozenset(key for _, key in _owners(old) & _owners(new))
+    return frozenset(() if old.labels == new.labels and before == after else (key for _, key in was & now))
 
 
 def difference(
@@ -105,13 +115,27 @@ def difference(
     unseen = [each for each in then.writes if each.time > read and each.keys & wanted] if place == 0 else []
     if differing := sorted(key for key in wanted if then.digests.get(key) != latest.digests.get(key)):
         each_key = [_of_key(ref, key, versions[place:], unseen, key in needed) for key in differing]
-        return joined(each_key)
+        found = joined(each_key)
+        return found._replace(
+            is_likely=not found.is_new and _was_written_with_others(versions, found, wanted)
+        )
     if not unseen:
         return None
     if ref.type == CONFIG_MAP:  # the write may have been to a key that is not read
         unseen = [each._replace(certain=each.certain and each.keys <= wanted) for each in unseen]
     write = max(unseen, key=lambda each: (each.certain, each.time))
-    return Stale(ref, tuple(sorted(write.keys & wanted)), write.time, write.certain)
+    keys = tuple(sorted(write.keys & wanted))
+    return Stale(ref, keys, write.time, write.certain, is_likely=bool(write.keys & then.dated - wanted))
+
+
+def _was_written_with_others(versions: list[DataVersion], found: Stale, wanted: set[str]) -> bool:
+    """Whether the last write to those keys is known only by a time that it also gave to an unread key."""
+    return any(
+        old.digests.get(key) != new.digests[key]
+        for old, new in pairwise(versions)
+        if new.since == found.changed
+        for key in new.dated - wanted
+    )
 
 
 def _of_key(
@@ -127,13 +151,14 @@ def _of_key(
     was, *between, now = (key in each.digests for each in versions)
     found = Stale(ref, (key,), changed, certain, is_new=not was and not is_needed)
     before = [each for each in unseen if key in each.keys]
-    if (is_needed and not was) or (ref.type == SECRET and was and now and not all(between)):
+    is_dated = key in versions[0].dated | versions[-1].dated
+    if (is_needed and not was) or (is_dated and was and now and not all(between)):
         return found._replace(certain=False)  # it has been put back, with whatever value
     if ref.type == CONFIG_MAP and any(each.certain for each in before):
         return found._replace(certain=False)  # the reader may have what nothing remembers, and is back now
     # A rollback comes soon after what it takes back.
     times = [each.time for each in before if each.certain or changed - each.time < ANSWERABLE]
-    if ref.type == SECRET:
+    if is_dated:
         times += [time for is_sure, time in moves if is_sure and time < changed]
     return found._replace(behind_since=min(times)) if certain and was and now and times else found
 
@@ -146,6 +171,7 @@ def joined(found: Iterable[Stale]) -> Stale:
         keys=tuple(sorted({key for each in alike for key in each.keys})),
         changed=max(each.changed for each in alike),
         is_new=all(each.is_new for each in alike),
+        is_likely=any(each.is_likely for each in alike),
         behind_since=max(filter(None, (each.behind_since for each in alike)), default=None),
     )
 
@@ -161,6 +187,10 @@ def written_at(old: Resource, new: Resource, seen: datetime) -> datetime:
 def _owned_keys(entry: Json) -> set[str]:
     owned = (key for field in _FIELDS for key in mapping(dig(entry, "fieldsV1", f"f:{field}")))
     return {key[2:] for key in owned if key != "."}
+
+
+def keys_of(resource: Resource, manager: str) -> set[str]:
+    return {key for owner, key in _owners(resource) if owner == manager}
 
 
 def _owners(resource: Resource) -> set[tuple[str, str]]:

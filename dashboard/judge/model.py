@@ -174,6 +174,8 @@ class Stale(NamedTuple):
     """They cannot start again: those keys are gone or, without any, the whole object is."""
     is_new: bool = False
     """Those keys were not there when they started."""
+    is_likely: bool = False
+    """The write to a Secret may have been to another key of its manager, which they do not read."""
     behind_since: datetime | None = None
     """An earlier write left them behind, and nothing tells whether the last has put their values back."""
 

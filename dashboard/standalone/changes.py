@@ -22,14 +22,12 @@ Replaced = dict[tuple[str, int], Resource | None]
 
 
 class Recorded(NamedTuple):
-    """How a ConfigMap or a Secret in an earlier revision of a release differs from the latest."""
+    """How a ConfigMap or a Secret in one revision of a release differs from the latest."""
 
-    since: datetime | None
+    since: datetime
     other: set[str]
     """The keys that had another value."""
     lacking: set[str]
-    is_applied: bool = True
-    """False for a revision that failed, which may have applied little or nothing."""
 
 
 class Part(NamedTuple):
@@ -52,7 +50,8 @@ class Part(NamedTuple):
         if (described := objectchanges.describe(before, after, time)) is None:
             return None
         what = described.what
-        if before and after:
+        # Of a Secret that is known by its managedFields, a difference says only that a key was written.
+        if before and after and not (after.kind == "Secret" and after.managed_fields):
             fields = diff(desired_state(before.raw), desired_state(after.raw))
             what = (
                 objectchanges.in_short(list(map(objectchanges.for_public, fields))) or "labels or annotations"

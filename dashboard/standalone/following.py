@@ -181,15 +181,9 @@ class _Waiter:
             assessor.targets = await targets.resolve(self._request, served, reader)
         if self._options.command:
             code, known = await self._run_the_command(served)
-        if (revision := await self._helm_revision()) and (known is None or known.parts or not code):
-            # The record also tells which keys of a Secret have new values.
-            secrets = {ref: part for ref, part in revision.known.parts.items() if ref.type == refs.SECRET}
-            known = replace(known, parts=known.parts | secrets) if known else revision.known
-            if any(ref.type in refs.WITH_KEYS for ref in revision.members):
-                async with _while_it_answers(self._client.connection, self._silent_from):
-                    request = self._request
-                    known.recorded = await helm.recorded(self._client, request.namespace, request.release)
-            assessor.targets = assessor.targets.fixed(served, [*revision.members, *known.parts])
+        elif revision := await self._helm_revision():
+            known = revision.known
+            await self._add_the_release(revision, known, served)
             self._say_once(f"Helm's record tells what revision {revision.number} changed.")
         if known is None:
             self._say_once(
@@ -217,6 +211,13 @@ class _Waiter:
             served = await self._discovery.kinds()
             assessor.targets.served |= {kind.type: kind for kind in served.values()}
             after = await assessor.targets.snapshot(reader)
+        revision = await self._helm_revision()
+        if self._request.release:
+            own = revision.secrets if revision else set()
+            before, after = (
+                {ref: each for ref, each in state.items() if ref.type != refs.SECRET or ref in own}
+                for state in (before, after)
+            )
         runs = {
             ref: each for ref, each in assessor.jobs.ended.items() if each.created and each.created >= began
         }
@@ -231,8 +232,28 @@ class _Waiter:
             async with _while_it_answers(self._client.connection, self._silent_from):
                 upgraded = [name for name, _ in await self._helm_revisions() - deployed]
             named = named if is_narrow else command.relied_on(after, known.parts, upgraded)
+            if revision and self._request.release in upgraded:
+                known.parts |= revision.secrets_with(known.parts)
+                self._say_once(f"Helm's record tells what revision {revision.number} changed.")
+            elif (
+                len(upgraded) == 1
+                and not is_narrow
+                and any(ref.type == refs.SECRET and ref in before for ref in known.parts)
+            ):
+                self._say_once(
+                    f"With --release {upgraded[0]}, Helm's record tells if a Secret's values change."
+                )
         assessor.targets = assessor.targets.fixed(served, [*named, *known.parts])
+        if revision and (known.parts or not code):
+            await self._add_the_release(revision, known, served)
         return code, known
+
+    async def _add_the_release(self, revision: helm.Revision, known: Known, served: dict[str, Kind]) -> None:
+        if any(ref.type in refs.WITH_KEYS for ref in (*revision.members, *known.parts)):
+            async with _while_it_answers(self._client.connection, self._silent_from):
+                request = self._request
+                known.recorded = await helm.recorded(self._client, request.namespace, request.release)
+        self._assessor.targets = self._assessor.targets.fixed(served, [*revision.members, *known.parts])
 
     async def _helm_revisions(self) -> set[tuple[str, str]]:
         return await helm.revisions(self._client, self._request.namespace) if self._request.secrets else set()

@@ -46,6 +46,18 @@ class Revision(NamedTuple):
     is_pending: bool
     members: list[Ref]
     known: Known
+    secrets: set[Ref]
+    """Those of this revision and of the one before."""
+
+    def secrets_with(self, seen: dict[Ref, Part]) -> dict[Ref, Part]:
+        """The record tells which values are new, and what was `seen` shows what it overwrote besides."""
+        return {
+            ref: part._replace(
+                time=seen.get(ref, part).time, effects=part.effects | seen.get(ref, part).effects
+            )
+            for ref, part in self.known.parts.items()
+            if ref.type == refs.SECRET
+        }
 
 
 async def latest(client: Client, served: dict[GroupKind, Kind], namespace: str, name: str) -> Revision | None:
@@ -110,16 +122,13 @@ async def recorded(client: Client, namespace: str, name: str) -> dict[Ref, list[
         decoded = [_decode(await whole.get(_SECRETS.path(*each.key))) for each in records[-_REVISIONS:]]
         states = [_data(each, namespace) for each in decoded]
         for record, then in zip(decoded, states, strict=True):
-            time = parse_time(dig(record, "info", "last_deployed"))
+            if (time := parse_time(dig(record, "info", "last_deployed"))) is None:
+                raise ValueError("The record has no time.")
             for ref, data in states[-1].items():
                 old = then.get(ref, {})
+                other = {key for key in old if old[key] != data.get(key)}
                 found.setdefault(ref, []).append(
-                    Recorded(
-                        time and time.replace(microsecond=0),
-                        {key for key in old if old[key] != data.get(key)},
-                        data.keys() - old.keys(),
-                        dig(record, "info", "status") != "failed",
-                    )
+                    Recorded(time.replace(microsecond=0), other, data.keys() - old.keys())
                 )
         return found
     return {}
@@ -157,7 +166,7 @@ def _revision(
     if (time := parse_time(dig(record, "info", "last_deployed"))) is None:
         raise ValueError("The record has no time.")
     old, new, known = objects(dig(before, "manifest")), objects(record.get("manifest")), Known()
-    time = time.replace(microsecond=0)
+    time, secrets = time.replace(microsecond=0), {ref for ref in old | new if ref.type == refs.SECRET}
     if status == "failed":
         known.release = _failure(
             Ref("helm.sh", "Release", namespace, name), number, text(dig(record, "info", "description")), time
@@ -168,7 +177,7 @@ def _revision(
         is_kept = ref not in new and old[ref].annotations.get("helm.sh/resource-policy") == "keep"
         if not is_kept and (part := Part.between(_in(ref, old), _in(ref, new), time)):
             known.parts[ref] = part._replace(after=part.after and _without_values(part.after))
-    return Revision(number, status.startswith("pending"), list(new), known)
+    return Revision(number, status.startswith("pending"), list(new), known, secrets)
 
 
 def _in(ref: Ref, objects: dict[Ref, Resource]) -> Resource | None:

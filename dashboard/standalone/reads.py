@@ -141,11 +141,12 @@ class ApiSource(Source):
         found = self._held.versions(ref) if self.read(ref) or self.knows(ref.type, ref.namespace) else None
         if not found:
             return found
-        recalled = self._recalled(ref)
-        return past.over(ref, recalled, self.engine.clock()) if (past := self.pasts.get(ref)) else recalled
+        states, now = self._states(ref), self.engine.clock()
+        recalled = recalling.versions(states, self._pods(), now)
+        return past.over(states, recalled, now) if (past := self.pasts.get(ref)) else recalled
 
-    def _recalled(self, ref: Ref) -> list[DataVersion]:
-        """What it has held, as far back as the API server still tells."""
+    def _states(self, ref: Ref) -> list[Resource]:
+        """Oldest first, as far back as the API server still tells."""
         states, now = [self.resources[ref]], self.engine.clock()
         while len(states) < MAX_VERSIONS:
             step = states[0].uid, states[0].version
@@ -157,7 +158,7 @@ class ApiSource(Source):
             if (earlier := self.replaced.get(step)) is None:
                 break
             states.insert(0, earlier)
-        return recalling.versions(states, self._pods(), now)
+        return states
 
     async def _recall(self, state: Resource) -> None:
         found = await recalling.state_before(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reading import Reader
-from dashboard.judge.configdata import DataHistory, DataVersion
+from dashboard.judge.configdata import DataHistory, DataVersion, DataWrite, keys_of, renewed
 from dashboard.judge.containers import containers_of
 from dashboard.judge.lifecycle import ANSWERABLE
 from dashboard.resources.objects import Resource, parse_time
@@ -17,7 +17,9 @@ from dashboard.standalone.changes import Recorded, written
 
 # A deletion's version is not known, so a predecessor of the same name is looked for this far back.
 _STEPS_BACK = [2**power for power in range(13)]
-_UNKNOWN = -1
+_HELM = "helm"
+# In place of digests: the value of the latest revision, and any other.
+_LATEST, _OTHER = -1, -2
 
 
 class Past(NamedTuple):
@@ -28,32 +30,63 @@ class Past(NamedTuple):
     keys: set[str]
     recorded: list[Recorded]
 
-    def over(self, ref: Ref, recalled: list[DataVersion], now: datetime) -> list[DataVersion]:
-        """`recalled` are its versions by the API server alone."""
-        oldest, latest = recalled[0], recalled[-1]
+    def over(self, states: list[Resource], recalled: list[DataVersion], now: datetime) -> list[DataVersion]:
+        """`recalled` are the versions of those states, which are oldest first."""
         if self.written and self.keys and len(recalled) > 1:
-            recalled = [*recalled[:-1], latest._replace(since=self.written)]
-        if not self.recorded:
-            # To what it left untouched, only a recent write may have been a first try of this change.
-            writes = [each for each in oldest.writes if self.written or now - each.time < ANSWERABLE]
-            return [oldest._replace(writes=tuple(writes)), *recalled[1:]]
-        by_helm = [self._version(each, latest) for each in self.recorded[:-1]]
-        if ref.type == SECRET or len(recalled) == 1:
-            since = self.written or self.recorded[-1].since
-            return [*by_helm, DataVersion(since, latest.digests, ())]
-        # The states also show what was written past Helm, and the records reach further back.
-        since = max((each.time for each in oldest.writes), default=recalled[1].since or now)
-        before = [each for each in by_helm if each.since and each.since < since]
-        return [*before, oldest._replace(since=since, writes=()), *recalled[1:]]
+            recalled = [*recalled[:-1], recalled[-1]._replace(since=self.written)]
+        if self.recorded and states[0].kind == SECRET.kind:
+            recalled = self._with_values(states, now)
+        oldest, *later = recalled
+        # The states also show what was written past Helm, and its records reach further back.
+        since = max((each.time for each in oldest.writes), default=written(states[0]) or now)
+        if earlier := self._before(since, states[0], recalled[-1]):
+            return [*earlier, oldest._replace(since=since), *later]
+        # To what it left untouched, only a recent write may have been a first try of this change.
+        writes = [each for each in oldest.writes if self.written or now - each.time < ANSWERABLE]
+        return [oldest._replace(writes=tuple(writes)), *later]
 
-    def _version(self, revision: Recorded, latest: DataVersion) -> DataVersion:
-        # What the change overwrote was seen, and may not be what the revision before it says.
-        is_overruled = revision is self.recorded[-2] or not revision.is_applied
-        other = revision.other | (self.keys if is_overruled else set())
-        digests = latest.digests | dict.fromkeys(other, _UNKNOWN)
-        return DataVersion(
-            revision.since, {k: v for k, v in digests.items() if k not in revision.lacking}, ()
-        )
+    def _before(self, end: datetime, oldest: Resource, latest: DataVersion) -> list[DataVersion]:
+        """The versions by Helm's records until `end`, when the oldest of the states began."""
+        by_helm = keys_of(oldest, _HELM)
+        others = [each for each in DataVersion.of(oldest).writes if each.keys.isdisjoint(by_helm)]
+        found = []
+        for time in sorted({each.since for each in self.recorded} | {each.time for each in others}):
+            if time < end and (revision := self._revision_at(time)):
+                other = revision.other.union(*(each.keys for each in others if each.time > time))
+                digests = latest.digests | dict.fromkeys(other, _OTHER)
+                kept = {key: digests[key] for key in digests.keys() - revision.lacking}
+                # Helm may have removed the records of what came before.
+                found.append(DataVersion(time, kept, (DataWrite(time, frozenset(kept), certain=False),)))
+        return found
+
+    def _with_values(self, states: list[Resource], now: datetime) -> list[DataVersion]:
+        """A Secret's keys that Helm has written are known by its record, and the others by their times."""
+        history, ref, was_known = DataHistory(), Ref.of(states[0]), set[str]()
+        for old, new, following in zip([None, *states], states, [*states[1:], None], strict=False):
+            version = DataVersion.of(new, (written(new) or now) if old else None)
+            revision = self._revision_of(new, written(following) if following else None)
+            known = keys_of(new, _HELM) if revision else set()
+            values = {key: _OTHER if revision and key in revision.other else _LATEST for key in known}
+            doubtful = renewed(old or new, new) - (known & was_known)
+            history.append(
+                ref,
+                DataVersion(
+                    version.since, version.digests | values, version.writes, version.dated - known, doubtful
+                ),
+            )
+            was_known = known
+        return history[ref]
+
+    def _revision_at(self, time: datetime | None) -> Recorded | None:
+        return next((each for each in reversed(self.recorded) if time and each.since <= time), None)
+
+    def _revision_of(self, state: Resource, ended: datetime | None) -> Recorded | None:
+        """The one whose values Helm's keys have in that state. None if its record is gone."""
+        entries = (each for each in state.managed_fields if each.get("manager") == _HELM)
+        time = max(filter(None, (parse_time(each.get("time")) for each in entries)), default=None)
+        # A revision that came and went without a write had the same values.
+        has_outlasted = ended is None or any(each.since <= ended for each in self.recorded[1:])
+        return self._revision_at(time) or (self.recorded[0] if has_outlasted else None)
 
 
 async def state_before(

@@ -189,6 +189,18 @@ class _Released(Targets):
             self._present(await self._search(Reader(reader.client)))
         return self._present(filter(None, (await super().read(reader, thorough)).values()))
 
+    async def snapshot(self, reader: Reader) -> dict[Ref, Resource]:
+        """With every Secret of the namespace, as only Helm's record tells which are the release's."""
+        found = await super().snapshot(reader)
+        try:
+            kind = self.served.get(refs.SECRET) if self._request.secrets else None
+            secrets = await reader.list(kind, self._namespace, Query()) if kind else []
+        except ApiError as error:
+            if is_outage(error, refs.SECRET):
+                raise
+            return found
+        return found | {ref: each for each in secrets if not self.ignores(ref := Ref.of(each))}
+
     async def _search(self, reader: Reader) -> list[Resource]:
         refused: list[Kind] = []
 

@@ -138,6 +138,33 @@ def test_a_rollback_to_the_values_that_the_pods_still_have_passes(namespace, wai
     wait("--grace=1", "--release=shop").ends(0)
 
 
+def test_with_its_release_a_secret_is_judged_by_the_records_and_by_what_was_written_past_them(
+    wait, kubectl, namespace, tmp_path
+):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+    (tmp_path / "values.yaml").write_text("{mode: a, unread: a, port: 80}")
+    source = secret("") | {"data": {key: f"{{{{ b64enc .Values.{key} }}}}" for key in ("mode", "unread")}}
+    del source["stringData"]
+    objects = yaml.safe_dump_all([source, web(env=MODE), make.service("web")])
+    (tmp_path / "templates" / "all.yaml").write_text(objects.replace("port: 80", "port: {{ .Values.port }}"))
+
+    def upgrade(values, history=10):
+        command = "upgrade", "--install", "shop", tmp_path, "-n", namespace, f"--set={values}"
+        options = f"--history-max={history}", "--force-conflicts"
+        helm_ = fetch("kubernetes-helm") / "helm"
+        return wait("--grace=1", "--settle=2s", "--release=shop", "--", helm_, *command, *options)
+
+    upgrade("mode=a").ends(0)
+    upgrade("unread=b").ends(0, "unread changed", "1 took effect")
+    upgrade("mode=b").ends(1, "still has the old mode")
+    upgrade("mode=b", history=2).ends(4, "the old mode")
+    wait("--grace=1", *kubectl, "patch", "secret/key", '-p={"stringData":{"mode":"hotfix"}}').ends(4)
+    wait("--grace=1", "--settle=2s", *kubectl, "rollout", "restart", "deploy/web").ends(0)
+    upgrade("mode=b").ends(1, "still has the old mode")
+    upgrade("mode=c,port=-1").ends(1, "Secret", "after it had made changes")
+
+
 READER = [{"name": "MODE", "valueFrom": {"configMapKeyRef": {"name": "key", "key": "mode"}}}]
 
 
@@ -169,8 +196,8 @@ def test_a_secret_that_may_be_put_back_is_neither_passed_nor_rolled_back(wait, k
 
     applying([secret("a"), web(env=MODE)], "--settle=2s").ends(0)
     applying([with_keys(mode="a", unread="1")]).ends(0, "Nothing tells whether")
-    applying([with_keys(mode="b", unread="1")]).ends(1, "still has the old mode")
-    wait("--grace=1", "--", "true").ends(4, "still has the old mode")
+    applying([with_keys(mode="b", unread="1")]).ends(1, "may still have the old mode", "which of its keys")
+    wait("--grace=1", "--", "true").ends(4, "the old mode")
     applying([with_keys(mode="a", unread="1")]).ends(4, "may still have the old mode", "put back")
     wait("secret/key", "--grace=1").ends(4, "may still have the old mode")
     wait("--grace=1", "--settle=2s", *kubectl, "rollout", "restart", "deploy/web").ends(0)

@@ -260,7 +260,7 @@ def _finding(context: RuleContext, stale: Stale, holders: Counter[Ref]) -> Diagn
         evidence = f"{pods_of(holders)} could not start again: {what} is {state}."
         step, command = "Put it back, or remove the reference to it. A restart would fail.", ""
     elif stale.certain:
-        run = "may run" if stale.behind_since else "run"
+        run = "may run" if stale.behind_since or stale.is_likely else "run"
         title, severity = f"Pods {run} on an earlier configuration", Severity.WARNING
         evidence = f"{_still_have(stale, holders)} {_changed(stale)}"
     else:
@@ -287,7 +287,9 @@ def _still_have(stale: Stale, holders: Counter[Ref]) -> str:
     if stale.is_new:
         keys = stale.keys[0] if len(stale.keys) == 1 else "the new keys"
         return f"{pods} {'does' if is_one else 'do'} not have {keys} yet."
-    have = "may still have" if stale.behind_since else "still has" if is_one else "still have"
+    have = (
+        "may still have" if stale.behind_since or stale.is_likely else "still has" if is_one else "still have"
+    )
     return f"{pods} {have} the old {stale.keys[0] if len(stale.keys) == 1 else 'values'}."
 
 
@@ -296,5 +298,10 @@ def _changed(stale: Stale) -> str:
         return (
             f"{stale.target} was written at {format_time(stale.behind_since)}, after they started, and again "
             f"at {format_time(stale.changed)}. Nothing tells whether that put back what they have."
+        )
+    if stale.is_likely:
+        return (
+            f"{stale.target} was written at {format_time(stale.changed)}, after they started. "
+            "Its values are not read, so nothing tells which of its keys have new ones."
         )
     return f"{stale.target} changed at {format_time(stale.changed)}, after they started."
