@@ -233,7 +233,7 @@ class _Waiter:
                 upgraded = [name for name, _ in await self._helm_revisions() - deployed]
             named = named if is_narrow else command.relied_on(after, known.parts, upgraded)
             if revision and self._request.release in upgraded:
-                known.parts |= revision.secrets_with(known.parts)
+                known.parts |= revision.secrets_with(known.parts, before)
                 self._say_once(f"Helm's record tells what revision {revision.number} changed.")
             elif (
                 len(upgraded) == 1

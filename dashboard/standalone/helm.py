@@ -17,6 +17,8 @@ from dashboard.cluster.client import Client
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reading import Query, Reader
+from dashboard.judge import effects
+from dashboard.judge.configdata import keys_of
 from dashboard.judge.model import Diagnosis, Judgement, Verdict
 from dashboard.resources import manifests, refs, selectors
 from dashboard.resources.editable import HEADER
@@ -36,6 +38,7 @@ from dashboard.resources.privacy.sensitive import conceal
 from dashboard.resources.refs import GroupKind, Ref
 from dashboard.standalone.changes import Known, Part, Recorded
 
+MANAGER = "helm"
 _SECRETS = Kind("", "v1", "secrets", "Secret")
 _WITH_DATA = re.compile(r"^kind: \W?(ConfigMap|Secret)\b|\"kind\": ?\"(ConfigMap|Secret)\"", re.M)
 _REVISIONS = 10
@@ -49,15 +52,14 @@ class Revision(NamedTuple):
     secrets: set[Ref]
     """Those of this revision and of the one before."""
 
-    def secrets_with(self, seen: dict[Ref, Part]) -> dict[Ref, Part]:
-        """The record tells which values are new, and what was `seen` shows what it overwrote besides."""
-        return {
-            ref: part._replace(
-                time=seen.get(ref, part).time, effects=part.effects | seen.get(ref, part).effects
-            )
-            for ref, part in self.known.parts.items()
-            if ref.type == refs.SECRET
-        }
+    def secrets_with(self, seen: dict[Ref, Part], before: dict[Ref, Resource]) -> dict[Ref, Part]:
+        """The record tells which of Helm's values are new. That it overwrote others' has to be `seen`."""
+        found = {ref: part for ref, part in self.known.parts.items() if ref.type == refs.SECRET}
+        for ref in self.secrets & seen.keys() & before.keys():
+            done = seen[ref].effects - set(map(effects.written, keys_of(before[ref], MANAGER)))
+            told = found.get(ref, seen[ref]._replace(effects=done))
+            found[ref] = told._replace(time=seen[ref].time, effects=told.effects | done)
+        return found
 
 
 async def latest(client: Client, served: dict[GroupKind, Kind], namespace: str, name: str) -> Revision | None:

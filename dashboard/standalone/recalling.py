@@ -13,11 +13,11 @@ from dashboard.judge.containers import containers_of
 from dashboard.judge.lifecycle import ANSWERABLE
 from dashboard.resources.objects import Resource, parse_time
 from dashboard.resources.refs import SECRET, Ref
+from dashboard.standalone import helm
 from dashboard.standalone.changes import Recorded, written
 
 # A deletion's version is not known, so a predecessor of the same name is looked for this far back.
 _STEPS_BACK = [2**power for power in range(13)]
-_HELM = "helm"
 # In place of digests: the value of the latest revision, and any other.
 _LATEST, _OTHER = -1, -2
 
@@ -47,7 +47,7 @@ class Past(NamedTuple):
 
     def _before(self, end: datetime, oldest: Resource, latest: DataVersion) -> list[DataVersion]:
         """The versions by Helm's records until `end`, when the oldest of the states began."""
-        by_helm = keys_of(oldest, _HELM)
+        by_helm = keys_of(oldest, helm.MANAGER)
         others = [each for each in DataVersion.of(oldest).writes if each.keys.isdisjoint(by_helm)]
         found = []
         for time in sorted({each.since for each in self.recorded} | {each.time for each in others}):
@@ -65,7 +65,7 @@ class Past(NamedTuple):
         for old, new, following in zip([None, *states], states, [*states[1:], None], strict=False):
             version = DataVersion.of(new, (written(new) or now) if old else None)
             revision = self._revision_of(new, written(following) if following else None)
-            known = keys_of(new, _HELM) if revision else set()
+            known = keys_of(new, helm.MANAGER) if revision else set()
             values = {key: _OTHER if revision and key in revision.other else _LATEST for key in known}
             doubtful = renewed(old or new, new) - (known & was_known)
             history.append(
@@ -82,7 +82,7 @@ class Past(NamedTuple):
 
     def _revision_of(self, state: Resource, ended: datetime | None) -> Recorded | None:
         """The one whose values Helm's keys have in that state. None if its record is gone."""
-        entries = (each for each in state.managed_fields if each.get("manager") == _HELM)
+        entries = (each for each in state.managed_fields if each.get("manager") == helm.MANAGER)
         time = max(filter(None, (parse_time(each.get("time")) for each in entries)), default=None)
         # A revision that came and went without a write had the same values.
         has_outlasted = ended is None or any(each.since <= ended for each in self.recorded[1:])
