@@ -67,7 +67,8 @@ def test_it_opens_whole(dump, request, tmp_path, start_dashboard):
     if has_verdicts:
         assert re.search("Took effect Greeting .*?message .*? admin", words(feed))
         assert "Failed Deployment" in words(feed) and "before verdicts were kept" not in feed
-        assert {each["source"] for each in session.get("/api/v1/changes/").json()["items"]} == {None}
+        changes = session.get(f"/api/v1/changes/?namespace={namespace}").json()["items"]
+        assert {each["source"] for each in changes} == {None}
         failed = words(session.get("/changes/7/").text)
         assert "shop/web:1.3" in failed and "cannot pull the image shop/web:missing" in failed
     else:

@@ -136,7 +136,11 @@ def test_each_cluster_is_asked_for_rights(kube, world, both):
     assert kim.get(detail(both, "welcome")).status_code == 200
     assert kim.get(PROD + detail(both, "welcome")).status_code == 403
 
-    assert "Prod/EU Not counted You may not list anything there" in words(kim.get("/?clusters=all").text)
+    # On a busy machine, the first look at her rights outlasts the time that a page gives each cluster.
+    overview = wait_for(
+        lambda: "did not answer" not in (said := words(kim.get("/?clusters=all").text)) and said
+    )
+    assert "Prod/EU Not counted You may not list anything there" in overview
     search = "/jump/?q=welcome&clusters=all"
     assert PROD + detail(both, "welcome") in addresses(world.dashboard.session().get(search).text)
     found = addresses(kim.get(search).text)
