@@ -9,8 +9,7 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple, Protocol
 
@@ -20,19 +19,18 @@ from dashboard.cluster.client import Client
 from dashboard.cluster.connection import Connection
 from dashboard.cluster.discovery import Discovery
 from dashboard.cluster.errors import ApiError, Unauthenticated, Unreachable
-from dashboard.cluster.kinds import Kind
 from dashboard.cluster.reading import Reader
 from dashboard.judge.containers import containers_of
 from dashboard.judge.lifecycle import PASSING
 from dashboard.judge.model import Diagnosis, Verdict
 from dashboard.resources import refs
-from dashboard.resources.objects import Resource, dig
 from dashboard.resources.privacy import sensitive
 from dashboard.resources.refs import GroupKind, Ref
 from dashboard.resources.wording import enumeration
-from dashboard.standalone import command, explaining, helm, targets
+from dashboard.standalone import explaining, targets
 from dashboard.standalone.assessing import Assessment, Assessor
-from dashboard.standalone.changes import Known
+from dashboard.standalone.deadline import Deadline
+from dashboard.standalone.learning import Learner
 from dashboard.standalone.matching import Matcher
 from dashboard.standalone.outcomes import Outcome
 from dashboard.standalone.reads import ApiSource
@@ -43,7 +41,6 @@ _RETRY_SECONDS = 1.0
 # An API server that has just started refuses everyone until it has read the Roles.
 _STARTING_SECONDS = 10.0
 _LAST_READ_SECONDS = 5.0
-_SILENT_SECONDS = 2.0
 # A token's file may be replaced a moment after the token has expired.
 _RENEWAL_SECONDS = 3.0
 
@@ -94,29 +91,11 @@ async def wait(
         await client.connection.close()
 
 
-@contextlib.asynccontextmanager
-async def _while_it_answers(connection: Connection, deadline: float) -> AsyncIterator[None]:
-    """Past the deadline, reading goes on only while answers keep coming. Raises TimeoutError."""
-    async with asyncio.timeout(None) as limit:
-
-        def extend() -> None:
-            if math.isfinite(deadline) and not limit.expired():
-                limit.reschedule(max(deadline, asyncio.get_running_loop().time()) + _SILENT_SECONDS)
-
-        extend()
-        connection.answered.connect(extend)
-        try:
-            yield
-        finally:
-            connection.answered.disconnect(extend)
-
-
 class _Waiter:
     def __init__(
         self, client: Client, request: targets.Request, progress: Progress, options: Options, setup: Setup
     ) -> None:
         self._client = client
-        self._request = request
         self._progress = progress
         self._options = options
         self._discovery = Discovery(client)
@@ -137,17 +116,15 @@ class _Waiter:
         self._unreachable_at = -math.inf
         self._rejected_since = math.inf
         self._said: set[str] = set()
-        self._start_clock()
-
-    def _start_clock(self) -> None:
-        self._deadline = asyncio.get_running_loop().time() + self._options.timeout
-        # Without a timeout there is one look, which each request's own limit bounds.
-        self._silent_from = self._deadline if self._options.timeout else math.inf
+        self._deadline = Deadline(client.connection, options.timeout)
+        self._learner = Learner(
+            client, request, self._assessor, self._discovery, self._mirror, self._deadline, self._say_once
+        )
 
     async def run(self) -> Result:
         code = 0
         try:
-            code = await self._learn_the_change()
+            code = await self._learner.learn(self._options.command, self._options.to_stderr)
             self._progress.begin()
             if (
                 self._assessor.known is not None
@@ -157,7 +134,7 @@ class _Waiter:
                 self._tell_the_limits()
                 return Result({}, {}, command_code=code)
             try:
-                async with asyncio.timeout_at(0 if code else self._deadline):
+                async with asyncio.timeout_at(0 if code else self._deadline.time):
                     await self._follow()
             except TimeoutError:
                 await self._look_a_last_time()
@@ -172,103 +149,6 @@ class _Waiter:
         return Result(
             self._latest.outcomes, await self._logs(self._latest), "", code, self._assessor.known is not None
         )
-
-    async def _learn_the_change(self) -> int:
-        """Returns the command's exit code."""
-        assessor, reader, code, known = self._assessor, Reader(self._client), 0, None
-        async with _while_it_answers(self._client.connection, self._silent_from):
-            served = await self._discovery.kinds()
-            assessor.targets = await targets.resolve(self._request, served, reader)
-        if self._options.command:
-            code, known = await self._run_the_command(served)
-        elif revision := await self._helm_revision():
-            known = revision.known
-            await self._add_the_release(revision, known, served)
-            self._say_once(f"Helm's record tells what revision {revision.number} changed.")
-        if known is None:
-            self._say_once(
-                "What changed is inferred from the times of writes. With -- COMMAND it is known exactly."
-            )
-        else:
-            assessor.know(known)
-        return code
-
-    async def _run_the_command(self, served: dict[str, Kind]) -> tuple[int, Known]:
-        assessor, reader, namespace = self._assessor, Reader(self._client), self._request.namespace
-        async with _while_it_answers(self._client.connection, self._silent_from):
-            await command.watch_runs(self._mirror, assessor.targets, namespace)
-            before, known = await assessor.targets.snapshot(reader), Known()
-            deployed = await self._helm_revisions()
-            # Their old Pods go before new ones come, and take with them how long a start used to need.
-            source = ApiSource(self._mirror, self._discovery, served.values(), assessor.setup)
-            await source.gather(each for each in before.values() if _replaces_in_place(each))
-            known.earlier = {uid: node.judgement for uid, node in source.engine.graph.by_uid.items()}
-        began = self._client.connection.now().replace(microsecond=0)
-        code = await command.run(self._options.command, to_stderr=self._options.to_stderr)
-        self._start_clock()
-        async with _while_it_answers(self._client.connection, self._silent_from):
-            self._discovery.expect_change()
-            served = await self._discovery.kinds()
-            assessor.targets.served |= {kind.type: kind for kind in served.values()}
-            after = await assessor.targets.snapshot(reader)
-        revision = await self._helm_revision()
-        if self._request.release:
-            own = revision.secrets if revision else set()
-            before, after = (
-                {ref: each for ref, each in state.items() if ref.type != refs.SECRET or ref in own}
-                for state in (before, after)
-            )
-        runs = {
-            ref: each for ref, each in assessor.jobs.ended.items() if each.created and each.created >= began
-        }
-        is_narrow = self._request != replace(self._request, names=(), selector=None, manifests=(), release="")
-        hooks = {ref: each for ref, each in runs.items() if not is_narrow or ref in assessor.targets.refs}
-        known.parts = command.written_between(before, hooks | after, began)
-        known.replaced = command.replaced(before, after)
-        named = assessor.targets.refs if is_narrow and not code else []
-        # A target that the command should have made may yet come.
-        known.awaited = {ref for ref in named if ref not in before and ref not in after}
-        if not code:
-            async with _while_it_answers(self._client.connection, self._silent_from):
-                upgraded = [name for name, _ in await self._helm_revisions() - deployed]
-            named = named if is_narrow else command.relied_on(after, known.parts, upgraded)
-            if revision and self._request.release in upgraded:
-                known.parts |= revision.secrets_with(known.parts, before)
-                self._say_once(f"Helm's record tells what revision {revision.number} changed.")
-            elif (
-                len(upgraded) == 1
-                and not is_narrow
-                and any(ref.type == refs.SECRET and ref in before for ref in known.parts)
-            ):
-                self._say_once(
-                    f"With --release {upgraded[0]}, Helm's record tells if a Secret's values change."
-                )
-        assessor.targets = assessor.targets.fixed(served, [*named, *known.parts])
-        if revision and (known.parts or not code):
-            await self._add_the_release(revision, known, served)
-        return code, known
-
-    async def _add_the_release(self, revision: helm.Revision, known: Known, served: dict[str, Kind]) -> None:
-        if any(ref.type in refs.WITH_KEYS for ref in (*revision.members, *known.parts)):
-            async with _while_it_answers(self._client.connection, self._silent_from):
-                request = self._request
-                known.recorded = await helm.recorded(self._client, request.namespace, request.release)
-        self._assessor.targets = self._assessor.targets.fixed(served, [*revision.members, *known.parts])
-
-    async def _helm_revisions(self) -> set[tuple[str, str]]:
-        return await helm.revisions(self._client, self._request.namespace) if self._request.secrets else set()
-
-    async def _helm_revision(self) -> helm.Revision | None:
-        request, served = self._request, self._assessor.targets.served
-        while request.release and request.secrets:
-            async with _while_it_answers(self._client.connection, self._silent_from):
-                found = await helm.latest(self._client, served, request.namespace, request.release)
-            if not found or not found.is_pending:
-                return found
-            if asyncio.get_running_loop().time() >= self._deadline:
-                return found._replace(known=helm.unfinished(request.namespace, request.release, found.number))
-            await asyncio.sleep(_RETRY_SECONDS)
-        return None
 
     async def _follow(self) -> None:
         # What has passed already needs no watch.
@@ -302,7 +182,7 @@ class _Waiter:
         try:
             async with (
                 asyncio.timeout(_LAST_READ_SECONDS if self._latest else 60),
-                _while_it_answers(self._client.connection, self._silent_from),
+                self._deadline.while_it_answers(),
             ):
                 if len(controlled) == 1:
                     setup = self._assessor.setup
@@ -399,11 +279,6 @@ class _Waiter:
         except TimeoutError:
             return log._replace(error="The node did not answer in time.")
         return log
-
-
-def _replaces_in_place(resource: Resource) -> bool:
-    is_recreated = dig(resource.spec, "strategy", "type") == "Recreate"
-    return is_recreated or Ref.of(resource).type in (refs.STATEFUL_SET, refs.DAEMON_SET)
 
 
 def _failing_run(cause: Diagnosis, seen: Assessment) -> logs.Run | None:

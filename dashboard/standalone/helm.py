@@ -30,7 +30,6 @@ from dashboard.resources.objects import (
     integer,
     mapping,
     mappings,
-    parse_time,
     shorten,
     text,
 )
@@ -74,7 +73,7 @@ async def latest(client: Client, served: dict[GroupKind, Kind], namespace: str, 
         decoded = [
             _decode(await whole.get(_SECRETS.path(*each.key))) for each in (*records[-1:], *worked[-1:])
         ]
-        return _revision(served, namespace, name, *decoded) if decoded else None
+        return _revision(served, namespace, name, _begun(records[-1]), *decoded) if decoded else None
     except ApiError as error:
         if error.status in (400, 403, 404):
             return None
@@ -121,19 +120,22 @@ async def recorded(client: Client, namespace: str, name: str) -> dict[Ref, list[
     with contextlib.suppress(ApiError, ValueError, OSError, EOFError, zlib.error):
         records = await Reader(client).list(_SECRETS, namespace, query)
         records.sort(key=lambda each: integer(each.labels.get("version")) or 0)
-        decoded = [_decode(await whole.get(_SECRETS.path(*each.key))) for each in records[-_REVISIONS:]]
-        states = [_data(each, namespace) for each in decoded]
-        for record, then in zip(decoded, states, strict=True):
-            if (time := parse_time(dig(record, "info", "last_deployed"))) is None:
-                raise ValueError("The record has no time.")
+        records = records[-_REVISIONS:]
+        states = [_data(_decode(await whole.get(_SECRETS.path(*each.key))), namespace) for each in records]
+        for record, then in zip(records, states, strict=True):
             for ref, data in states[-1].items():
                 old = then.get(ref, {})
                 other = {key for key in old if old[key] != data.get(key)}
-                found.setdefault(ref, []).append(
-                    Recorded(time.replace(microsecond=0), other, data.keys() - old.keys())
-                )
+                found.setdefault(ref, []).append(Recorded(_begun(record), other, data.keys() - old.keys()))
         return found
     return {}
+
+
+def _begun(record: Resource) -> datetime:
+    """Helm makes the record before it writes any object. The times within are by its own machine's clock."""
+    if record.created is None:
+        raise ValueError("The record has no time.")
+    return record.created
 
 
 def _data(record: Json, namespace: str) -> dict[Ref, Json]:
@@ -154,7 +156,12 @@ def _decode(secret: Json) -> Json:
 
 
 def _revision(
-    served: dict[GroupKind, Kind], namespace: str, name: str, record: Json, before: Json | None = None
+    served: dict[GroupKind, Kind],
+    namespace: str,
+    name: str,
+    time: datetime,
+    record: Json,
+    before: Json | None = None,
 ) -> Revision:
     def objects(source: object) -> dict[Ref, Resource]:
         found = (_comparable(Resource(each.value)) for each in manifests.read(text(source).encode()))
@@ -165,10 +172,8 @@ def _revision(
         }
 
     status, number = text(dig(record, "info", "status")), integer(record.get("version")) or 0
-    if (time := parse_time(dig(record, "info", "last_deployed"))) is None:
-        raise ValueError("The record has no time.")
     old, new, known = objects(dig(before, "manifest")), objects(record.get("manifest")), Known()
-    time, secrets = time.replace(microsecond=0), {ref for ref in old | new if ref.type == refs.SECRET}
+    secrets = {ref for ref in old | new if ref.type == refs.SECRET}
     if status == "failed":
         known.release = _failure(
             Ref("helm.sh", "Release", namespace, name), number, text(dig(record, "info", "description")), time
