@@ -35,7 +35,9 @@ class ConfigMapVersions:
     def update(self, ref: Ref, update: Update[Entry], in_use: bool) -> None:
         if not in_use:
             self._history.pop(ref, None)
-        elif ref in self._history and update.new is not None:
+        elif update.new is None:
+            self._history.end(ref, datetime.now(UTC))
+        elif ref in self._history:
             old, new = update.old.load() if update.old else None, _comparable(ref, update.new.load())
             self._history.add(ref, old, new, datetime.now(UTC))
 

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from dashboard.resources.objects import Json, Resource, dig, mapping, parse_time
 from dashboard.resources.refs import CONFIG_MAP, SECRET, Ref
 
 MAX_VERSIONS = 20
+_REPLACING = timedelta(seconds=5)
 _CLIENT_SIDE = "kubectl-client-side-apply"
 _FIELDS = ("data", "binaryData")
 # Labels and annotations with such names change from release to release. Others hardly ever do.
@@ -40,6 +41,8 @@ class DataVersion(NamedTuple):
     """The keys whose digest is only that of the time of a write, as a Secret's are."""
     renewed: frozenset[str] = frozenset()
     """Of those, the keys whose new time a write to something else explains."""
+    ended: datetime | None = None
+    """When the object was seen to be deleted."""
 
     @classmethod
     def of(cls, config_map: Resource, since: datetime | None = None) -> "DataVersion":
@@ -72,7 +75,15 @@ class DataHistory(dict[Ref, list[DataVersion]]):
 
     def add(self, ref: Ref, old: Resource | None, new: Resource, seen: datetime | None) -> None:
         since = written_at(old or Resource({}), new, seen) if seen and ref in self else None
-        self.append(ref, DataVersion.of(new, since)._replace(renewed=renewed(old or Resource({}), new)))
+        version = DataVersion.of(new, since)
+        gone = self[ref][-1].ended if since and old is None else None
+        # One that is made again at once is rotated. One that was missed has been put back.
+        is_put_back = gone and seen and seen - gone > _REPLACING
+        self.append(ref, version._replace(renewed=version.dated if is_put_back else renewed(old or new, new)))
+
+    def end(self, ref: Ref, seen: datetime | None) -> None:
+        if versions := self.get(ref):
+            versions[-1] = versions[-1]._replace(ended=seen)
 
     def append(self, ref: Ref, version: DataVersion) -> None:
         versions = self.setdefault(ref, [])

@@ -44,7 +44,11 @@ class Tracked:
         return any(verdict in PASSING and cause is None for verdict, cause in pairs)
 
     def at_present(self) -> tuple[Verdict, Diagnosis | None]:
-        harm = min(self.harms.values(), key=_gravity, default=None)
+        # A Pod that holds up its own rollout also fails its Service, but only its own cause says what to do.
+        stuck = self.own_cause.path[1:][-1:] if self.own_cause and self.own is Verdict.HELD else ()
+        harm = min(
+            (each for each in self.harms.values() if each.path[-1:] != stuck), key=_gravity, default=None
+        )
         # Configuration fails only by what reads it, and the harm names that.
         wins_tie = self.ref.type in WITH_KEYS and self.own is Verdict.FAILED
         if harm is None or self.own.rank < harm.verdict.rank or (self.own is harm.verdict and not wins_tie):

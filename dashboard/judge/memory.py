@@ -34,7 +34,8 @@ class MemorySource(Source):
             self._history.add(ref, self.resources.get(ref), resource, seen)
         self.resources[ref] = resource
 
-    def remove(self, ref: Ref) -> None:
+    def remove(self, ref: Ref, seen: datetime | None = None) -> None:
+        self._history.end(ref, seen)
         self.resources.pop(ref, None)
 
     def knows(self, kind: GroupKind, namespace: str) -> bool:

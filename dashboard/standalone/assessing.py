@@ -235,7 +235,7 @@ class Assessor:
             recorded = self.known.recorded.get(ref, []) if self.known else []
             if (part := self._parts.get(ref)) is None:
                 found[ref] = Past(None, set(), recorded)
-            elif not part.effects & {effects.UNKNOWN, effects.CREATED}:
+            elif recorded or not part.effects & {effects.UNKNOWN, effects.CREATED}:
                 found[ref] = Past(part.time, effects.written_keys(part.effects), recorded)
         return found
 

@@ -15,6 +15,7 @@ from dashboard.resources.wording import enumeration
 SUPERSEDED = "superseded"
 OURS = 0
 """The number of the change that is waited for. Later writes by others count on from it."""
+_AT_REST = (State.READY, State.SUSPENDED)
 _COUNTED = {
     Verdict.FAILED: "failed",
     Verdict.HELD: "in need of action",
@@ -47,9 +48,7 @@ class Outcome:
         # The verdict is the change's, and may be ahead of the object's health or behind it.
         if self.verdict is Verdict.WAITING and not judgement.cause and judgement.health.state is State.READY:
             said = f"{said} That has yet to prove itself."
-        elif (
-            self.verdict is Verdict.EFFECTIVE and self.resource and judgement.health.state is not State.READY
-        ):
+        elif self.verdict is Verdict.EFFECTIVE and self.resource and judgement.health.state not in _AT_REST:
             said = "It is in use."
         if self.differences:
             fields = enumeration(each.field for each in self.differences)

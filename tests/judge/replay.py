@@ -83,7 +83,7 @@ class Replay:
             source.put(resource, seen=self._now)
             engine.events_changed(resource.raw["involvedObject"].get("uid", ""))
         elif type == "DELETED":
-            source.remove(ref)
+            source.remove(ref, seen=self._now)
             engine.remove(ref)
         else:
             source.put(resource, seen=self._now)

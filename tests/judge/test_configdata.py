@@ -61,3 +61,14 @@ def test_a_key_that_is_new_to_a_reader_of_all_keys_is_not_called_old():
     added = shop.configure("web", mode="a", colour="red")
     shop.run()
     assert shop.summary(added) == "1 Pod of web does not have colour yet. Restart it."
+
+
+@pytest.mark.parametrize(("missing_for", "is_rotated"), [(1, True), (60, False)])
+def test_a_secret_that_is_made_again_at_once_is_rotated_and_one_that_was_missed_is_put_back(
+    missing_for, is_rotated
+):
+    history, first, second = DataHistory(), *(state("Secret", {"mode": "a"}, {}, each) for each in (0, 100))
+    history.add(ref := Ref.of(first), None, first, START)
+    history.end(ref, START + timedelta(seconds=100 - missing_for))
+    history.add(ref, None, second, START + timedelta(seconds=100))
+    assert difference(ref, history[ref], {"mode"}, START + timedelta(seconds=5)).certain == is_rotated

@@ -11,7 +11,7 @@ import yaml
 
 from dashboard.sandbox import fetch, kubernetes_programs
 from tests.deploy.helm import helm
-from tests.e2e.manifests import ingress
+from tests.e2e.manifests import MISSING, agent, db, ingress
 from tests.standalone.test_wait import READ, account, apply, namespace, wait, web
 from tests.support import wait_for
 from tests.support import workloads as make
@@ -72,6 +72,20 @@ def test_a_change_answers_for_what_it_breaks(workloads, namespace, wait, kubectl
     assert "hunter" not in rotated.text
     wait("--grace=1", *kubectl, "rollout", "restart", "deploy/web").ends(0, "1 took effect")
     wait("--grace=1", *kubectl, "delete", "sa/robot").ends(1, "ServiceAccount", "deleted", "Deployment web")
+
+
+def test_a_daemon_set_needs_action_only_if_an_edit_leaves_it_on_no_node(wait, applying):
+    nowhere = {"nodeSelector": {"pool": "loging"}}
+    applying([agent(pod=nowhere)]).ends(0, "1 stored but not verified")
+    applying([agent()]).ends(0, "1 took effect")
+    applying([agent(pod=nowhere)]).ends(1, "Its Pods were removed", "pool=loging")
+    wait("daemonset/agent").ends(1, "Its Pods were removed")
+
+
+def test_a_rollback_that_a_stuck_pod_holds_up_says_to_delete_it(wait, applying):
+    applying([db(MISSING), make.service("db")]).ends(1, "cannot pull")
+    told = applying([db()], "statefulset/db", "service/db").ends(1, "Delete the Pod db-0")
+    assert "Broke" not in told.text
 
 
 def test_a_pass_is_held_until_the_pods_have_stayed_up(applying):

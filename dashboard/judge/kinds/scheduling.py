@@ -10,7 +10,16 @@ from dashboard.judge.context import RuleContext, later
 from dashboard.judge.health.conditions import find
 from dashboard.judge.kinds.containers import has_come, lack, lacks
 from dashboard.judge.lifecycle import SKEW
-from dashboard.judge.model import NODE_COMING, Blame, Diagnosis, Premise, Verdict, Weight
+from dashboard.judge.model import (
+    NODE_COMING,
+    Blame,
+    Diagnosis,
+    Premise,
+    RuleResult,
+    Severity,
+    Verdict,
+    Weight,
+)
 from dashboard.judge.patience import SLOW, aged, unless_mending
 from dashboard.judge.wording import pod_cause
 from dashboard.resources import refs
@@ -19,6 +28,9 @@ from dashboard.resources.objects import Resource, dig, mapping, text
 from dashboard.resources.quantities import exceeds
 from dashboard.resources.wording import enumeration
 
+ON_NO_NODE = "on-no-node"
+# How long after an edit a DaemonSet's Pods may go because of it, and an Event may lag behind its status.
+_REMOVAL_SECONDS, _EVENT_SECONDS = 60, 3
 IGNORED = "ignored"
 _LEAST_MEMORY = "1Mi"
 _NO_HANDLER = re.compile(r'no runtime for "([^"]+)" is configured|failed to find runtime handler (\S+)')
@@ -279,3 +291,35 @@ def _refusal(context: RuleContext, message: str) -> tuple[str, str, Blame]:
         "Relax the Pod's constraints, or add a node that fits.",
         Blame.CHANGE,
     )
+
+
+def on_no_node(context: RuleContext) -> RuleResult:
+    """A DaemonSet for nodes that come and go looks like one with a mistyped selector, unless it had Pods."""
+    labels = mapping(dig(refs.template(context.resource), "spec", "nodeSelector"))
+    spelt = enumeration(f"{key}={text(value)}" for key, value in labels.items())
+    said = f"No node that it could use matches {f'the node selector {spelt}' if labels else 'its template'}."
+    why = "A DaemonSet has Pods only on the nodes that fit its node selector, affinity and tolerations."
+    step, command = (
+        "If it should run somewhere, correct those or label a node.",
+        "kubectl get nodes --show-labels",
+    )
+    edited = context.changed if (context.resource.generation or 1) > 1 else None
+    if edited and _lost_its_pods(context, edited):
+        summary = f"Its Pods were removed, and it runs nowhere. {said}"
+        told = {"verdict": Verdict.HELD, "next_step": step, "command": command, "since": edited}
+        return RuleResult.of(context.cause(ON_NO_NODE, summary, why, None, **told))
+    if edited and not context.has_passed(later(edited, _EVENT_SECONDS)):
+        return RuleResult(Verdict.WAITING)
+    finding = Diagnosis.finding(ON_NO_NODE, Severity.NOTE, "It runs on no node", said, why, step, command)
+    return RuleResult(Verdict.UNVERIFIED, findings=(finding,))
+
+
+def _lost_its_pods(context: RuleContext, edited: datetime) -> bool:
+    """Whether they went with that edit, and not later with their nodes."""
+    before, soon = context.previous, later(edited, _REMOVAL_SECONDS)
+    if before and before.cause and before.cause.code == ON_NO_NODE:
+        return True
+    if before and before.facts.active and context.now < soon:
+        return True
+    removals = (each.last_seen for each in context.events if each.reason == "SuccessfulDelete")
+    return any(time and edited <= time < soon for time in removals)

@@ -20,6 +20,7 @@ from dashboard.resources.objects import Resource, dig, mapping, mappings, text
 from dashboard.resources.refs import POD, Ref
 
 _READY = Health(State.READY, "It has a ready Pod.")
+_ANY_POD = Health(State.READY, "It leads to its Pods by design, although none is ready.")
 _NO_POD = Health(State.PROGRESSING, "It has no ready Pod.")
 _CANDIDATES = 2000
 _GENERATED = ("pod-template-hash", "controller-revision-hash", "pod-template-generation")
@@ -85,8 +86,9 @@ def _by_pods(context: RuleContext) -> RuleResult:
     everyone = context.resource.spec.get("publishNotReadyAddresses") is True
     if any(group.sample.facts.serving or everyone for group in pods):
         findings = _undeclared_ports(context, pods)
+        health = _READY if any(group.sample.facts.serving for group in pods) else _ANY_POD
         return RuleResult(
-            Verdict.UNVERIFIED if findings else Verdict.EFFECTIVE, health=_READY, findings=findings
+            Verdict.UNVERIFIED if findings else Verdict.EFFECTIVE, health=health, findings=findings
         )
     if cause := worst(pods):
         summary = f"{unready} {about_pods(cause)}"

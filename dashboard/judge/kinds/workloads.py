@@ -16,7 +16,6 @@ from dashboard.judge.model import (
     Judgement,
     Premise,
     RuleResult,
-    Severity,
     Verdict,
     Weight,
     WorkloadFacts,
@@ -25,8 +24,8 @@ from dashboard.judge.patience import SLOW, aged
 from dashboard.judge.wording import about_pods
 from dashboard.resources import refs
 from dashboard.resources.health import Health, State, because
-from dashboard.resources.objects import Resource, dig, integer, mapping, parse_time, text
-from dashboard.resources.wording import counted, enumeration
+from dashboard.resources.objects import Resource, dig, integer, parse_time, text
+from dashboard.resources.wording import counted
 
 _REVISION = "deployment.kubernetes.io/revision"
 
@@ -206,7 +205,10 @@ def stateful_set(context: RuleContext) -> RuleResult:
 def daemon_set(context: RuleContext) -> RuleResult:
     wanted, updated = context.count("desiredNumberScheduled"), context.count("updatedNumberScheduled")
     if context.resource.deleting or not generations.has_seen(context.resource):
-        return RuleResult(Verdict.WAITING, facts=WorkloadFacts(refs.controller(context.resource)))
+        is_active = wanted > 0 or context.resource.observed_generation is None
+        return RuleResult(
+            Verdict.WAITING, facts=WorkloadFacts(refs.controller(context.resource), active=is_active)
+        )
     # After a rollback, Pods that were never replaced are current again, under their earlier number.
     revision = (
         ""
@@ -222,24 +224,9 @@ def daemon_set(context: RuleContext) -> RuleResult:
         lacks_pods=min(updated, context.count("currentNumberScheduled")) < wanted,
     )
     if not wanted and result.verdict is Verdict.EFFECTIVE:
-        return RuleResult(Verdict.UNVERIFIED, facts=result.facts, findings=(_on_no_node(context),))
+        return scheduling.on_no_node(context)._replace(facts=result.facts)
     result = _on_delete(context, result, context.count("currentNumberScheduled") - updated, old, wanted)
     return _under_way(context, _behind_lingering(context, result))
-
-
-def _on_no_node(context: RuleContext) -> Diagnosis:
-    """One for nodes that come and go looks the same as one with a mistyped selector."""
-    labels = mapping(dig(refs.template(context.resource), "spec", "nodeSelector"))
-    spelt = enumeration(f"{key}={text(value)}" for key, value in labels.items())
-    return Diagnosis.finding(
-        "on-no-node",
-        Severity.NOTE,
-        "It runs on no node",
-        f"No node that it could use matches {f'the node selector {spelt}' if labels else 'its template'}.",
-        "A DaemonSet has Pods only on the nodes that fit its node selector, affinity and tolerations.",
-        "If it should run somewhere, correct those or label a node.",
-        "kubectl get nodes --show-labels",
-    )
 
 
 def pods_of(context: RuleContext) -> list[Group]:

@@ -56,7 +56,13 @@ def check(plan: Plan) -> None:
 def _object(plan: Plan, nodes: "_Nodes", rollout: Rollout, obstacle: _Obstacle) -> None:
     ref = rollout.ref
     if ref.type == refs.DAEMON_SET and not eligible(plan, rollout):
-        plan.warn(ref, "on-no-node", f"It would run on no node: {obstacle.why}.", obstacle.next_step)
+        if rollout.old:
+            said = f"It would lose its Pods, and run on no node: {obstacle.why}."
+            plan.hold(ref, scheduling.ON_NO_NODE, said, next_step=obstacle.next_step)
+        else:
+            plan.warn(
+                ref, scheduling.ON_NO_NODE, f"It would run on no node: {obstacle.why}.", obstacle.next_step
+            )
     elif ref.type != refs.DAEMON_SET and nodes.may_grow:
         plan.skip(ref, f"whether an autoscaler adds a node for {ref}: at present {obstacle.why}")
     else:
