@@ -180,6 +180,16 @@ def test_a_manual_edit_or_deletion_of_a_releases_object_is_no_release(records):
     assert rows()[1:] == [":y", ":z", ":x", "shop:y,z"]
 
 
+@pytest.mark.parametrize("records", [True, False])
+def test_a_namespace_that_another_install_makes_meanwhile_is_no_part_of_a_release(records):
+    cluster = Cluster(records)
+    for name in ("b", "a", "c"):
+        cluster.write("helm", f"Namespace/{name}", namespace="")
+    cluster.helm("install", "Deployment/y")
+    cluster.write("helm", "Namespace/d", namespace="")
+    assert [each.partition(":")[2] for each in rows() if each.startswith("shop")] == ["a,y"]
+
+
 def test_a_revision_that_helm_gave_up_on_has_failed_although_it_wrote_nothing():
     cluster = Cluster(records=True)
     cluster.helm("install", "Deployment/y")

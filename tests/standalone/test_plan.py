@@ -22,7 +22,7 @@ from dashboard.standalone.targets import Manifest, Request
 from greetings.plan import makes
 from tests.deploy.helm import helm
 from tests.e2e import catalogue
-from tests.e2e.manifests import claim, db, env, ingress, mounted, settings, thing, web
+from tests.e2e.manifests import agent, claim, db, env, ingress, mounted, settings, thing, web
 from tests.support import ROOT, wait_for
 from tests.support.dashboard import environment, manage
 from tests.support.people import VIEW, grant, rule
@@ -202,6 +202,14 @@ def test_it_has_no_objection_to_putting_back_what_the_pods_still_have(workloads)
     assert send(workloads, place.name, config("b")).ok
     assert place.objections(config("a")) == NO_OBJECTION and not place.unchecked
     assert place.objections(config("c"))["ConfigMap key"] == "needs_action:stale-configuration"
+
+
+def test_it_objects_to_a_daemon_set_on_no_node_only_if_that_has_pods_now(shop, workloads):
+    nowhere = agent(pod={"nodeSelector": {"pool": "loging"}})
+    assert shop.objections(nowhere) == NO_OBJECTION
+    place = Place(workloads, agent())
+    wait_for(lambda: workloads.get(path(place.name, "daemonsets", "agent"))["status"]["numberReady"])
+    assert place.objections(nowhere) == {"DaemonSet agent": "needs_action:on-no-node"}
 
 
 def test_a_node_port_is_listed_as_not_checked(shop):

@@ -32,11 +32,11 @@ def by_client(groups: Groups, edit: ObjectChange, write: Write, key: str) -> Gro
     client = client_of(write)
     if client in _SINGLE or (client == UNKNOWN and (is_undated or is_removal)):
         return groups.open(key, edit.time, None)
-    spans, place = client != UNKNOWN and not write.client, _place(edit)
+    spans, place = client != UNKNOWN and not write.client, place_of(edit)
     for group in groups.newest_first():
         if group.change.client != client:
             continue
-        if not spans and place and {_place(each) for each in group.edits} - {"", place}:
+        if not spans and place and {place_of(each) for each in group.edits} - {"", place}:
             continue
         room = _APPLIED_OBJECTS if client in _GAPS else _OBJECTS
         is_full = len(group.edits) >= room or edit.time - group.change.time > LONGEST_BURST
@@ -71,6 +71,6 @@ def split(groups: Groups, group: Group, edit: ObjectChange, key: str) -> Group:
     return new
 
 
-def _place(edit: ObjectChange) -> str:
+def place_of(edit: ObjectChange) -> str:
     """Its namespace. A Namespace is in itself, and other cluster-scoped objects fit any."""
     return str(edit.ref).rpartition("/")[2] if edit.kind == "namespaces" else edit.namespace

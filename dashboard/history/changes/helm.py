@@ -24,7 +24,9 @@ def begin(groups: Groups, edit: ObjectChange, record: helm.Record, key: str) -> 
     """The change of a revision. It takes the writes that were stored before its record, and came after it."""
     claimed: list[tuple[Group, list[ObjectChange]]] = []
     for group in reversed(groups.newest_first()):
-        if (known := group.record) and not precedes(known, edit):
+        if ((known := group.record) and not precedes(known, edit)) or _made_another(
+            group, record.release.namespace
+        ):
             continue
         is_unnamed = group.release in (Release(HELM, record.release.namespace, ""), Release(HELM, "", ""))
         is_near = group.gap(edit) < WIDEST_GAP
@@ -98,13 +100,22 @@ def _is_anonymous(group: Group, release: Release) -> bool:
     return group.change.client == bursts.unknown_client(release)
 
 
+def _made_another(group: Group, namespace: str) -> bool:
+    """Whether a command that has not yet shown its release began by making some other namespace."""
+    made = {bursts.place_of(each) for each in group.edits if each.kind == "namespaces"}
+    return bool(namespace and made and not group.change.release and namespace not in made)
+
+
 def _candidates(groups: Groups, edit: ObjectChange, write: Write) -> list[Group]:
     """The likeliest first. A hook or a Secret does not name its release, but its labels or name may."""
     assert write.release is not None
+    place = write.release.namespace or bursts.place_of(edit)
     recent = [
         each
         for each in groups.newest_first()
-        if each.change.client == HELM and abs(edit.time - each.change.time) < LONGEST_RELEASE
+        if each.change.client == HELM
+        and abs(edit.time - each.change.time) < LONGEST_RELEASE
+        and not _made_another(each, place)
     ]
     if write.release.name:
         unnamed = (write.release._replace(name=""), Release(HELM, "", ""))
@@ -113,9 +124,9 @@ def _candidates(groups: Groups, edit: ObjectChange, write: Write) -> list[Group]
     near = [
         each
         for each in recent
-        if not edit.namespace
-        or each.change.release_namespace in ("", edit.namespace)
-        or any(other.namespace == edit.namespace for other in each.edits)
+        if not (own := bursts.place_of(edit))
+        or each.change.release_namespace in ("", own)
+        or any(other.namespace == own for other in each.edits)
     ]
 
     def unlikeness(group: Group) -> tuple[bool, bool]:
