@@ -115,6 +115,7 @@ class _Waiter:
         self._trouble: ApiError | None = None
         self._unreachable_at = -math.inf
         self._rejected_since = math.inf
+        self._is_settling = False
         self._said: set[str] = set()
         self._deadline = Deadline(client.connection, options.timeout)
         self._learner = Learner(
@@ -238,7 +239,12 @@ class _Waiter:
             return False
         if seen.settles and not all(each.is_foreign_trouble for each in outcomes if each.what):
             self._progress.update(seen.outcomes)
-            self._say_once("It is ready. Waiting for its Pods to stay up (--settle).")
+            if not self._is_settling:
+                left = math.ceil((seen.settles - self._client.connection.now()).total_seconds())
+                self._progress.notice(
+                    f"It is ready. Waiting {left} s for its Pods to stay up (--settle, liveness probes)."
+                )
+            self._is_settling = True
             return False
         return True
 

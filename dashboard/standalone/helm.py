@@ -48,15 +48,17 @@ class Revision(NamedTuple):
     is_pending: bool
     members: list[Ref]
     known: Known
-    secrets: set[Ref]
-    """Those of this revision and of the one before."""
+    unmarked: set[Ref]
+    """Its hooks, its Secrets and those of the revision before."""
 
     def secrets_with(self, seen: dict[Ref, Part], before: dict[Ref, Resource]) -> dict[Ref, Part]:
         """The record tells which of Helm's values are new. That it overwrote others' has to be `seen`."""
         found = {ref: part for ref, part in self.known.parts.items() if ref.type == refs.SECRET}
-        for ref in self.secrets & seen.keys() & before.keys():
+        for ref in (each for each in seen.keys() & before.keys() if each.type == refs.SECRET):
             done = seen[ref].effects - set(map(effects.written, keys_of(before[ref], MANAGER)))
             told = found.get(ref, seen[ref]._replace(effects=done))
+            if ref not in found and not effects.written_keys(done):
+                told = told._replace(what="labels or annotations")
             found[ref] = told._replace(time=seen[ref].time, effects=told.effects | done)
         return found
 
@@ -173,7 +175,8 @@ def _revision(
 
     status, number = text(dig(record, "info", "status")), integer(record.get("version")) or 0
     old, new, known = objects(dig(before, "manifest")), objects(record.get("manifest")), Known()
-    secrets = {ref for ref in old | new if ref.type == refs.SECRET}
+    unmarked = {ref for ref in old | new if ref.type == refs.SECRET}
+    unmarked.update(*(objects(each.get("manifest")) for each in mappings(record.get("hooks"))))
     if status == "failed":
         known.release = _failure(
             Ref("helm.sh", "Release", namespace, name), number, text(dig(record, "info", "description")), time
@@ -184,7 +187,7 @@ def _revision(
         is_kept = ref not in new and old[ref].annotations.get("helm.sh/resource-policy") == "keep"
         if not is_kept and (part := Part.between(_in(ref, old), _in(ref, new), time)):
             known.parts[ref] = part._replace(after=part.after and _without_values(part.after))
-    return Revision(number, status.startswith("pending"), list(new), known, secrets)
+    return Revision(number, status.startswith("pending"), list(new), known, unmarked)
 
 
 def _in(ref: Ref, objects: dict[Ref, Resource]) -> Resource | None:

@@ -68,13 +68,18 @@ class Learner:
             after = await assessor.targets.snapshot(reader)
             upgraded = [] if code else [name for name, _ in await self._deployed() - deployed]
         revision = await self._revision()
+        own = revision.unmarked if revision else set()
         if request.release:
-            before, after = _of_release(before, revision), _of_release(after, revision)
+            before, after = _of_release(before, own), _of_release(after, own)
         runs = {
             ref: each for ref, each in assessor.jobs.ended.items() if each.created and each.created >= began
         }
         is_narrow = request != replace(request, names=(), selector=None, manifests=(), release="")
-        hooks = {ref: each for ref, each in runs.items() if not is_narrow or ref in assessor.targets.refs}
+        hooks = {
+            ref: each
+            for ref, each in runs.items()
+            if not is_narrow or ref in own or ref in assessor.targets.refs
+        }
         known.parts = command.written_between(before, hooks | after, began)
         known.replaced = command.replaced(before, after)
         named = assessor.targets.refs if is_narrow and not code else []
@@ -122,9 +127,8 @@ class Learner:
         return None
 
 
-def _of_release(found: dict[Ref, Resource], revision: helm.Revision | None) -> dict[Ref, Resource]:
-    own = revision.secrets if revision else set()
-    return {ref: each for ref, each in found.items() if ref.type != refs.SECRET or ref in own}
+def _of_release(found: dict[Ref, Resource], own: set[Ref]) -> dict[Ref, Resource]:
+    return {ref: each for ref, each in found.items() if ref in own or not targets.is_unmarked(each)}
 
 
 def _replaces_in_place(resource: Resource) -> bool:

@@ -12,6 +12,7 @@ from dashboard.cluster.reading import Query, Reader
 from dashboard.judge.references import uses
 from dashboard.resources import refs
 from dashboard.resources.objects import DNS_LABEL, Resource
+from dashboard.resources.origins.helm import is_hook_run
 from dashboard.resources.privacy.secrets import is_bookkeeping
 from dashboard.resources.provenance import Release, release_of
 from dashboard.resources.refs import GroupKind, Ref
@@ -190,16 +191,20 @@ class _Released(Targets):
         return self._present(filter(None, (await super().read(reader, thorough)).values()))
 
     async def snapshot(self, reader: Reader) -> dict[Ref, Resource]:
-        """With every Secret of the namespace, as only Helm's record tells which are the release's."""
+        """With the namespace's Secrets and hooks, of which only Helm's record tells whose they are."""
+
+        async def look(kind: Kind) -> list[Resource]:
+            try:
+                return await reader.list(kind, self._namespace, Query())
+            except ApiError as error:
+                if is_outage(error, kind.type):
+                    raise
+                return []
+
+        kinds = [kind for kind in self._kinds_to_search() if kind.type in (refs.SECRET, refs.JOB, refs.POD)]
+        others = (each for found in await batches.each(look, kinds) for each in found if is_unmarked(each))
         found = await super().snapshot(reader)
-        try:
-            kind = self.served.get(refs.SECRET) if self._request.secrets else None
-            secrets = await reader.list(kind, self._namespace, Query()) if kind else []
-        except ApiError as error:
-            if is_outage(error, refs.SECRET):
-                raise
-            return found
-        return found | {ref: each for each in secrets if not self.ignores(ref := Ref.of(each))}
+        return found | {ref: each for each in others if not self.ignores(ref := Ref.of(each))}
 
     async def _search(self, reader: Reader) -> list[Resource]:
         refused: list[Kind] = []
@@ -247,6 +252,11 @@ class _Released(Targets):
         if here := sorted({each.name for each in others if each.namespace == self._namespace}):
             return f"{said} It has {enumeration(here)}."
         return f"{said} You may not list {enumeration(self.unlisted)}." if self.unlisted else said
+
+
+def is_unmarked(resource: Resource) -> bool:
+    """Whether it may be of a Helm release without showing it."""
+    return Ref.of(resource).type == refs.SECRET or (is_hook_run(resource) and not release_of(resource))
 
 
 def _by_importance(kinds: Iterable[Kind]) -> list[str]:

@@ -121,8 +121,9 @@ def test_a_failed_hook_fails_a_release_whose_objects_are_sound(workloads, namesp
     upgrade = "upgrade", "--install", "shop", tmp_path, "-n", namespace, "--set=migrate=shop/migrate:crash-4"
     helm(*upgrade, kubeconfig=workloads.kubeconfig)
     command = fetch("kubernetes-helm") / "helm", *upgrade
-    wait("--", *command).ends(1, "Job", "exit code 4", "The command failed")
-    wait("--release", "shop").ends(1, "Helm says that revision 2 failed")
+    for targets in ((), ("--release=shop",)):
+        wait(*targets, "--", *command).ends(1, "Job", "exit code 4", "The command failed")
+    wait("--release", "shop").ends(1, "Helm says that revision 3 failed")
 
 
 def test_a_second_try_of_a_failed_upgrade_does_not_pass(workloads, namespace, wait, tmp_path):

@@ -267,11 +267,12 @@ def _refusal(context: RuleContext, message: str) -> tuple[str, str, Blame]:
         state = f"under {taint[1].replace('-', ' ')}" if "pressure" in taint[1] else "not ready"
         return f"a node that might take it is {state}", "Check the nodes.", Blame.SURROUNDINGS
     if short := [each.removeprefix("Insufficient ") for each in reasons if each.startswith("Insufficient ")]:
+        containers = containers_of(context.resource)
         asked = [
-            f"{amount} {name}" if short[1:] else str(amount)
+            (f"{amount} {name}" if short[1:] else str(amount)) + (f" ({each.name})" if containers[1:] else "")
             for name in short
-            for container in containers_of(context.resource)
-            if (amount := dig(container.spec, "resources", "requests", name))
+            for each in containers
+            if (amount := dig(each.spec, "resources", "requests", name))
         ]
         requests = f" for its request of {enumeration(asked)}" if asked else ""
         return (
