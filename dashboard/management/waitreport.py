@@ -80,7 +80,7 @@ def _closing(result: Result, code: Exit, elapsed: str) -> str:
     if result.command_code and code is Exit.BAD_INPUT:
         return f"{failed}, and changed nothing."
     if code is Exit.PASSED and result.is_exact and not any(each.what for each in result.outcomes.values()):
-        return "Nothing changed."
+        return "Nothing changed that needs a verdict."
     differing = sum(bool(each.differences) for each in result.outcomes.values())
     drift = (
         f" {differing:,} of them {'differs' if differing == 1 else 'differ'} from the manifest."

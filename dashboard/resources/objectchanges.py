@@ -164,15 +164,15 @@ def _keys_in_short(changes: list[FieldDiff], before: Resource, after: Resource) 
         for name in mapping(dig(entry, "fieldsV1", "f:metadata", "f:annotations"))
     )
     relabelled = any(before.metadata.get(name) != after.metadata.get(name) for name in _OTHER_METADATA)
-    told = [f"{_keys(keys)} {verb}" for keys, verb in ((removed, "removed"), (added, "added")) if keys]
+    told = [f"{named_keys(keys)} {verb}" for keys, verb in ((removed, "removed"), (added, "added")) if keys]
     if dated and (told or annotated or relabelled):
-        told.append(f"{_keys(dated)} perhaps written")
+        told.append(f"{named_keys(dated)} perhaps written")
     elif dated:
-        told.append(f"{'one or more of the ' if dated[1:] else ''}{_keys(dated)} written")
+        told.append(f"{'one or more of the ' if dated[1:] else ''}{named_keys(dated)} written")
     return ", ".join(told) or "written"
 
 
-def _keys(names: list[str]) -> str:
+def named_keys(names: list[str]) -> str:
     return f"{'keys' if names[1:] else 'key'} {enumeration(names, _VALUE_CHARACTERS)}"
 
 

@@ -233,10 +233,11 @@ class Assessor:
             if ref.type not in refs.WITH_KEYS:
                 continue
             recorded = self.known.recorded.get(ref, []) if self.known else []
+            compared = self.known.compared.get(ref) if self.known else None
             if (part := self._parts.get(ref)) is None:
                 found[ref] = Past(None, set(), recorded)
             elif recorded or not part.effects & {effects.UNKNOWN, effects.CREATED}:
-                found[ref] = Past(part.time, effects.written_keys(part.effects), recorded)
+                found[ref] = Past(part.time, effects.written_keys(part.effects), recorded, compared)
         return found
 
     def _observe(self, source: ApiSource, absent: list[Ref], now: datetime) -> None:

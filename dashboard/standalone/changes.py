@@ -12,7 +12,7 @@ from dashboard.judge.model import Judgement
 from dashboard.resources import objectchanges
 from dashboard.resources.diff.fields import diff
 from dashboard.resources.editable import desired_state
-from dashboard.resources.objects import Resource, parse_time
+from dashboard.resources.objects import Resource, mapping, parse_time
 from dashboard.resources.refs import Ref
 
 _BURST = timedelta(seconds=10)
@@ -28,6 +28,31 @@ class Recorded(NamedTuple):
     other: set[str]
     """The keys that had another value."""
     lacking: set[str]
+
+
+class Compared(NamedTuple):
+    """What dry runs before and after a command tell of a Secret's keys. Any other is known by its time."""
+
+    before: Resource
+    after: Resource
+    kept: set[str]
+    changed: set[str]
+
+    def refine(self, part: "Part") -> "Part":
+        old, new = (mapping(each.raw.get("data")) for each in (self.before, self.after))
+        done = part.effects - {effects.DATA, *map(effects.written, self.kept)}
+        done |= set(map(effects.written, self.changed))
+        sorts = {
+            "removed": old.keys() - new.keys(),
+            "added": new.keys() - old.keys(),
+            "changed": self.changed & old.keys() & new.keys(),
+            "perhaps written": (effects.written_keys(done) - self.changed) & old.keys() & new.keys(),
+        }
+        told = [f"{objectchanges.named_keys(sorted(keys))} {verb}" for verb, keys in sorts.items() if keys]
+        return part._replace(
+            effects=done | {effects.DATA} if effects.written_keys(done) else done,
+            what=", ".join(told) or "written, with the same values",
+        )
 
 
 class Part(NamedTuple):
@@ -80,6 +105,7 @@ class Known:
     recorded: dict[Ref, list[Recorded]] = field(default_factory=dict)
     """From Helm's records, oldest first. A rollback brings back values that the oldest Pods still have."""
     replaced: Replaced = field(default_factory=dict)
+    compared: dict[Ref, Compared] = field(default_factory=dict)
 
 
 def written(resource: Resource) -> datetime | None:

@@ -9,7 +9,8 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from dashboard.cluster.cache.mirror import Mirror
@@ -27,6 +28,17 @@ from dashboard.standalone.targets import Targets
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
+@dataclass(frozen=True)
+class Invocation:
+    argv: tuple[str, ...]
+    to_stderr: bool
+    """Whether its output must stay out of standard output."""
+    secrets: dict[Ref, Resource] = field(default_factory=dict, repr=False)
+    """The manifests of the Secrets that it is likely to apply."""
+    piped: bytes | None = field(default=None, repr=False)
+    """Standard input, if that has been read already."""
+
+
 class Interrupted(Exception):
     """A signal came while the command ran, and the command has ended."""
 
@@ -40,13 +52,18 @@ async def watch_runs(mirror: Mirror, targets: Targets, namespace: str) -> None:
             await mirror.list(kind, namespace, Query())
 
 
-async def run(command: Sequence[str], to_stderr: bool) -> int:
+async def run(command: Invocation) -> int:
     """Without a shell, on this terminal. Returns its exit code. Raises NotFound or Interrupted."""
     try:
-        process = await asyncio.create_subprocess_exec(*command, stdout=sys.stderr if to_stderr else None)
+        process = await asyncio.create_subprocess_exec(
+            *command.argv,
+            stdin=None if command.piped is None else asyncio.subprocess.PIPE,
+            stdout=sys.stderr if command.to_stderr else None,
+        )
     except OSError as error:
-        raise NotFound(f"{command[0]} cannot be run: {error.strerror}.") from None
+        raise NotFound(f"{command.argv[0]} cannot be run: {error.strerror}.") from None
     with _passing_signals(process) as received:
+        await process.communicate(command.piped)
         code = await process.wait()
     if received:
         raise Interrupted(received[0])

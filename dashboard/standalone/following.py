@@ -29,6 +29,7 @@ from dashboard.resources.refs import GroupKind, Ref
 from dashboard.resources.wording import enumeration
 from dashboard.standalone import explaining, targets
 from dashboard.standalone.assessing import Assessment, Assessor
+from dashboard.standalone.command import Invocation
 from dashboard.standalone.deadline import Deadline
 from dashboard.standalone.learning import Learner
 from dashboard.standalone.matching import Matcher
@@ -55,9 +56,7 @@ class Options(NamedTuple):
     timeout: float
     settle: timedelta
     match: bool = False
-    command: tuple[str, ...] = ()
-    to_stderr: bool = False
-    """Whether the command's output must stay out of standard output."""
+    command: Invocation | None = None
 
 
 class Log(NamedTuple):
@@ -125,7 +124,7 @@ class _Waiter:
     async def run(self) -> Result:
         code = 0
         try:
-            code = await self._learner.learn(self._options.command, self._options.to_stderr)
+            code = await self._learner.learn(self._options.command)
             self._progress.begin()
             if (
                 self._assessor.known is not None

@@ -1,9 +1,10 @@
 """Finds out what the change is, by running its command or from Helm's record, and tells the assessor."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from dashboard.cluster import batches
 from dashboard.cluster.cache.mirror import Mirror
 from dashboard.cluster.client import Client
 from dashboard.cluster.discovery import Discovery
@@ -14,8 +15,9 @@ from dashboard.resources.objects import Resource, dig
 from dashboard.resources.refs import Ref
 from dashboard.standalone import command, helm, targets
 from dashboard.standalone.assessing import Assessor
-from dashboard.standalone.changes import Known
+from dashboard.standalone.changes import Compared, Known
 from dashboard.standalone.deadline import Deadline
+from dashboard.standalone.matching import matching_keys
 from dashboard.standalone.reads import ApiSource
 
 _RETRY_SECONDS = 1.0
@@ -31,13 +33,13 @@ class Learner:
     deadline: Deadline
     say: Callable[[str], None]
 
-    async def learn(self, argv: Sequence[str], to_stderr: bool) -> int:
+    async def learn(self, invocation: command.Invocation | None) -> int:
         """Returns the exit code of the command, if there is one."""
         async with self.deadline.while_it_answers():
             served = await self.discovery.kinds()
             self.assessor.targets = await targets.resolve(self.request, served, Reader(self.client))
-        if argv:
-            return await self._run(argv, to_stderr, served)
+        if invocation:
+            return await self._run(invocation, served)
         if revision := await self._revision():
             self._name(revision)
             await self._add_the_release(revision, revision.known, served)
@@ -48,7 +50,7 @@ class Learner:
             )
         return 0
 
-    async def _run(self, argv: Sequence[str], to_stderr: bool, served: dict[str, Kind]) -> int:
+    async def _run(self, invocation: command.Invocation, served: dict[str, Kind]) -> int:
         assessor, request, reader = self.assessor, self.request, Reader(self.client)
         async with self.deadline.while_it_answers():
             await command.watch_runs(self.mirror, assessor.targets, request.namespace)
@@ -58,8 +60,12 @@ class Learner:
             source = ApiSource(self.mirror, self.discovery, served.values(), assessor.setup)
             await source.gather(each for each in before.values() if _replaces_in_place(each))
             known.earlier = {uid: node.judgement for uid, node in source.engine.graph.by_uid.items()}
+            applied = invocation.secrets | {
+                ref: each for ref, (each, _) in assessor.targets.manifests.items()
+            }
+            matched = await self._matching(applied, before)
         began = self.client.connection.now().replace(microsecond=0)
-        code = await command.run(argv, to_stderr)
+        code = await command.run(invocation)
         self.deadline.restart()
         async with self.deadline.while_it_answers():
             self.discovery.expect_change()
@@ -67,6 +73,15 @@ class Learner:
             assessor.targets.served |= {kind.type: kind for kind in served.values()}
             after = await assessor.targets.snapshot(reader)
             upgraded = [] if code else [name for name, _ in await self._deployed() - deployed]
+            rewritten = {
+                ref: after[ref]
+                for ref in matched
+                if ref in after and after[ref].version != before[ref].version
+            }
+            for ref, keys in (await self._matching(applied, rewritten)).items():
+                known.compared[ref] = Compared(
+                    before[ref], after[ref], matched[ref] & keys, matched[ref] ^ keys
+                )
         revision = await self._revision()
         own = revision.unmarked if revision else set()
         if request.release:
@@ -81,6 +96,8 @@ class Learner:
             if not is_narrow or ref in own or ref in assessor.targets.refs
         }
         known.parts = command.written_between(before, hooks | after, began)
+        for ref in known.compared.keys() & known.parts.keys():
+            known.parts[ref] = known.compared[ref].refine(known.parts[ref])
         known.replaced = command.replaced(before, after)
         named = assessor.targets.refs if is_narrow and not code else []
         # A target that the command should have made may yet come.
@@ -98,6 +115,15 @@ class Learner:
             assessor.targets = assessor.targets.fixed(served, [*named, *known.parts])
         assessor.know(known)
         return code
+
+    async def _matching(self, applied: dict[Ref, Resource], live: dict[Ref, Resource]) -> dict[Ref, set[str]]:
+        """Of each Secret that the server tells it of, the keys that hold the values of its manifest."""
+        secrets = [ref for ref in applied if ref.type == refs.SECRET and ref in live]
+        served = self.assessor.targets.served
+        found = await batches.each(
+            lambda ref: matching_keys(self.client, served[ref.type], applied[ref], live[ref]), secrets
+        )
+        return {ref: keys for ref, keys in zip(secrets, found, strict=True) if keys is not None}
 
     def _name(self, revision: helm.Revision) -> None:
         self.say(f"Helm's record tells what revision {revision.number} changed.")

@@ -1,16 +1,18 @@
 """Whether an object is what its manifest asks for. Only the API server knows its defaults, so it is asked."""
 
+import base64
 import contextlib
 
 from dashboard.cluster import kind_patterns
 from dashboard.cluster.client import Client
 from dashboard.cluster.errors import ApiError
 from dashboard.cluster.kinds import Kind
+from dashboard.judge.configdata import has_keys, keys_of
 from dashboard.resources import objectchanges, refs
 from dashboard.resources.diff import drift
 from dashboard.resources.diff.fields import ABSENT, FieldDiff
 from dashboard.resources.editable import editable
-from dashboard.resources.objects import Resource
+from dashboard.resources.objects import Json, Resource, mapping, text
 from dashboard.resources.privacy.sensitive import HIDDEN
 from dashboard.standalone.setup import Setup
 
@@ -65,3 +67,28 @@ class Matcher:
             for each in changes
         )
         return [objectchanges.for_public(shown.get(each.path, each)) for each in hidden]
+
+
+def values_in(secret: Resource) -> Json:
+    """A manifest's `data` and `stringData`, as the API server would store them."""
+    typed = mapping(secret.raw.get("stringData")).items()
+    spelt = {key: base64.b64encode(text(value).encode()).decode() for key, value in typed}
+    return {key: value for key, value in mapping(secret.raw.get("data")).items() if value is not None} | spelt
+
+
+async def keys_changed_by(client: Client, path: str, patch: Json, options: dict[str, str]) -> set[str]:
+    """No value is read: a dry run's manager comes to own just those keys whose value it changes."""
+    made = await client.patch(path, patch, options | {"dryRun": "All"})
+    return keys_of(Resource(made), options["fieldManager"])
+
+
+async def matching_keys(client: Client, kind: Kind, manifest: Resource, secret: Resource) -> set[str] | None:
+    """The keys that hold the manifest's values in that very version. None if the server does not tell."""
+    if not has_keys(secret):
+        return None
+    values = values_in(manifest)
+    patch = {"metadata": {"resourceVersion": str(secret.version)}, "data": values}
+    with contextlib.suppress(ApiError):
+        options = {"fieldManager": "greetings-dashboard-wait"}
+        return values.keys() - await keys_changed_by(client, kind.path(*secret.key), patch, options)
+    return None

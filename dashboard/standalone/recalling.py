@@ -14,7 +14,7 @@ from dashboard.judge.lifecycle import ANSWERABLE
 from dashboard.resources.objects import Resource, parse_time
 from dashboard.resources.refs import SECRET, Ref
 from dashboard.standalone import helm
-from dashboard.standalone.changes import Recorded, written
+from dashboard.standalone.changes import Compared, Recorded, written
 
 # A deletion's version is not known, so a predecessor of the same name is looked for this far back.
 _STEPS_BACK = [2**power for power in range(13)]
@@ -29,9 +29,12 @@ class Past(NamedTuple):
     """None if it left it untouched."""
     keys: set[str]
     recorded: list[Recorded]
+    compared: Compared | None = None
 
     def over(self, states: list[Resource], recalled: list[DataVersion], now: datetime) -> list[DataVersion]:
         """`recalled` are the versions of those states, which are oldest first."""
+        if self.compared:
+            recalled = _as_compared(recalled, self.compared)
         if self.written and self.keys and len(recalled) > 1:
             recalled = [*recalled[:-1], recalled[-1]._replace(since=self.written)]
         if self.recorded and states[0].kind == SECRET.kind:
@@ -87,6 +90,30 @@ class Past(NamedTuple):
         # A revision that came and went without a write had the same values.
         has_outlasted = ended is None or any(each.since <= ended for each in self.recorded[1:])
         return self._revision_at(time) or (self.recorded[0] if has_outlasted else None)
+
+
+def _as_compared(recalled: list[DataVersion], compared: Compared) -> list[DataVersion]:
+    """A key that kept its value keeps its digest, and the new time of one that changed is beyond doubt.
+
+    An earlier write to several keys may have left the kept ones alone too, so it proves nothing of them.
+    """
+    old, new = (DataVersion.of(each).digests for each in (compared.before, compared.after))
+    history, ref, kept = DataHistory(), Ref.of(compared.after), compared.kept
+    for earlier, each in zip([recalled[0], *recalled], recalled, strict=False):
+        ours = {key for key in new if each.digests.get(key) == new[key] != old.get(key)}
+        is_shared = len(each.digests.items() - earlier.digests.items()) > 1
+        writes = (
+            one._replace(certain=False) if len(one.keys) > 1 and one.keys & kept else one
+            for one in each.writes
+        )
+        version = each._replace(
+            digests=each.digests | {key: old[key] for key in ours & kept},
+            writes=tuple(writes),
+            dated=each.dated - (ours & compared.changed),
+            renewed=each.renewed.union(kept if is_shared else ()) - (ours & compared.changed),
+        )
+        history.append(ref, version)
+    return history[ref]
 
 
 async def state_before(

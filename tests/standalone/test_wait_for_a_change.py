@@ -47,7 +47,7 @@ def test_what_the_command_left_untouched_counts_only_as_a_target(workloads, name
     objects = [web(), make.service("web")]
     told = applying(objects).ends(0, "deployment.apps/web created", "Changed Deployment", "2 took effect")
     assert "other" not in told.text
-    applying(objects, "--ignore=deploy/other").ends(0, "Nothing changed.")
+    applying(objects, "--ignore=deploy/other").ends(0, "Nothing changed that needs a verdict.")
     applying(objects).ends(4, "other: In trouble, but not by this change")
     entries = applying([web("shop/web:2")], "deploy/web", "deploy/other", "--json").ends(4).entries
     assert {
@@ -206,9 +206,38 @@ def test_putting_back_one_of_two_keys_is_not_blamed_for_the_other(wait, applying
     wait("configmap/key", "--grace=1").ends(1, "still has the old unread")
 
 
-def test_a_secret_that_may_be_put_back_is_neither_passed_nor_rolled_back(wait, kubectl, applying):
-    def with_keys(**data):
-        return secret("") | {"stringData": data}
+def with_keys(labels=None, **data):
+    return secret("") | {"metadata": {"name": "key", "labels": labels or {}}, "stringData": data}
+
+
+@pytest.mark.parametrize("side", ["--server-side=false", "--server-side"])
+def test_the_manifests_that_kubectl_applies_tell_which_keys_of_a_secret_change(wait, kubectl, side):
+    def applying(*manifests, settle=0):
+        source = yaml.safe_dump_all(manifests).encode()
+        return wait("--grace=1", f"--settle={settle}", *kubectl, "apply", side, "-f", "-", input=source)
+
+    applying(with_keys(mode="a", unread="1"), web(env=MODE), settle=2).ends(0)
+    applying(with_keys(mode="a", unread="2")).ends(0, "key unread changed", "1 took effect")
+    time.sleep(1)  # managedFields date a write to the second
+    applying(with_keys(mode="a", unread="3")).ends(0, "key unread changed")
+    wait("--grace=1", "--settle=2s", *kubectl, "rollout", "restart", "deploy/web").ends(0)
+    rotated = applying(with_keys({"version": "2"}, mode="b", unread="3", more="1"))
+    rotated.ends(1, "key more added, key mode changed", "still has the old mode")
+
+
+def test_a_secret_that_is_made_again_with_its_values_is_no_rotation(wait, kubectl, applying, tmp_path):
+    applying([secret("a"), web(env=MODE)], "--settle=2s").ends(0)
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner" / "key.yaml").write_text(yaml.safe_dump(secret("a")), encoding="utf-16")
+    replaced = wait("--grace=1", *kubectl, "replace", "--force", "-R", "-f", tmp_path)
+    replaced.ends(0, "with the same values", "1 took effect")
+
+
+def test_a_secret_that_may_be_put_back_is_neither_passed_nor_rolled_back(wait, kubectl):
+    def applying(manifests, *options):
+        """Behind `env`, as in a script, the command does not name its manifests."""
+        command = "--", "env", *kubectl[1:], "apply", "-f-"
+        return wait("--grace=1", *options, *command, input=yaml.safe_dump_all(manifests).encode())
 
     applying([secret("a"), web(env=MODE)], "--settle=2s").ends(0)
     applying([with_keys(mode="a", unread="1")]).ends(0, "Nothing tells whether")

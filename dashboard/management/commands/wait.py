@@ -13,7 +13,7 @@ import durationpy
 from django.core.management import BaseCommand
 
 from dashboard.cluster.cache import reflector
-from dashboard.management import github, markdown, progress, reporting, waitreport
+from dashboard.management import applied, github, markdown, progress, reporting, waitreport
 from dashboard.management.options import (
     add_cluster_arguments,
     add_format_arguments,
@@ -26,7 +26,7 @@ from dashboard.resources import selectors
 from dashboard.resources.objects import DNS_LABEL, Json
 from dashboard.services.setup import standalone_setup
 from dashboard.standalone import exits, following, inputs
-from dashboard.standalone.command import Interrupted
+from dashboard.standalone.command import Interrupted, Invocation
 from dashboard.standalone.following import Options, Result
 from dashboard.standalone.targets import Request
 
@@ -76,9 +76,7 @@ class Command(BaseCommand):
             )
         settle = timedelta(seconds=_seconds("--settle", options["settle"]))
         is_formatted = as_json or options["markdown"]
-        how = Options(
-            _seconds("--timeout", options["timeout"]), settle, match, self.command or (), is_formatted
-        )
+        how = Options(_seconds("--timeout", options["timeout"]), settle, match)
         setup = standalone_setup()
         if options["grace"] is not None:
             grace = timedelta(seconds=_seconds("--grace", options["grace"]))
@@ -102,6 +100,9 @@ class Command(BaseCommand):
         shown = progress.on(stream, verbose)
         try:
             with reporting.ending_quietly():
+                if self.command:
+                    its = applied.by(self.command, cluster) if setup.secrets else applied.Applied({})
+                    how = how._replace(command=Invocation(self.command, is_formatted, *its))
                 result = asyncio.run(_ticking(following.wait(cluster, request, shown, how, setup), shown))
                 shown.finish(result.outcomes)
                 code = exits.exit_code(result, strict)

@@ -1,6 +1,5 @@
 """Asks the API server what it would make of each write. Invariant: every request here is a dry run."""
 
-import base64
 import contextlib
 import json
 import re
@@ -18,10 +17,11 @@ from dashboard.resources.diff import applying, drift
 from dashboard.resources.diff.fields import ABSENT
 from dashboard.resources.editable import LAST_APPLIED, editable
 from dashboard.resources.manifests import field_errors
-from dashboard.resources.objects import Json, Resource, dig, mapping, shorten, text
+from dashboard.resources.objects import Json, Resource, mapping, shorten, text
 from dashboard.resources.privacy import sensitive
 from dashboard.resources.refs import Ref
 from dashboard.resources.wording import enumeration
+from dashboard.standalone.matching import keys_changed_by, values_in
 
 INVALID, ADMISSION = "invalid", "admission"
 _DRY = {"dryRun": "All", "fieldManager": "greetings-dashboard-plan"}
@@ -146,19 +146,14 @@ class DryRuns:
         )
 
     async def _secret(self, kind: Kind, manifest: Resource, live: Resource, last: Json) -> Step:
-        """No value is read: a dry run's manager comes to own just those keys whose value it changes."""
-        given, old = _values(manifest), mapping(live.raw.get("data"))
+        given, old = values_in(manifest), mapping(live.raw.get("data"))
         # A key that was given under stringData stays when the manifest loses it.
         dropped = set() if manifest.raw.get("stringData") else mapping(last.get("data")).keys() - given.keys()
         fields = {name: manifest.raw[name] for name in ("type", "immutable") if name in manifest.raw}
         step = Step(Ref.of(live), live, live)
         try:
             patch = fields | {"data": given | dict.fromkeys(dropped)}
-            made = Resource(await self.client.patch(kind.path(*live.key), patch, _options()))
-            entry = next(
-                (each for each in made.managed_fields if each.get("manager") == _DRY["fieldManager"]), {}
-            )
-            changed = {name[2:] for name in mapping(dig(entry, "fieldsV1", "f:data")) if name != "."}
+            changed = await keys_changed_by(self.client, kind.path(*live.key), patch, _options())
         except ApiError as error:
             step, changed = refused(step, kind, manifest, error), given.keys() - old.keys()
             if step.refusal and step.refusal.code == FORBIDDEN:
@@ -186,12 +181,6 @@ def _metadata(live: Resource, new: Json) -> Json:
     return kept | mapping(new.get("metadata"))
 
 
-def _values(secret: Resource) -> Json:
-    typed = mapping(secret.raw.get("stringData")).items()
-    spelt = {key: base64.b64encode(text(value).encode()).decode() for key, value in typed}
-    return {key: value for key, value in mapping(secret.raw.get("data")).items() if value is not None} | spelt
-
-
 def local(manifest: Resource) -> Resource:
     """The object that a manifest makes, without the server's defaults. Of a Secret, only its keys."""
     if Ref.of(manifest).type != refs.SECRET:
@@ -200,7 +189,7 @@ def local(manifest: Resource) -> Resource:
         ("token", "ca.crt", "namespace") if text(manifest.raw.get("type")).endswith("account-token") else ()
     )
     metadata = paths.put(manifest.raw, ("metadata", "annotations"), ABSENT)["metadata"]
-    data = dict.fromkeys((*_values(manifest), *filled), "new")
+    data = dict.fromkeys((*values_in(manifest), *filled), "new")
     return Resource({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
 
 
