@@ -10,6 +10,7 @@ from typing import NamedTuple
 from dashboard.judge.lifecycle import ANSWERABLE
 from dashboard.judge.model import Stale
 from dashboard.resources.objects import Json, Resource, dig, mapping, parse_time, text
+from dashboard.resources.origins.helm import is_hook
 from dashboard.resources.refs import CONFIG_MAP, SECRET, Ref
 
 MAX_VERSIONS = 20
@@ -96,10 +97,16 @@ class DataHistory(dict[Ref, list[DataVersion]]):
 
 
 def renewed(old: Resource, new: Resource) -> frozenset[str]:
-    """A Secret's key has the time of its manager's last write, be that to a label or to a new key."""
+    """A Secret's key has the time of its manager's last write, be that to a label or to a new key.
+
+    `old` is `new` if nothing is known to have had its name just before.
+    """
     before, after = (mapping(each.raw.get("data")).keys() for each in (old, new))
-    if new.kind != SECRET.kind or old.uid != new.uid:
+    if new.kind != SECRET.kind:
         return frozenset()
+    if old.uid != new.uid or old is new:
+        # Helm and Argo CD make a hook anew for every release, whatever it holds.
+        return frozenset(after if is_hook(new) else ())
     was, now = _owners(old), _owners(new)
     # kubectl's first apply on the server's side takes the place of the manager of its client's side.
     is_migrated = _CLIENT_SIDE not in {each.get("manager") for each in new.managed_fields}

@@ -16,6 +16,7 @@ def sentence(subject: str, predicate: str, count: int = 1) -> str:
     word = verb.rstrip(":")
     if count > 1:
         verb = _PLURALS.get(word, word.removesuffix("s")) + verb[len(word) :]
+        rest = rest.replace(" and is killed", " and are killed")
     return f"{subject} {verb}{space}{rest}".rstrip(".") + "."
 
 

@@ -36,7 +36,7 @@ def by(argv: Sequence[str], cluster: Target) -> Applied:
     # Values that are meant for one cluster are never sent to another.
     if target.server != cluster.server:
         return Applied({})
-    is_piped = "-" in given.filename and sys.stdin and not sys.stdin.isatty()
+    is_piped = {"-", "/dev/stdin"}.intersection(given.filename) and sys.stdin and not sys.stdin.isatty()
     piped = sys.stdin.buffer.read() if is_piped else None
     namespace = given.namespace or target.namespace
     found = (each for each in _objects(given, piped) if Ref.of(each).type == refs.SECRET)
@@ -67,7 +67,13 @@ def _target(given: Namespace) -> Target | None:
 
 
 def _objects(given: Namespace, piped: bytes | None) -> Iterator[Resource]:
-    paths = [path for each in given.filename for path in each.split(",")]
+    # To read a descriptor may take its content from kubectl.
+    paths = [
+        path
+        for each in given.filename
+        for path in each.split(",")
+        if not path.startswith("/dev/fd/") and path != "/dev/stdin"
+    ]
     if given.recursive == "true":
         paths += [str(folder) for each in paths for folder in sorted(Path(each).glob("*/**/"))]
     for path in paths:

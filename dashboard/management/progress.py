@@ -37,12 +37,12 @@ class Lines:
         self._stream = stream
         self._verbose = verbose
         self._has_begun = False
-        self._started = time.monotonic()
+        self._started: float | None = None
         self._told: dict[Ref, Hashable] = {}
 
     @property
     def elapsed(self) -> str:
-        return f"{time.monotonic() - self._started:.0f} s"
+        return f"{time.monotonic() - self._started if self._started else 0:.0f} s"
 
     def begin(self) -> None:
         """Called once the command has ended, and the terminal is free."""

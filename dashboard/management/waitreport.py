@@ -41,10 +41,14 @@ def lines(
     yield _closing(result, code, elapsed)
 
 
+def _label(outcome: Outcome) -> str:
+    is_foreign = outcome.judgement.cause and outcome.is_foreign_trouble and not outcome.may_put_back
+    return _FOREIGN if is_foreign else outcome.verdict.label
+
+
 def _judgement(outcome: Outcome, kubectl: Kubectl, verbose: bool) -> Iterator[str]:
     judgement, cause = outcome.judgement, outcome.judgement.cause
-    is_foreign = cause and outcome.is_foreign_trouble
-    yield f"{judgement.ref.kind} {judgement.ref.key}: {_FOREIGN if is_foreign else outcome.verdict.label}"
+    yield f"{judgement.ref.kind} {judgement.ref.key}: {_label(outcome)}"
     if not cause and outcome.verdict is Verdict.WAITING:
         yield f"  {judgement.health.reason}"
     findings = (
@@ -60,13 +64,12 @@ def report(result: Result, code: Exit, strict: bool, elapsed: str, kubectl: Kube
     rows, told = [], notable(result, code, strict)
     for each in told:
         judgement, cause = each.judgement, each.judgement.cause
-        label = _FOREIGN if cause and each.is_foreign_trouble else each.verdict.label
         is_decisive = not each.is_foreign_trouble and (
             each.is_at_fault or each.verdict is Verdict.WAITING or (strict and code is Exit.FAILED)
         )
         level = Level.ERROR if code and is_decisive else Level.WARNING
         said = f"{each.what}. " * bool(each.what) + each.sentence
-        rows.append(Row.of(judgement.ref, label, level, said, cause, judgement.findings, kubectl))
+        rows.append(Row.of(judgement.ref, _label(each), level, said, cause, judgement.findings, kubectl))
     shown = {each.judgement.ref for each in told}
     rest = [(ref, each) for ref, each in result.outcomes.items() if each.what and ref not in shown]
     rest.sort(key=lambda each: (each[1].verdict.rank, each[0].type not in TEMPLATES))
@@ -90,6 +93,8 @@ def _closing(result: Result, code: Exit, elapsed: str) -> str:
     opening = f"Timed out after {elapsed}" if code is Exit.TIMED_OUT else f"After {elapsed}"
     opening = f"{failed} after it had made changes" if result.command_code else opening
     advice = " The trouble is not this change's." if code is Exit.NOT_THIS_CHANGE else ""
+    if advice and any(each.may_put_back for each in result.outcomes.values()):
+        advice = " Nothing tells whether this change or an earlier one left the Pods behind."
     return f"{opening}: {tally(result.outcomes)}.{drift}{advice}"
 
 

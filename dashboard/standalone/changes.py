@@ -15,6 +15,7 @@ from dashboard.resources.editable import desired_state
 from dashboard.resources.objects import Resource, mapping, parse_time
 from dashboard.resources.refs import Ref
 
+SAME_VALUES = "written, with the same values"
 _BURST = timedelta(seconds=10)
 
 Replaced = dict[tuple[str, int], Resource | None]
@@ -51,7 +52,7 @@ class Compared(NamedTuple):
         told = [f"{objectchanges.named_keys(sorted(keys))} {verb}" for verb, keys in sorts.items() if keys]
         return part._replace(
             effects=done | {effects.DATA} if effects.written_keys(done) else done,
-            what=", ".join(told) or "written, with the same values",
+            what=", ".join(told) or SAME_VALUES,
         )
 
 

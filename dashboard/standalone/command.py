@@ -9,9 +9,9 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from dashboard.cluster.cache.mirror import Mirror
 from dashboard.cluster.errors import ApiError
@@ -25,6 +25,7 @@ from dashboard.standalone.changes import Part, Replaced, written
 from dashboard.standalone.explaining import NotFound
 from dashboard.standalone.targets import Targets
 
+_SECOND = timedelta(seconds=1)
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
@@ -52,6 +53,13 @@ async def watch_runs(mirror: Mirror, targets: Targets, namespace: str) -> None:
             await mirror.list(kind, namespace, Query())
 
 
+async def outlast_the_second_of(found: Iterable[Resource], now: datetime) -> None:
+    """A write to a Secret shows only by its time, so a second one within that second would go unseen."""
+    times = filter(None, (written(each) for each in found if Ref.of(each).type == refs.SECRET))
+    if any(now - time < 2 * _SECOND for time in times):  # the server's clock is known to a second
+        await asyncio.sleep(_SECOND.total_seconds())
+
+
 async def run(command: Invocation) -> int:
     """Without a shell, on this terminal. Returns its exit code. Raises NotFound or Interrupted."""
     try:
@@ -59,6 +67,7 @@ async def run(command: Invocation) -> int:
             *command.argv,
             stdin=None if command.piped is None else asyncio.subprocess.PIPE,
             stdout=sys.stderr if command.to_stderr else None,
+            close_fds=False,  # a shell's <(…) is one of them
         )
     except OSError as error:
         raise NotFound(f"{command.argv[0]} cannot be run: {error.strerror}.") from None

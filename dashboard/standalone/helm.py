@@ -30,12 +30,13 @@ from dashboard.resources.objects import (
     integer,
     mapping,
     mappings,
+    parse_time,
     shorten,
     text,
 )
 from dashboard.resources.privacy.sensitive import conceal
 from dashboard.resources.refs import GroupKind, Ref
-from dashboard.standalone.changes import Known, Part, Recorded
+from dashboard.standalone.changes import SAME_VALUES, Known, Part, Recorded
 
 MANAGER = "helm"
 _SECRETS = Kind("", "v1", "secrets", "Secret")
@@ -58,7 +59,7 @@ class Revision(NamedTuple):
             done = seen[ref].effects - set(map(effects.written, keys_of(before[ref], MANAGER)))
             told = found.get(ref, seen[ref]._replace(effects=done))
             if ref not in found and not effects.written_keys(done):
-                told = told._replace(what="labels or annotations")
+                told = told._replace(what=SAME_VALUES)
             found[ref] = told._replace(time=seen[ref].time, effects=told.effects | done)
         return found
 
@@ -123,7 +124,13 @@ async def recorded(client: Client, namespace: str, name: str) -> dict[Ref, list[
         records = await Reader(client).list(_SECRETS, namespace, query)
         records.sort(key=lambda each: integer(each.labels.get("version")) or 0)
         records = records[-_REVISIONS:]
-        states = [_data(_decode(await whole.get(_SECRETS.path(*each.key))), namespace) for each in records]
+        states: list[dict[Ref, Json]] = []
+        hooks: dict[Ref, Json] = {}
+        for record in records:
+            decoded = _decode(await whole.get(_SECRETS.path(*record.key)))
+            # A hook that does not run stays as an earlier revision left it.
+            hooks |= _data(_lasting_hooks(decoded, have_run=bool(states)), namespace)
+            states.append(hooks | _data(text(decoded.get("manifest")), namespace))
         for record, then in zip(records, states, strict=True):
             for ref, data in states[-1].items():
                 old = then.get(ref, {})
@@ -140,9 +147,27 @@ def _begun(record: Resource) -> datetime:
     return record.created
 
 
-def _data(record: Json, namespace: str) -> dict[Ref, Json]:
+def _lasting_hooks(record: Json | None, have_run: bool) -> str:
+    """The manifests of the ConfigMaps and Secrets that are hooks, and that Helm leaves behind."""
+    began = parse_time(dig(record, "info", "last_deployed"))
+
+    def has_run(hook: Json) -> bool:
+        # A rollback copies the hooks of an earlier revision, with their runs.
+        started = parse_time(dig(hook, "last_run", "started_at"))
+        return bool(started and began and started >= began)
+
+    return "\n---\n".join(
+        text(each.get("manifest"))
+        for each in mappings(dig(record, "hooks"))
+        if each.get("kind") in ("ConfigMap", "Secret")
+        and "hook-succeeded" not in (each.get("delete_policies") or ())
+        and (has_run(each) or not have_run)
+    )
+
+
+def _data(documents: str, namespace: str) -> dict[Ref, Json]:
     """Parses only the documents that may be ConfigMaps or Secrets, as a chart's CRDs can take seconds."""
-    source = "\n---\n".join(filter(_WITH_DATA.search, text(record.get("manifest")).split("\n---\n")))
+    source = "\n---\n".join(filter(_WITH_DATA.search, documents.split("\n---\n")))
     found = (Resource(each.value) for each in manifests.read(source.encode()))
     return {
         Ref.of(each).type.named(each.namespace or namespace, each.name): (
@@ -177,6 +202,11 @@ def _revision(
     old, new, known = objects(dig(before, "manifest")), objects(record.get("manifest")), Known()
     unmarked = {ref for ref in old | new if ref.type == refs.SECRET}
     unmarked.update(*(objects(each.get("manifest")) for each in mappings(record.get("hooks"))))
+    remade = objects(_lasting_hooks(record, have_run=True))
+    old |= {
+        ref: each for ref, each in objects(_lasting_hooks(before, have_run=False)).items() if ref in remade
+    }
+    new |= remade
     if status == "failed":
         known.release = _failure(
             Ref("helm.sh", "Release", namespace, name), number, text(dig(record, "info", "description")), time

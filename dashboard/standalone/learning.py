@@ -64,6 +64,7 @@ class Learner:
                 ref: each for ref, (each, _) in assessor.targets.manifests.items()
             }
             matched = await self._matching(applied, before)
+        await command.outlast_the_second_of(before.values(), self.client.connection.now())
         began = self.client.connection.now().replace(microsecond=0)
         code = await command.run(invocation)
         self.deadline.restart()

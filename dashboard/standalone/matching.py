@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+from collections.abc import Collection
 
 from dashboard.cluster import kind_patterns
 from dashboard.cluster.client import Client
@@ -84,11 +85,19 @@ async def keys_changed_by(client: Client, path: str, patch: Json, options: dict[
 
 async def matching_keys(client: Client, kind: Kind, manifest: Resource, secret: Resource) -> set[str] | None:
     """The keys that hold the manifest's values in that very version. None if the server does not tell."""
-    if not has_keys(secret):
-        return None
-    values = values_in(manifest)
-    patch = {"metadata": {"resourceVersion": str(secret.version)}, "data": values}
+    path, values = kind.path(*secret.key), values_in(manifest)
+
+    async def changed(keys: Collection[str]) -> set[str]:
+        data = {key: values[key] for key in keys}
+        patch = {"metadata": {"resourceVersion": str(secret.version)}, "data": data}
+        try:
+            return await keys_changed_by(client, path, patch, {"fieldManager": "greetings-dashboard-wait"})
+        except ApiError as error:
+            # An immutable Secret refuses a new value, and does not say for which key.
+            if error.status != 422 or "field is immutable" not in error.message:
+                raise
+            return set(keys) if len(keys) == 1 else set().union(*[await changed([key]) for key in keys])
+
     with contextlib.suppress(ApiError):
-        options = {"fieldManager": "greetings-dashboard-wait"}
-        return values.keys() - await keys_changed_by(client, kind.path(*secret.key), patch, options)
+        return values.keys() - await changed(values) if has_keys(secret) else None
     return None

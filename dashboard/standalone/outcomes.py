@@ -56,13 +56,20 @@ class Outcome:
         return next((each.evidence for each in judgement.findings if each.code == SUPERSEDED), said)
 
     @property
+    def may_put_back(self) -> bool:
+        """Whether it wrote keys on which the Pods may have been behind before, perhaps with their values."""
+        cause = self.judgement.cause
+        is_earlier = cause is not None and cause.code == STALE and cause.blame is Blame.EARLIER
+        return is_earlier and bool(self.what) and self.verdict in (Verdict.FAILED, Verdict.HELD)
+
+    @property
     def is_at_fault(self) -> bool:
         """Whether this change failed here or needs action, so that taking it back would help."""
         cause = self.judgement.cause
         if self.verdict not in (Verdict.FAILED, Verdict.HELD) or not self.what:
             return False
-        if cause and cause.code == STALE and cause.blame is Blame.EARLIER:
-            return False  # the Pods were behind before, and it may have put their values back
+        if self.may_put_back:
+            return False
         return cause is None or (cause.blame is not Blame.SURROUNDINGS and cause.change in (None, OURS))
 
     @property

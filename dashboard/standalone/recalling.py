@@ -70,7 +70,7 @@ class Past(NamedTuple):
             revision = self._revision_of(new, written(following) if following else None)
             known = keys_of(new, helm.MANAGER) if revision else set()
             values = {key: _OTHER if revision and key in revision.other else _LATEST for key in known}
-            doubtful = renewed(old or new, new) - (known & was_known)
+            doubtful = renewed(old or new, new) - (known & was_known if old else known)
             history.append(
                 ref,
                 DataVersion(

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 import sys
 import time
 from functools import partial
@@ -15,6 +16,7 @@ from tests.e2e.manifests import MISSING, agent, db, ingress
 from tests.standalone.test_wait import READ, account, apply, namespace, wait, web
 from tests.support import wait_for
 from tests.support import workloads as make
+from tests.support.dashboard import MANAGE, environment
 
 __all__ = ["namespace", "wait"]
 pytestmark = pytest.mark.slow
@@ -109,6 +111,36 @@ def test_the_command_is_run_as_it_is_and_its_failure_is_told(workloads, namespac
     running = python(f"{script}; signal.pause()").says("up")
     running.process.send_signal(signal.SIGTERM)
     running.ends(143, "cleaned up")
+
+
+def test_the_command_gets_the_descriptors_of_the_shell(workloads, namespace, tmp_path):
+    script = '"$@" <(echo substituted)'
+    argv = ["bash", "-c", script, "bash", *MANAGE, "wait", "-n", namespace, "--", "cat"]
+    env = environment(HOME=tmp_path, KUBECONFIG=workloads.kubeconfig)
+    ended = subprocess.run(argv, env=env, capture_output=True, text=True, check=False)
+    assert (ended.returncode, ended.stdout.split()[0]) == (0, "substituted"), ended.stderr
+
+
+def test_a_secret_that_is_a_hook_is_no_rotation_for_being_made_again(wait, namespace, tmp_path):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+    hook, once = secret("v{{ .Values.mode }}"), secret("v{{ randAlpha 9 }}")
+    hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-install,pre-upgrade"}
+    once["metadata"] = {"name": "once", "annotations": {"helm.sh/hook": "pre-install"}}
+    reader = web(env=MODE, envFrom=[{"secretRef": {"name": "once"}}])
+    (tmp_path / "templates" / "all.yaml").write_text(yaml.safe_dump_all([hook, once, reader]))
+    helm_ = "--", fetch("kubernetes-helm") / "helm", "-n", namespace
+
+    def upgrade(mode, *options):
+        command = *helm_, "upgrade", "-i", "shop", tmp_path, f"--set=mode={mode}"
+        return wait("--grace=1", "--settle=2s", *options, *command)
+
+    upgrade("a").ends(0)
+    upgrade("a").ends(0, "Nothing tells whether", "With --release shop")
+    upgrade("a", "--release=shop").ends(0, "with the same values", "1 took effect")
+    upgrade("b", "--release=shop").ends(1, "still has the old mode")
+    wait("--grace=1", "--release=shop").ends(1, "still has the old mode")
+    upgrade("a", "--release=shop").ends(0)
 
 
 def test_a_failed_hook_fails_a_release_whose_objects_are_sound(workloads, namespace, wait, tmp_path):
@@ -218,7 +250,6 @@ def test_the_manifests_that_kubectl_applies_tell_which_keys_of_a_secret_change(w
 
     applying(with_keys(mode="a", unread="1"), web(env=MODE), settle=2).ends(0)
     applying(with_keys(mode="a", unread="2")).ends(0, "key unread changed", "1 took effect")
-    time.sleep(1)  # managedFields date a write to the second
     applying(with_keys(mode="a", unread="3")).ends(0, "key unread changed")
     wait("--grace=1", "--settle=2s", *kubectl, "rollout", "restart", "deploy/web").ends(0)
     rotated = applying(with_keys({"version": "2"}, mode="b", unread="3", more="1"))
@@ -226,11 +257,17 @@ def test_the_manifests_that_kubectl_applies_tell_which_keys_of_a_secret_change(w
 
 
 def test_a_secret_that_is_made_again_with_its_values_is_no_rotation(wait, kubectl, applying, tmp_path):
-    applying([secret("a"), web(env=MODE)], "--settle=2s").ends(0)
+    def replacing(**data):
+        manifest = with_keys(**data) | {"immutable": True}
+        (tmp_path / "inner" / "key.yaml").write_text(yaml.safe_dump(manifest), encoding="utf-16")
+        return wait("--grace=1", *kubectl, "replace", "--force", "-R", "-f", tmp_path)
+
     (tmp_path / "inner").mkdir()
-    (tmp_path / "inner" / "key.yaml").write_text(yaml.safe_dump(secret("a")), encoding="utf-16")
-    replaced = wait("--grace=1", *kubectl, "replace", "--force", "-R", "-f", tmp_path)
-    replaced.ends(0, "with the same values", "1 took effect")
+    applying([with_keys(mode="a", unread="1"), web(env=MODE)], "--settle=2s").ends(0)
+    replacing(mode="a", unread="1").ends(0, "with the same values", "1 took effect")
+    replacing(mode="a", unread="2").ends(0, "key unread changed")
+    wait("--grace=1", "--settle=2s", *kubectl, "rollout", "restart", "deploy/web").ends(0)
+    replacing(mode="b", unread="2").ends(1, "still has the old mode")
 
 
 def test_a_secret_that_may_be_put_back_is_neither_passed_nor_rolled_back(wait, kubectl):
@@ -243,7 +280,9 @@ def test_a_secret_that_may_be_put_back_is_neither_passed_nor_rolled_back(wait, k
     applying([with_keys(mode="a", unread="1")]).ends(0, "Nothing tells whether")
     applying([with_keys(mode="b", unread="1")]).ends(1, "may still have the old mode", "which of its keys")
     wait("--grace=1", "--", "true").ends(4, "the old mode")
-    applying([with_keys(mode="a", unread="1")]).ends(4, "may still have the old mode", "put back")
+    applying([with_keys(mode="a", unread="1")]).ends(
+        4, "may still have the old mode", "this change or an earlier one"
+    )
     wait("secret/key", "--grace=1").ends(4, "may still have the old mode")
     wait("--grace=1", "--settle=2s", *kubectl, "rollout", "restart", "deploy/web").ends(0)
     wait("--grace=1", *kubectl, "patch", "secret/key", '-p={"data":{"mode":null}}').ends(1, "could not start")

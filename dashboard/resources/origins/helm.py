@@ -11,6 +11,7 @@ RECORD_PREFIX = "sh.helm.release.v1."
 UNINSTALL = "uninstall"
 _RECORD = re.compile(re.escape(RECORD_PREFIX) + r"(.+)\.v(\d{1,9})", re.ASCII)
 _HOOK = "helm.sh/hook"
+_HOOKS = (_HOOK, "argocd.argoproj.io/hook")
 _OPERATIONS = {f"pending-{each}": each for each in ("install", "upgrade", "rollback")}
 # Helm writes these kinds in this order, and others between or after them.
 _ORDER = (
@@ -45,8 +46,18 @@ def hook_of(resource: Resource) -> str:
     """`pre`, `post` or `test`, and empty for what is no hook. A Secret shows only that it is one."""
     if events := resource.annotations.get(_HOOK):
         return events.strip().partition("-")[0]
+    return "pre" if _HOOK in _annotated(resource) else ""
+
+
+def is_hook(resource: Resource) -> bool:
+    """Of Helm or of Argo CD."""
+    return not _annotated(resource).isdisjoint(_HOOKS)
+
+
+def _annotated(resource: Resource) -> set[str]:
+    """The names of its annotations, which for a Secret only managedFields tell."""
     owned = (dig(each, "fieldsV1", "f:metadata", "f:annotations") for each in resource.managed_fields)
-    return "pre" if any(f"f:{_HOOK}" in mapping(each) for each in owned) else ""
+    return {*resource.annotations, *(name[2:] for each in owned for name in mapping(each))}
 
 
 def is_cleaned_up(hook: Resource) -> bool:
@@ -57,8 +68,7 @@ def is_cleaned_up(hook: Resource) -> bool:
 
 def is_hook_run(resource: Resource) -> bool:
     """Whether it is a Job or a Pod that Helm or Argo CD runs, and deletes when it is of no more use."""
-    is_hook = not resource.annotations.keys().isdisjoint((_HOOK, "argocd.argoproj.io/hook"))
-    return is_hook and refs.Ref.of(resource).type in (refs.JOB, refs.POD)
+    return refs.Ref.of(resource).type in (refs.JOB, refs.POD) and is_hook(resource)
 
 
 def comes_before(kind: str, other: str) -> bool:
