@@ -289,7 +289,7 @@ class Assessor:
         if ref not in self._arrived or (self.match and differences and not self._was_changed_again(ref)):
             # Its health and its cause are those of an earlier change.
             judgement = replace(judgement, verdict=Verdict.WAITING, cause=None)
-            return Outcome(concealed(source.engine, judgement), resource, differences, arrived=False)
+            return Outcome(concealed(source.resources, judgement), resource, differences, arrived=False)
         if evidence := self._was_changed_again(ref) or _runs_otherwise(differences):
             judgement = replace(
                 judgement, verdict=Verdict.SUPERSEDED, cause=None, findings=(_superseded(evidence),)
@@ -297,7 +297,7 @@ class Assessor:
         else:
             judgement = self._decided(judgement, now)
         what = self._parts[ref].what if ref in self._parts else ""
-        return Outcome(concealed(source.engine, judgement), resource, differences, what=what)
+        return Outcome(concealed(source.resources, judgement), resource, differences, what=what)
 
     def _decided(self, judgement: Judgement, now: datetime) -> Judgement:
         """With the verdict on our change to the object. What it left untouched keeps its own."""
@@ -333,7 +333,7 @@ class Assessor:
 
         what = part.what if part else ""
         if part and part.after is None:
-            return Outcome(concealed(source.engine, self._decided(told("It is gone."), now)), what=what)
+            return Outcome(concealed(source.resources, self._decided(told("It is gone."), now)), what=what)
         if ref in self.targets.hidden:
             judgement = told("Secrets cannot be seen from here.", Verdict.UNVERIFIED)
             return Outcome(judgement, what=what) if ref.type == refs.SECRET else None

@@ -2,7 +2,7 @@
 
 import asyncio
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -37,9 +37,9 @@ class NotFound(Exception):
     """The cluster has no such kind or object."""
 
 
-def concealed(engine: Engine, found: Judgement) -> Judgement:
+def concealed(held: Mapping[Ref, Resource], found: Judgement) -> Judgement:
     """For printing, where a message from a container or a controller must not repeat a credential."""
-    quoted = filter(None, map(engine.source.read, (found.ref, *(found.cause.path if found.cause else ()))))
+    quoted = filter(None, map(held.get, (found.ref, *(found.cause.path if found.cause else ()))))
     conceal = sensitive.concealer(each.raw for each in quoted)
     health = conceal(Health(found.health.state, found.reason, found.health.basis))
     findings = tuple(map(conceal, found.findings))
@@ -66,7 +66,7 @@ def of_manifests(resources: list[Resource], setup: Setup = Setup()) -> list[Judg
     def about_kind(crd: Resource) -> Iterable[Diagnosis]:
         return dict.fromkeys(each for kind in kinds_of_crd(crd) for each in of_kind(setup.facts_of(kind)))
 
-    return [concealed(engine, engine.explain(each, about_kind(each))) for each in resources]
+    return [concealed(source.resources, engine.explain(each, about_kind(each))) for each in resources]
 
 
 async def of_cluster(target: Target, kind_name: str, name: str, namespace: str, setup: Setup) -> Judgement:
@@ -86,7 +86,9 @@ async def of_cluster(target: Target, kind_name: str, name: str, namespace: str, 
         facts = source.kinds[kind.api_version, kind.kind] = setup.facts_of(kind)
         source.lease_sentence = await lease(client, kind, setup)
         await source.gather([resource])
-        return concealed(source.engine, source.engine.explain(resource, [*not_read(source), *of_kind(facts)]))
+        return concealed(
+            source.resources, source.engine.explain(resource, [*not_read(source), *of_kind(facts)])
+        )
     finally:
         await client.connection.close()
 

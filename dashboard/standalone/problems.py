@@ -53,6 +53,6 @@ async def of_cluster(target: Target, namespace: str, setup: Setup) -> tuple[list
         for each in bad:
             told.setdefault((each.cause.code, each.cause.path[-1]) if each.cause else each.ref, each)
         unread = dict.fromkeys((*wanted.unlisted, *(source.served[kind].name for kind, _ in source.refused)))
-        return [concealed(source.engine, each) for each in told.values()], list(unread)
+        return [concealed(source.resources, each) for each in told.values()], list(unread)
     finally:
         await client.connection.close()

@@ -61,6 +61,12 @@ def test_what_the_command_left_untouched_counts_only_as_a_target(workloads, name
     applying([web("shop/web:missing")], "--ignore=deployment").ends(0)
 
 
+def test_a_deletion_hides_nothing_of_the_other_targets(workloads, namespace, wait, kubectl):
+    make.create(workloads, namespace, make.config_map("unused"), ingress())
+    ended = wait("--grace=1", "configmap/unused", "ingress/shop", *kubectl, "delete", "configmap/unused")
+    ended.ends(4, "It is gone", "shop: In trouble, but not by this change")
+
+
 def test_what_was_written_along_with_a_target_is_part_of_its_change(workloads, namespace, wait):
     make.create(workloads, namespace, web("shop/web:missing"), make.service("web"), ingress())
     for target in ("service/web", "ingress/shop"):
